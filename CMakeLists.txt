@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(kiln VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A C++20 array library with a fusing compiler inside")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(KilnBuildSettings)
+include(KilnDependencies)
+
+add_subdirectory(lib)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(CTest)
+  if(BUILD_TESTING)
+    add_subdirectory(test)
+  endif()
+endif()

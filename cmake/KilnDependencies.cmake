@@ -1,0 +1,6 @@
+# What libkiln is built from. CUDA and OpenCL are opened at run time, and are not linked.
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_path(KILN_HANA_INCLUDE_DIR boost/hana/tuple.hpp REQUIRED)
+find_path(KILN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

@@ -1,0 +1,21 @@
+include(KilnLayer)
+
+set(layers ir passes codegen runtime api)
+foreach(layer IN LISTS layers)
+  add_subdirectory(${layer})
+endforeach()
+list(TRANSFORM layers PREPEND kiln_)
+
+add_library(kiln SHARED)
+add_library(kiln::kiln ALIAS kiln)
+target_link_libraries(kiln PRIVATE ${layers} kiln_settings)
+target_compile_features(kiln PUBLIC cxx_std_20)
+target_include_directories(kiln PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+# PoCL and Oclgrind load other LLVMs, and crash if they see the symbols of this one.
+target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--build-id)
+set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# The same objects with their internals in reach, for tests and tools.
+add_library(kiln_internals STATIC)
+target_link_libraries(kiln_internals PUBLIC ${layers})

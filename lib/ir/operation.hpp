@@ -1,0 +1,212 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/literal.hpp"
+#include "ir/type.hpp"
+#include "kiln/detail/scalar_op.hpp"
+
+// The primitives of the graph IR. A node's result type is written on the node, so each struct holds
+// only what the types do not say. Axes are never negative.
+
+namespace kiln::detail::ir {
+
+struct Graph;
+
+/// A closed function on single elements: a graph of rank-0 `Input`, `Constant`, `Map`, `Loop` and
+/// `Result` nodes. What a lambda captured, scalars too, arrives through its last inputs.
+using Region = std::shared_ptr<const Graph>;
+
+/// How a reduction or a scan combines elements.
+enum class Combiner : std::uint8_t {
+  sum,
+  prod,
+  min,         ///< of bools, `all`
+  max,         ///< of bools, `any`
+  argmin,      ///< reductions only: the row-major i64 position of the first extreme or NaN
+  argmax,      ///< likewise
+  deviation,   ///< reductions only, of f32 or f64: the sum of squared distances from the mean
+  recurrence,  ///< scans only: y[t] = a[t] y[t-1] + b[t]
+  custom,      ///< a region
+};
+
+namespace op {
+
+/// The graph's stored tensor number `index`, contiguous and row-major.
+struct Input {
+  std::uint32_t index = 0;
+  /// Whether its address is a multiple of 16 bytes, as that of borrowed memory may not be.
+  bool aligned = true;
+};
+
+/// The graph's run-time scalar number `index`, of rank 0. Plans and kernels do not depend on its
+/// value, so no pass may look at it.
+struct Scalar {
+  std::uint32_t index = 0;
+  Literal value;
+};
+
+/// A rank-0 value that is compiled into kernels.
+struct Constant {
+  Literal value;
+};
+
+/// A lambda's parameter while it is being traced. Never part of a `Graph`.
+struct Parameter {
+  std::uint64_t trace = 0;
+  std::uint32_t index = 0;
+};
+
+/// 0, 1, 2, ... as an integer tensor of rank 1.
+struct Iota {};
+
+/// (key, stream, first block), each u64 of rank 0 -> u32[n]: word i is word i % 4 of Philox4x32-10
+/// at the counter (first block + i / 4, stream).
+struct Random {};
+
+/// A scalar operation on each element. The result's shape is the broadcast of the operands'.
+struct Map {
+  ScalarOp op;
+};
+
+/// (x): the same elements in row-major order.
+struct Reshape {};
+
+/// (x): repeated to the result's shape by NumPy's rule.
+struct Broadcast {};
+
+/// (x): axis i of the result is axis `permutation[i]` of x.
+struct Transpose {
+  std::vector<std::int64_t> permutation;
+};
+
+/// (x): result[i] = x[start + step * i] along each axis. The rank stays; steps may be negative.
+struct Slice {
+  std::vector<std::int64_t> starts, steps;
+};
+
+/// (x): result[i] = x[(i - shift) mod n] along one axis.
+struct Roll {
+  std::int64_t axis = 0, shift = 0;
+};
+
+/// (x): result[i...] is x's row-major element number offset + sum(strides * i), which must exist.
+struct Strided {
+  std::vector<std::int64_t> strides;
+  std::int64_t offset = 0;
+};
+
+enum class PadMode : std::uint8_t { constant, edge, reflect, symmetric, wrap };
+
+/// (x), or (x, rank-0 fill) if constant: x starts at `before` (>= 0) in the larger result.
+struct Pad {
+  std::vector<std::int64_t> before;
+  PadMode mode = PadMode::constant;
+};
+
+/// (x...): one or more tensors joined along an axis.
+struct Concatenate {
+  std::int64_t axis = 0;
+};
+
+/// (x, an integer coordinate tensor for each axis of x): result[i] = x[c0[i], c1[i], ...], with the
+/// coordinates broadcast to the result's shape. An axis that is not indexed has a view of an `Iota`
+/// as its coordinate, which costs nothing.
+struct Gather {
+  /// If set, a negative coordinate counts from the end and one out of range is an `IndexError`.
+  /// Otherwise coordinates are clamped.
+  bool checked = true;
+};
+
+enum class ScatterMode : std::uint8_t { assign, add, min, max };
+
+/// (target, values, a coordinate tensor for each axis of target): the target with the values
+/// combined in. Values and coordinates broadcast together. The last of repeated assignments wins.
+struct Scatter {
+  ScatterMode mode = ScatterMode::assign;
+  bool checked = true;         ///< as for `Gather`; otherwise what is out of range is dropped
+  bool unique = false;         ///< a promise that no position repeats
+  bool deterministic = false;  ///< float additions must give the same bits on every run
+};
+
+/// (target, values of the same rank): the target with target[start + step * i] = values[i].
+struct Update {
+  std::vector<std::int64_t> starts, steps;
+};
+
+/// (x), accumulated in x's type, which is not a 16-bit float unless the combiner compares.
+/// If custom: (`arity` tensors of one shape, their rank-0 identities, captures), where the region
+/// is (left..., right..., captures...) -> combined..., and captures broadcast to the result.
+struct Reduce {
+  Combiner combiner = Combiner::sum;
+  std::vector<std::int64_t> axes;  ///< ascending
+  bool keepdims = false;
+  bool contract = true;   ///< a sum of products may use FMA
+  bool in_order = false;  ///< every kernel that computes it must give the same bits
+  std::uint32_t arity = 1;
+  Region region;
+};
+
+/// (x), or (a, b, initial) for a recurrence: all three broadcast to the result, `initial` with an
+/// extent of 1 along the axis. If custom: (`arity` tensors of the result's shape, captures), with a
+/// region as for `Reduce` and captures that do not vary along the axis. A reverse scan is a scan
+/// between two flips.
+struct Scan {
+  Combiner combiner = Combiner::sum;
+  std::int64_t axis = 0;
+  bool exclusive = false;  ///< sum, prod, min and max only
+  bool in_order = false;   ///< as for `Reduce`
+  std::uint32_t arity = 1;
+  Region region;
+};
+
+/// (`arity` initial states, captures), all broadcast to the result's shape: each element repeats
+/// state = body(state..., captures...) while condition(state..., captures...).
+struct Loop {
+  std::uint32_t arity = 1;
+  Region condition, body;
+};
+
+/// (x) -> (sorted values, their i64 positions along the axis). Stable in both directions; NaN is
+/// the largest value, and the two zeros are equal.
+struct Sort {
+  std::int64_t axis = 0;
+  bool descending = false;
+};
+
+/// (x...) -> `results`: an operation that a user defined. Only the runtime knows its definition.
+struct External {
+  std::string name;
+  std::vector<Type> results;
+  std::shared_ptr<const void> definition;
+};
+
+/// (tuple): one result of a node that has several.
+struct Result {
+  std::uint32_t index = 0;
+};
+
+}  // namespace op
+
+using Operation =
+    std::variant<op::Input, op::Scalar, op::Constant, op::Parameter, op::Iota, op::Random, op::Map,
+                 op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Roll, op::Strided,
+                 op::Pad, op::Concatenate, op::Gather, op::Scatter, op::Update, op::Reduce,
+                 op::Scan, op::Loop, op::Sort, op::External, op::Result>;
+
+/// Whether it only picks elements of its first operand: `Reshape` to `Pad`.
+bool is_view(const Operation& operation);
+
+/// Whether it is read through `Result` nodes alone, even if it has one result: `Loop`, `Sort`,
+/// `External`, and a custom `Reduce` or `Scan`. Such a node carries the type of its first result.
+bool is_tuple(const Operation& operation);
+
+/// Appends words that are equal exactly when two operations are. A `Scalar`'s value is left out.
+void encode(const Operation& operation, std::vector<std::uint64_t>& words);
+void encode(const Type& type, std::vector<std::uint64_t>& words);
+
+}  // namespace kiln::detail::ir

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/kernel/kernel.hpp"
+#include "ir/operation.hpp"
+
+// What the compiler makes of a graph: steps that run in order on numbered buffers.
+
+namespace kiln::detail::ir {
+
+using SlotId = std::uint32_t;
+
+/// A buffer. One that is not an input is allocated, on a 64-byte boundary, before its first step.
+struct Slot {
+  std::int64_t bytes = 0;
+  std::optional<std::uint32_t> input;  ///< the graph's input that it holds
+  bool overwritten = false;            ///< a donated input that a step writes
+  bool zeroed = false;                 ///< must be filled with zeros on every run
+};
+
+/// The run-time value of the graph's scalar number `index`.
+struct ScalarArgument {
+  std::uint32_t index = 0;
+};
+
+/// Runs a kernel.
+struct Launch {
+  std::shared_ptr<const kernel::Kernel> kernel;
+  std::int64_t groups = 1;    ///< from 1 to 2^31 - 1
+  std::vector<SlotId> slots;  ///< one for each global array
+  std::vector<std::variant<Literal, ScalarArgument>> parameters;
+
+  std::string schedule;   ///< the preset and its parameters, in words
+  double bytes = 0;       ///< an estimate of its memory traffic
+  double operations = 0;  ///< and of its arithmetic, in additions
+};
+
+/// Copies a whole buffer, ahead of an update of one that is still needed.
+struct Copy {
+  SlotId from = 0, to = 0;
+};
+
+/// Leaves an operation to the runtime, with contiguous operands and results.
+struct Call {
+  Operation operation;
+  std::vector<Type> operand_types, result_types;
+  std::vector<SlotId> operands, results;
+};
+
+struct Step {
+  std::variant<Launch, Copy, Call> action;
+  /// The slots that no later step uses and that are neither inputs, outputs nor checks.
+  std::vector<SlotId> last_uses;
+};
+
+/// Where a gather or scatter reports an index out of range: a zeroed i64 that receives the index.
+struct IndexCheck {
+  SlotId slot = 0;
+  std::string operation;  ///< "gather" or "scatter"
+  std::int64_t axis = 0, extent = 0;
+  std::vector<std::uint32_t> outputs;  ///< positions in `Program::outputs` that depend on it
+};
+
+struct Program {
+  std::vector<Slot> slots;
+  std::vector<Step> steps;
+  /// The slot of each of the graph's outputs. Outputs may share a slot with each other or with an
+  /// input, as a reshape does. An empty output has a slot of no bytes, which no step uses.
+  std::vector<SlotId> outputs;
+  std::vector<IndexCheck> checks;
+};
+
+}  // namespace kiln::detail::ir

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/program.hpp"
+#include "ir/target.hpp"
+
+namespace kiln::detail::passes {
+
+struct CompileOptions {
+  /// If not, the graph is not simplified and each operation but a view has its own kernel.
+  bool fuse = true;
+  /// By input number, whether its buffer may be overwritten. Missing entries are false.
+  std::vector<bool> donated;
+};
+
+/// The whole compiler, from a recorded graph to kernels and their launches. Sizes that are not tiny
+/// reach a kernel as parameters, so graphs that differ only in them give equal kernels.
+ir::Program compile(const ir::Graph& graph, const ir::Target& target,
+                    const CompileOptions& options = {});
+
+/// The optimised graph's operations, grouped by kernel, as text.
+std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
+                            const CompileOptions& options = {});
+
+}  // namespace kiln::detail::passes
