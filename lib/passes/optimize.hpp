@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ir/graph.hpp"
+
+namespace kiln::detail::passes {
+
+/// A rewrite of a graph that keeps the bits of its outputs, their order, and the numbers of its
+/// inputs and scalars. Each takes linear time.
+struct GraphPass {
+  std::string_view name;
+  ir::Graph (*run)(const ir::Graph&);
+  /// Whether it also runs without fusion, because the rest of the compiler relies on it.
+  bool required;
+};
+
+/// The passes of `optimize`, in order.
+std::span<const GraphPass> graph_passes();
+
+/// Runs the graph passes; if not `fuse`, only the required ones. Afterwards:
+/// - every node is needed by an output, so inputs and scalars may be missing;
+/// - no node without elements has a user, and an empty output is a `Broadcast` of a `Constant` (of
+///   `complex` of two, if it is complex). Only an `External` keeps empty operands, in that form;
+/// - the only complex nodes are inputs and results of an `External`, which only `real`, `imag` and
+///   an `External` read, and `complex` of two operands of its own shape, as an output or an operand
+///   of an `External`.
+ir::Graph optimize(const ir::Graph& graph, bool fuse);
+
+}  // namespace kiln::detail::passes
