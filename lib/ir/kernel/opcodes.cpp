@@ -1,0 +1,31 @@
+#include "ir/kernel/opcodes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ir/type.hpp"
+
+namespace kiln::detail::kernel {
+
+std::string_view name_of(Opcode opcode) {
+  static constexpr std::array names{
+      "constant", "parameter", "group_id", "thread_id", "compute", "splat", "lane_ids",
+      "extract",  "pack",      "permute",  "any",       "load",    "store", "atomic",
+      "prefetch", "variable",  "get",      "set",       "for",     "loop",  "break_if",
+      "if",       "else",      "end",      "barrier",   "shuffle", "ballot"};
+  static_assert(names.size() == static_cast<std::size_t>(Opcode::ballot) + 1);
+  return names.at(static_cast<std::size_t>(opcode));
+}
+
+std::string to_string(Type type) {
+  if (type.lanes == 1) return std::string(ir::name_of(type.element));
+  return fmt::format("{}x{}", ir::name_of(type.element), type.lanes);
+}
+
+std::size_t global_array_count(const Kernel& kernel) {
+  return static_cast<std::size_t>(std::ranges::count(kernel.arrays, Space::global, &Array::space));
+}
+
+}  // namespace kiln::detail::kernel
