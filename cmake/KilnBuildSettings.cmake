@@ -14,9 +14,10 @@ endif()
 
 find_program(KILN_CCACHE ccache)
 if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # Relative paths let several checkouts share one cache.
+  # Relative paths let several checkouts share one cache. The sloppiness admits precompiled headers.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${KILN_CCACHE})
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros
+      ${KILN_CCACHE})
 endif()
 
 add_library(kiln_settings INTERFACE)

@@ -1,21 +1,45 @@
-find_package(GTest REQUIRED)
-
 # Test code is built without optimisation: compiling it costs more than running it.
 add_library(kiln_test_settings INTERFACE)
 target_compile_options(kiln_test_settings INTERFACE -O0)
 target_include_directories(kiln_test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_test_settings INTERFACE kiln_settings GTest::gmock)
 
+# The binaries reuse the support library's precompiled header, so their flags must be the same.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(kiln_test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
 target_link_libraries(kiln_test_support PUBLIC kiln_internals kiln_test_settings)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # clang's holds paths and dates, which defeat ccache
+  target_precompile_headers(kiln_test_support PRIVATE <gmock/gmock.h> <complex> <random>)
+endif()
 
-# One binary for each folder, which mirrors a folder of lib.
+# Makes the binary kiln-test-NAME, run in a shard for every four of its sources.
+function(kiln_test_binary name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LABELS" ${ARGN})
+  if(NOT arg_SOURCES)
+    return()
+  endif()
+  add_executable(kiln-test-${name} ${arg_SOURCES})
+  target_link_libraries(kiln-test-${name} PRIVATE kiln_test_support GTest::gtest_main)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_precompile_headers(kiln-test-${name} REUSE_FROM kiln_test_support)
+  endif()
+  list(LENGTH arg_SOURCES count)
+  math(EXPR shards "(${count} + 3) / 4")
+  kiln_gtest(${name} kiln-test-${name} SHARDS ${shards} LABELS ${arg_LABELS})
+endfunction()
+
+# One binary for each folder, which mirrors a folder of lib, and one for all *_slow_test.cpp.
 foreach(layer ir passes codegen runtime api)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
-  if(sources)
-    add_executable(kiln-test-${layer} ${sources})
-    target_link_libraries(kiln-test-${layer} PRIVATE kiln_test_support GTest::gtest_main)
-    add_test(NAME ${layer} COMMAND kiln-test-${layer})
-  endif()
+  list(FILTER sources EXCLUDE REGEX "_slow_test\\.cpp$")
+  kiln_test_binary(${layer} SOURCES ${sources})
 endforeach()
+file(GLOB sources CONFIGURE_DEPENDS */*_slow_test.cpp)
+kiln_test_binary(slow SOURCES ${sources} LABELS slow)
+
+kiln_test(install ${CMAKE_COMMAND}
+  -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
+  -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}
+  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check_install.cmake)

@@ -1,0 +1,98 @@
+"""Runs clang-tidy on a build's sources, except those already found clean.
+
+A clean result is remembered under a hash of all that decides it: clang-tidy's version and
+configuration, the command, and the text of every file read. The checkout's path is left out, so
+all checkouts share the results.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kiln-tidy"
+TIDY = "clang-tidy-19"
+# clang cannot read the header that g++ precompiled.
+PRECOMPILED_HEADER = re.compile(r" -Winvalid-pch| -fpch-preprocess| -include \S*cmake_pch\.hxx")
+
+
+def write_database(build: Path, wanted: list[Path]) -> dict[Path, str]:
+    """Writes a compilation database that clang can use to build/tidy; gives each file's command."""
+    entries = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        if not source.is_relative_to(build) and any(source.is_relative_to(path) for path in wanted):
+            entries[source] = entry | {"command": PRECOMPILED_HEADER.sub("", entry["command"])}
+    (build / "tidy").mkdir(exist_ok=True)
+    (build / "tidy/compile_commands.json").write_text(json.dumps(list(entries.values())))
+    return {source: entry["command"] for source, entry in entries.items()}
+
+
+def files_read(build: Path) -> dict[Path, list[str]]:
+    """What each source includes. One that cannot be preprocessed is left out."""
+    database = build / "tidy/compile_commands.json"
+    scan = ["clang-scan-deps-19", "-format=experimental-full", f"-compilation-database={database}"]
+    output = subprocess.run(scan, capture_output=True, text=True, check=False).stdout
+    units = json.loads(output)["translation-units"] if output else []
+    return {Path(job["input-file"]): job["file-deps"] for unit in units for job in unit["commands"]}
+
+
+@functools.cache
+def digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+@functools.cache
+def settings(folder: Path) -> str:
+    """clang-tidy's version, and the configuration files that hold in a folder."""
+    configurations = (parent / ".clang-tidy" for parent in (folder, *folder.parents) if parent.is_relative_to(ROOT))
+    version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
+    return version + "".join(path.read_text() for path in configurations if path.exists())
+
+
+def clean_mark(source: Path, command: str, reads: list[str]) -> Path:
+    text = "\n".join([settings(source.parent), command, *(f"{path} {digest(path)}" for path in reads)])
+    return CACHE / hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
+
+
+def check(build: Path, source: Path, mark: Path | None) -> bool:
+    command = [TIDY, "--quiet", "-p", str(build / "tidy"), str(source)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout, end="", flush=True)
+    elif mark:
+        mark.touch()
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("build", type=Path, help="a folder with compile_commands.json")
+    parser.add_argument("paths", type=Path, nargs="*", default=[ROOT], help="files or folders to check")
+    args = parser.parse_args()
+    build = args.build.resolve()
+
+    commands = write_database(build, [path.resolve() for path in args.paths])
+    if not commands:
+        parser.error("the build has no source there")
+    reads = files_read(build)
+    marks = {source: clean_mark(source, commands[source], reads[source]) for source in reads}
+    stale = [source for source in commands if source not in marks or not marks[source].exists()]
+    print(f"clang-tidy: checking {len(stale)} of {len(commands)} files", flush=True)
+
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(lambda source: check(build, source, marks.get(source)), stale)).count(False)
+    print(f"clang-tidy: {failures} files with findings")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,19 @@
+# The install: headers, the library, a CMake package and a pkg-config file. It may be moved.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kiln)
+install(TARGETS kiln EXPORT kiln)
+install(DIRECTORY include/kiln TYPE INCLUDE)
+install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION ${package_dir})
+
+write_basic_package_version_file(kilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/kilnConfig.cmake ${PROJECT_BINARY_DIR}/kilnConfigVersion.cmake
+        DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pkgconfig_to_include
+     ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/kiln.pc.in kiln.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kiln.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES LICENSE TYPE DOC)

@@ -1,0 +1,46 @@
+# How Kiln's tests are registered with CTest.
+
+include(CTest)
+if(NOT BUILD_TESTING)
+  return()
+endif()
+find_package(GTest REQUIRED)
+
+# CTest sees whole binaries. This lists the cases inside them that were skipped, and the totals.
+set(KILN_TEST_REPORTS ${PROJECT_BINARY_DIR}/Testing/reports)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CTestCustom.cmake @ONLY CONTENT [[
+set(CTEST_CUSTOM_PRE_TEST "\"@CMAKE_COMMAND@\" -E rm -rf \"@KILN_TEST_REPORTS@\"")
+set(CTEST_CUSTOM_POST_TEST "\"@CMAKE_COMMAND@\" \"-DREPORTS=@KILN_TEST_REPORTS@\" \
+  -P \"@CMAKE_CURRENT_LIST_DIR@/SummarizeTests.cmake\"")
+]])
+
+# kiln_test(NAME COMMAND...)
+#
+# A test that keeps out of the user's kernel cache. Tests share the cores, so idle threads sleep.
+function(kiln_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+    "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels;OMP_WAIT_POLICY=passive")
+endfunction()
+
+# kiln_gtest(NAME TARGET [SHARDS count] [LABELS labels...])
+#
+# Runs a GoogleTest binary in a few processes. A process for each case would start the compilers
+# and drivers, and build the common kernels, hundreds of times.
+function(kiln_gtest name target)
+  cmake_parse_arguments(arg "" SHARDS LABELS ${ARGN})
+  if(NOT arg_SHARDS)
+    set(arg_SHARDS 1)
+  endif()
+  foreach(shard RANGE 1 ${arg_SHARDS})
+    set(test ${name})
+    if(arg_SHARDS GREATER 1)
+      string(APPEND test .${shard})
+    endif()
+    math(EXPR index "${shard} - 1")
+    kiln_test(${test} ${target} --gtest_brief=1 --gtest_output=xml:${KILN_TEST_REPORTS}/${test}.xml)
+    set_property(TEST ${test} PROPERTY LABELS ${arg_LABELS})
+    set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT
+                 GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${index})
+  endforeach()
+endfunction()

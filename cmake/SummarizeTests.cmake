@@ -1,0 +1,27 @@
+# Prints the skipped cases and the totals of the GoogleTest reports in the folder REPORTS.
+
+file(GLOB reports ${REPORTS}/*.xml)
+if(NOT reports)
+  return()
+endif()
+
+set(passed 0)
+set(failed 0)
+set(skipped 0)
+foreach(report IN LISTS reports)
+  file(READ ${report} xml)
+  # A case that passed has no child element. Brackets and semicolons would break CMake's lists.
+  string(REGEX REPLACE "[][;]" "" xml "${xml}")
+  string(REGEX MATCHALL "<testcase [^>]*>([ \n]*<(failure|skipped))?" cases "${xml}")
+  foreach(case IN LISTS cases)
+    if(case MATCHES "<failure$")
+      math(EXPR failed "${failed} + 1")
+    elseif(case MATCHES " name=\"([^\"]*)\".* result=\"(skipped|suppressed)\".* classname=\"([^\"]*)\"")
+      math(EXPR skipped "${skipped} + 1")
+      message("Skipped: ${CMAKE_MATCH_3}.${CMAKE_MATCH_1}")
+    else()
+      math(EXPR passed "${passed} + 1")
+    endif()
+  endforeach()
+endforeach()
+message("GoogleTest: ${passed} passed, ${failed} failed, ${skipped} skipped")

@@ -1,0 +1,47 @@
+# Installs the build in BUILD, moves the install, and uses it as a user would, with the compiler
+# CXX and its FLAGS, in the folder WORK.
+
+# Runs a command that must succeed, and sets `output`.
+function(run)
+  execute_process(COMMAND ${ARGN} RESULT_VARIABLE status OUTPUT_VARIABLE output
+                  ERROR_VARIABLE errors OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT status EQUAL 0)
+    list(JOIN ARGN " " command)
+    message(FATAL_ERROR "${command}: ${status}\n${output}\n${errors}")
+  endif()
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+function(expect_sum_of_squares)
+  run(${CMAKE_COMMAND} -E env KILN_DEVICE=cpu ${ARGN})
+  if(NOT output STREQUAL "30")
+    message(FATAL_ERROR "${ARGN} printed '${output}', not 30")
+  endif()
+endfunction()
+
+set(prefix ${WORK}/moved)
+set(libdir ${prefix}/${LIBDIR})
+set(consumer ${CMAKE_CURRENT_LIST_DIR}/consumer)
+file(REMOVE_RECURSE ${WORK})
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${WORK}/installed)
+file(RENAME ${WORK}/installed ${prefix})
+
+# The CMake package.
+run(${CMAKE_COMMAND} -S ${consumer} -B ${WORK}/cmake -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${prefix}
+    -DCMAKE_CXX_COMPILER=${CXX} "-DCMAKE_CXX_FLAGS=${FLAGS}")
+run(${CMAKE_COMMAND} --build ${WORK}/cmake)
+expect_sum_of_squares(${WORK}/cmake/consumer)
+
+# The pkg-config file.
+run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${libdir}/pkgconfig pkg-config --cflags --libs kiln)
+separate_arguments(flags UNIX_COMMAND "${FLAGS} ${output}")
+run(${CXX} -std=c++20 ${consumer}/main.cpp ${flags} -o ${WORK}/consumer)
+expect_sum_of_squares(LD_LIBRARY_PATH=${libdir} ${WORK}/consumer)
+
+# No public header reaches a back end's headers, even through another.
+file(GLOB headers ${prefix}/include/kiln/*.hpp)
+run(${CXX} -std=c++20 -I${prefix}/include -x c++ -M ${headers})
+string(REPLACE ${prefix} "" output "${output}")
+if(output MATCHES "[^ ]*/(llvm/|llvm-c/|CL/|cuda[a-z_]*\\.h|nvrtc\\.h|fmt/)[^ ]*")
+  message(FATAL_ERROR "A public header includes ${CMAKE_MATCH_0}")
+endif()
