@@ -1,0 +1,97 @@
+#include "codegen/llvm/emit.hpp"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Target.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "codegen/llvm/translate.hpp"
+#include "ir/support.hpp"
+
+namespace kiln::detail::codegen {
+namespace {
+
+std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine) {
+  static std::once_flag started;
+  std::call_once(started, [] {
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+  });
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(machine.triple, problem);
+  if (target == nullptr)
+    fail<DeviceError>("LLVM cannot compile for {}: {}", machine.triple, problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+/// LLVM would end the process on IR that makes no sense.
+void verify(LLVMModuleRef module, const kernel::Kernel& kernel) {
+  char* text = nullptr;
+  const bool broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &text) != 0;
+  const std::unique_ptr<char, void (*)(char*)> message(text, LLVMDisposeMessage);
+  if (broken) fail("invalid LLVM IR for {}: {}", kernel.name, message.get());
+}
+
+/// The schedules have vectorised and unrolled already, so a few clean-ups are all that is left.
+/// This pass manager is the code generator's own; the other would link every pass that LLVM has.
+void add_passes(llvm::legacy::PassManager& passes, const llvm::TargetMachine& machine) {
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createCFGSimplificationPass());
+}
+
+/// A file of the given kind, or else the IR.
+std::string generate(const kernel::Kernel& kernel, const ir::Target& target,
+                     std::optional<llvm::CodeGenFileType> file) {
+  cpu::Builder builder(entry_name(kernel), machine_for(target.vector_bytes));
+  const auto machine = make_target_machine(builder.machine());
+  llvm::Module& module = *llvm::unwrap(builder.module());
+  module.setTargetTriple(builder.machine().triple);
+  module.setDataLayout(machine->createDataLayout());
+  cpu::translate(kernel, builder);
+  verify(builder.module(), kernel);
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  llvm::legacy::PassManager passes;
+  add_passes(passes, *machine);
+  if (file && machine->addPassesToEmitFile(passes, stream, nullptr, *file)) {
+    fail<DeviceError>("LLVM cannot write machine code for {}", builder.machine().triple);
+  }
+  passes.run(module);
+  if (!file) module.print(stream, nullptr);
+  return std::string(output);
+}
+
+}  // namespace
+
+std::string llvm_text(const kernel::Kernel& kernel, const ir::Target& target) {
+  return generate(kernel, target, std::nullopt);
+}
+
+std::string llvm_assembly(const kernel::Kernel& kernel, const ir::Target& target) {
+  return generate(kernel, target, llvm::CodeGenFileType::AssemblyFile);
+}
+
+std::string llvm_object(const kernel::Kernel& kernel, const ir::Target& target) {
+  return generate(kernel, target, llvm::CodeGenFileType::ObjectFile);
+}
+
+}  // namespace kiln::detail::codegen

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "codegen/llvm/builder.hpp"
+#include "ir/kernel/kernel.hpp"
+
+namespace kiln::detail::codegen::cpu {
+
+/// Fills the builder's function with the kernel, inside a loop over the groups.
+void translate(const kernel::Kernel& kernel, Builder& builder);
+
+}  // namespace kiln::detail::codegen::cpu

@@ -1,0 +1,117 @@
+#include "runtime/cpu/driver.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "codegen/llvm/emit.hpp"
+#include "codegen/llvm/machine.hpp"
+#include "ir/support.hpp"
+#include "runtime/cpu/host_memory.hpp"
+#include "runtime/cpu/linker.hpp"
+#include "runtime/cpu/threads.hpp"
+
+namespace kiln::detail::runtime {
+namespace cpu {
+namespace {
+
+void* pointer(Address address) { return std::bit_cast<void*>(address); }
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(const std::string& object, const std::string& entry) : code_(object, entry) {}
+
+  void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
+              double work_ns) const override {
+    run_groups(std::bit_cast<Entry>(code_.entry()), arguments.data(), groups, work_ns);
+  }
+
+ private:
+  LinkedObject code_;
+};
+
+DeviceInfo describe(const codegen::Machine& machine) {
+  DeviceInfo info{.id = "cpu:0",
+                  .backend = "cpu",
+                  .name = fmt::format("{}, {}-bit vectors", machine.cpu, 8 * machine.vector_bytes),
+                  .memory_bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
+                  .target = ir::cpu_target(machine.vector_bytes)};
+  if (!machine.is_x86) info.target.vector_registers = 32;
+  // No more than the usual share of one program: some processors report the sum over their dies.
+  if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0) {
+    info.target.cache_bytes = std::min<std::int64_t>(cache, 32 << 20);
+  }
+  return info;
+}
+
+/// Everything has happened when its call returns, so there is no queue and no state.
+class CpuDriver final : public Driver {
+ public:
+  explicit CpuDriver(const codegen::Machine& machine)
+      : info_(describe(machine)), toolchain_(codegen::describe_toolchain(machine)) {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+
+  Address allocate(std::int64_t bytes) override {
+    return std::bit_cast<Address>(allocate_host(bytes));
+  }
+  void free(Address buffer, std::int64_t bytes) noexcept override {
+    free_host(pointer(buffer), bytes);
+  }
+
+  void upload(Address to, const void* from, std::int64_t bytes) override {
+    if (bytes > 0) std::memcpy(pointer(to), from, bytes);
+  }
+  void download(void* to, Address from, std::int64_t bytes) override {
+    if (bytes > 0) std::memcpy(to, pointer(from), bytes);
+  }
+  void copy(Address to, Address from, std::int64_t bytes) override {
+    upload(to, pointer(from), bytes);
+  }
+  void zero(Address buffer, std::int64_t bytes) override {
+    if (bytes > 0) std::memset(pointer(buffer), 0, bytes);
+  }
+  void synchronize() override {}
+
+  [[nodiscard]] std::string toolchain() override { return toolchain_; }
+  std::string compile(const kernel::Kernel& kernel) override {
+    return codegen::llvm_object(kernel, info_.target);
+  }
+  std::unique_ptr<Executable> load(const kernel::Kernel& kernel,
+                                   const std::string& binary) override {
+    return std::make_unique<CpuExecutable>(binary, codegen::entry_name(kernel));
+  }
+
+ private:
+  DeviceInfo info_;
+  std::string toolchain_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> make_driver(int max_vector_bytes) {
+  const int bytes = std::min(max_vector_bytes, codegen::host_machine().vector_bytes);
+  return std::make_unique<CpuDriver>(codegen::machine_for(bytes));
+}
+
+}  // namespace cpu
+
+Discovery discover_cpu() {
+  const char* variable = std::getenv("KILN_CPU_ISA");  // NOLINT(concurrency-mt-unsafe)
+  const std::string_view isa = variable != nullptr ? variable : "";
+  Discovery found;
+  if (isa.empty() || isa == "avx512") {
+    found.drivers.push_back(cpu::make_driver(64));
+  } else if (isa == "avx2" || isa == "sse4") {
+    found.drivers.push_back(cpu::make_driver(isa == "avx2" ? 32 : 16));
+  } else {
+    found.problem = fmt::format("KILN_CPU_ISA is '{}', but must be avx512, avx2 or sse4", isa);
+  }
+  return found;
+}
+
+}  // namespace kiln::detail::runtime
