@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -26,6 +27,33 @@ class Executable {
   /// its time on one core, so that the CPU can keep small kernels on the calling thread.
   virtual void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
                       double work_ns) const = 0;
+};
+
+/// A point in a device's queue.
+class Event {
+ public:
+  virtual ~Event() = default;
+
+  /// Whether everything queued before it has finished.
+  [[nodiscard]] virtual bool reached() const = 0;
+  virtual void wait() const = 0;
+  /// The time on the device's clock since an earlier event of that device. Waits for both.
+  [[nodiscard]] virtual double ns_since(const Event& earlier) const = 0;
+};
+
+/// The driver's own objects, which stay Kiln's. All are null on the CPU.
+struct NativeHandles {
+  void* context = nullptr;  ///< a `CUcontext` or a `cl_context`
+  void* queue = nullptr;    ///< a `CUstream` or a `cl_command_queue`
+  void* device = nullptr;   ///< a `cl_device_id`
+  int ordinal = 0;          ///< CUDA's number for the device
+};
+
+/// How to call a kernel of a user's source, on a one-dimensional grid.
+struct EntryPoint {
+  std::string name;  ///< of an `extern "C" __global__` or a `__kernel` function
+  int group_size = 1;
+  std::vector<int> argument_bytes;  ///< at most 8 each, and 8 for a buffer
 };
 
 struct DeviceInfo {
@@ -66,6 +94,24 @@ class Driver {
   virtual std::string compile(const kernel::Kernel& kernel) = 0;
   virtual std::unique_ptr<Executable> load(const kernel::Kernel& kernel,
                                            const std::string& binary) = 0;
+
+  /// The same for a user's CUDA C or OpenCL C. A `DeviceError` holds the compiler's log.
+  virtual std::string compile_source(const std::string& source);
+  virtual std::unique_ptr<Executable> load_source(const EntryPoint& entry,
+                                                  const std::string& binary);
+
+  /// Marks the end of the queue. The default waits for the device and reads the host's clock.
+  virtual std::unique_ptr<Event> record();
+
+  // `stream` is a caller's `CUstream` (null is CUDA's default stream) or `cl_command_queue` (null
+  // is none). The host does not wait, unless the queue belongs to another OpenCL context.
+  /// What is queued here from now on starts after all that is now on `stream`.
+  virtual void wait_for(void* /*stream*/) {}
+  /// What is queued on `stream` from now on starts after all that is now queued here.
+  virtual void signal(void* /*stream*/) { synchronize(); }
+
+  /// Calls `use` with the device's context current, as vendor libraries need.
+  virtual void with_native(const std::function<void(const NativeHandles&)>& use) { use({}); }
 };
 
 /// A back end's devices, or why it has none and what to install.

@@ -55,9 +55,9 @@ std::string swap_loop(Unit& unit, const Place& place, ScalarOp op) {
       "}}",
       word, unit.pointer("volatile", place.space, word), type, old, result, next,
       unit.dialect().compare_and_swap(unit, bits), unit.pointer("", place.space, word));
-  std::string name = fmt::format("{}_atomic_{}_{}",
-                                 place.space == kernel::Space::global ? "global" : "shared",
-                                 ir::info(op).name, type);
+  std::string name =
+      fmt::format("{}_atomic_{}_{}", place.space == kernel::Space::global ? "global" : "shared",
+                  ir::info(op).name, type);
   unit.function(type, name, fmt::format("{} p, {} b", unit.pointer("", place.space, type), type),
                 body);
   return name;
@@ -111,7 +111,8 @@ std::string extract(Unit& unit, kernel::Type type, const std::string& vector, in
   const DType bits = bits_type(type.element);
   std::string word = words.part(vector, lane / per_word);
   if (per_word > 1) {
-    word = fmt::format("({})({} >> {})", unit.type(bits), word, lane % per_word * 8 * size_of(bits));
+    word =
+        fmt::format("({})({} >> {})", unit.type(bits), word, lane % per_word * 8 * size_of(bits));
   }
   return bitcast(unit, bits, type.element, word);
 }

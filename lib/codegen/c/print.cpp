@@ -25,9 +25,9 @@ class Printer {
       : kernel_(kernel), unit_(dialect), names_(kernel.code.size()) {}
 
   std::string run() {
-    const std::string signature = fmt::format(
-        "{}\n{}({})", fmt::format(fmt::runtime(words().kernel), kernel_.group_size),
-        c_entry_name(kernel_), fmt::join(arguments(), ", "));
+    const std::string signature =
+        fmt::format("{}\n{}({})", fmt::format(fmt::runtime(words().kernel), kernel_.group_size),
+                    c_entry_name(kernel_), fmt::join(arguments(), ", "));
     declare_arrays();
     for (at_ = 0; at_ < kernel_.code.size(); ++at_) {
       const Opcode opcode = in().opcode;
@@ -96,11 +96,13 @@ class Printer {
     if (in().imm != 0) {
       // Only in a global array can the sum of an i32 and the offset overflow and be in range.
       const bool narrow = space != Space::global && std::in_range<std::int32_t>(in().imm);
-      index += " + " + unit_.literal(ir::Literal::integer(narrow ? DType::i32 : DType::i64, in().imm));
+      index +=
+          " + " + unit_.literal(ir::Literal::integer(narrow ? DType::i32 : DType::i64, in().imm));
     }
     const bool masked = in().operands.size() > 1 && in().operands[1] != kernel::no_value;
-    return {space, in().access, in().type, fmt::format("a{}", in().access.array),
-            index, masked ? operand(1) : ""};
+    return {space,     in().access,
+            in().type, fmt::format("a{}", in().access.array),
+            index,     masked ? operand(1) : ""};
   }
 
   void constant() {

@@ -62,7 +62,8 @@ std::string float_spelling(ScalarOp op) {
     case tanpi: return "sinpi$F($a) / cospi$F($a)";
     default:
       const ir::ScalarOpInfo& info = ir::info(op);
-      const std::string_view operands = std::string_view("$a, $b, $c").substr(0, 4 * info.arity - 2);
+      const std::string_view operands =
+          std::string_view("$a, $b, $c").substr(0, 4 * info.arity - 2);
       return fmt::format("{}$F({})", info.name, operands);
   }
 }
@@ -122,9 +123,8 @@ std::string compute(Unit& unit, ScalarOp op, DType from, DType to,
   std::string text = expand(unit, spelling(unit, op, from, to), from, to, operands);
   if (text.find("return") == std::string::npos) return text;
 
-  const std::string name = op == cast
-                               ? fmt::format("{}_to_{}", ir::name_of(from), ir::name_of(to))
-                               : fmt::format("{}_{}", ir::info(op).name, ir::name_of(from));
+  const std::string name = op == cast ? fmt::format("{}_to_{}", ir::name_of(from), ir::name_of(to))
+                                      : fmt::format("{}_{}", ir::info(op).name, ir::name_of(from));
   std::string parameters;
   std::string arguments;
   for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -1,0 +1,177 @@
+#include "runtime/cuda/session.hpp"
+
+#include <array>
+
+#include "ir/support.hpp"
+
+namespace kiln::detail::runtime::cuda {
+namespace {
+
+class CudaPinnedBlock final : public PinnedBlock {
+ public:
+  explicit CudaPinnedBlock(const Session& session)
+      : stream_(session.stream()), copied_(session.make_event(CU_EVENT_DISABLE_TIMING)) {
+    void* memory = nullptr;
+    KILN_CU(cuMemHostAlloc, &memory, size, 0);
+    memory_ = own(session.context(), memory, api().cuMemFreeHost);
+  }
+
+  std::byte* data() override { return static_cast<std::byte*>(memory_.get()); }
+
+  void send(Address to, std::int64_t offset, const std::byte* host, std::int64_t bytes) override {
+    KILN_CU(cuMemcpyHtoDAsync, to + offset, host, bytes, stream_);
+    KILN_CU(cuEventRecord, copied_.get(), stream_);
+  }
+
+  void receive(std::byte* host, Address from, std::int64_t offset, std::int64_t bytes) override {
+    KILN_CU(cuMemcpyDtoHAsync, host, from + offset, bytes, stream_);
+    KILN_CU(cuEventRecord, copied_.get(), stream_);
+  }
+
+  void wait() override { KILN_CU(cuEventSynchronize, copied_.get()); }
+
+ private:
+  CUstream stream_;
+  Owned<CUevent> copied_;
+  Owned<void*> memory_;
+};
+
+class CudaExecutable final : public Executable {
+ public:
+  CudaExecutable(std::shared_ptr<Session> session, const EntryPoint& entry,
+                 const std::string& binary)
+      : session_(std::move(session)),
+        group_size_(static_cast<unsigned>(entry.group_size)),
+        argument_count_(entry.argument_bytes.size()) {
+    if (argument_count_ > max_arguments) {
+      fail<DeviceError>("{} has more than {} arguments", entry.name, max_arguments);
+    }
+    const ContextScope scope(session_->context());
+    CUmodule module = nullptr;
+    KILN_CU(cuModuleLoadData, &module, binary.c_str());
+    module_ = own(session_->context(), module, api().cuModuleUnload);
+    const CUresult result = api().cuModuleGetFunction(&function_, module, entry.name.c_str());
+    if (result == CUDA_ERROR_NOT_FOUND) {
+      fail<DeviceError>("the CUDA C has no extern \"C\" __global__ function {}", entry.name);
+    }
+    api().check(result, "cuModuleGetFunction");
+  }
+
+  ~CudaExecutable() override {
+    release_in(session_->context(), [&] { api().cuStreamSynchronize(session_->stream()); });
+  }
+
+  void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
+              double /*work_ns*/) const override {
+    if (arguments.size() != argument_count_) fail("a kernel got the wrong number of arguments");
+    // The driver reads each argument's own size, which on a little-endian host is its low bytes.
+    std::array<const void*, max_arguments> pointers;
+    for (std::size_t i = 0; i < arguments.size(); ++i) pointers[i] = &arguments[i];
+    const ContextScope scope(session_->context());
+    KILN_CU(cuLaunchKernel, function_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1, 0,
+            session_->stream(), const_cast<void**>(pointers.data()), nullptr);
+  }
+
+ private:
+  static constexpr std::size_t max_arguments = ir::cuda_target().argument_bytes / 8;
+
+  std::shared_ptr<Session> session_;
+  Owned<CUmodule> module_;
+  CUfunction function_ = nullptr;
+  unsigned group_size_;
+  std::size_t argument_count_;
+};
+
+class CudaEvent final : public Event {
+ public:
+  explicit CudaEvent(std::shared_ptr<Session> session) : session_(std::move(session)) {
+    const ContextScope scope(session_->context());
+    event_ = session_->make_event(CU_EVENT_DEFAULT);
+    KILN_CU(cuEventRecord, event_.get(), session_->stream());
+  }
+
+  [[nodiscard]] bool reached() const override {
+    const ContextScope scope(session_->context());
+    const CUresult result = api().cuEventQuery(event_.get());
+    if (result != CUDA_ERROR_NOT_READY) api().check(result, "cuEventQuery");
+    return result == CUDA_SUCCESS;
+  }
+
+  void wait() const override {
+    const ContextScope scope(session_->context());
+    KILN_CU(cuEventSynchronize, event_.get());
+  }
+
+  [[nodiscard]] double ns_since(const Event& earlier) const override {
+    const ContextScope scope(session_->context());
+    earlier.wait();
+    wait();
+    float ms = 0;
+    KILN_CU(cuEventElapsedTime, &ms, dynamic_cast<const CudaEvent&>(earlier).event_.get(),
+            event_.get());
+    return ms * 1e6;
+  }
+
+ private:
+  std::shared_ptr<Session> session_;
+  Owned<CUevent> event_;
+};
+
+}  // namespace
+
+ContextScope::ContextScope(CUcontext context) {
+  api().guard.check();
+  CUcontext current = nullptr;
+  KILN_CU(cuCtxGetCurrent, &current);
+  if (current == context) return;
+  KILN_CU(cuCtxPushCurrent, context);
+  pushed_ = true;
+}
+
+ContextScope::~ContextScope() {
+  CUcontext popped = nullptr;
+  if (pushed_) api().cuCtxPopCurrent(&popped);
+}
+
+void release_in(CUcontext context, const std::function<void()>& release) noexcept {
+  if (api().guard.forked() || api().cuCtxPushCurrent(context) != CUDA_SUCCESS) return;
+  release();
+  api().cuCtxPopCurrent(&context);
+}
+
+Session::Session(CUdevice device)
+    : staging_([this] { return std::make_unique<CudaPinnedBlock>(*this); }) {
+  CUcontext context = nullptr;
+  KILN_CU(cuDevicePrimaryCtxRetain, &context, device);
+  context_ = {context, [device](CUcontext) {
+                if (!api().guard.forked()) api().cuDevicePrimaryCtxRelease(device);
+              }};
+  const ContextScope scope(context);
+  CUstream stream = nullptr;
+  KILN_CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  stream_ = own(context, stream, api().cuStreamDestroy);
+}
+
+Owned<CUevent> Session::make_event(unsigned flags) const {
+  CUevent event = nullptr;
+  KILN_CU(cuEventCreate, &event, flags);
+  return own(context(), event, api().cuEventDestroy);
+}
+
+void Session::order(CUstream earlier, CUstream later) const {
+  if (earlier == later) return;
+  const Owned<CUevent> event = make_event(CU_EVENT_DISABLE_TIMING);
+  KILN_CU(cuEventRecord, event.get(), earlier);
+  KILN_CU(cuStreamWaitEvent, later, event.get(), 0);
+}
+
+std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const EntryPoint& entry,
+                                        const std::string& binary) {
+  return std::make_unique<CudaExecutable>(std::move(session), entry, binary);
+}
+
+std::unique_ptr<Event> record_event(std::shared_ptr<Session> session) {
+  return std::make_unique<CudaEvent>(std::move(session));
+}
+
+}  // namespace kiln::detail::runtime::cuda

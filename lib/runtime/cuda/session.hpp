@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <type_traits>
+
+#include "runtime/backend.hpp"
+#include "runtime/cuda/api.hpp"
+#include "runtime/gpu/staging.hpp"
+
+namespace kiln::detail::runtime::cuda {
+
+/// Makes a context current, and then leaves the thread with the one that it had.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  bool pushed_ = false;
+};
+
+/// Runs `release` in a context and reports nothing: it fails only when there is nothing left to
+/// release, because the process is ending or was forked, or the context is lost.
+void release_in(CUcontext context, const std::function<void()>& release) noexcept;
+
+/// A handle that is released in its context.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
+
+template <class Handle>
+Owned<Handle> own(CUcontext context, Handle handle, CUresult (*release)(Handle)) {
+  return {handle, [=](Handle h) { release_in(context, [=] { release(h); }); }};
+}
+
+/// A device's primary context, which the caller's own CUDA code shares, and Kiln's stream in it.
+class Session {
+ public:
+  explicit Session(CUdevice device);
+
+  [[nodiscard]] CUcontext context() const { return context_.get(); }
+  [[nodiscard]] CUstream stream() const { return stream_.get(); }
+  Staging& staging() { return staging_; }
+
+  // These need the context to be current.
+  [[nodiscard]] Owned<CUevent> make_event(unsigned flags) const;
+  /// Makes what is queued on `later` from now on wait for what is now on `earlier`.
+  void order(CUstream earlier, CUstream later) const;
+
+ private:
+  Owned<CUcontext> context_;
+  Owned<CUstream> stream_;
+  Staging staging_;
+};
+
+std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const EntryPoint& entry,
+                                        const std::string& binary);
+std::unique_ptr<Event> record_event(std::shared_ptr<Session> session);
+
+}  // namespace kiln::detail::runtime::cuda
