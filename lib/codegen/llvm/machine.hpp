@@ -13,6 +13,7 @@ struct Machine {
   bool is_x86 = false;
 
   [[nodiscard]] bool has_avx512() const { return is_x86 && vector_bytes == 64; }
+  [[nodiscard]] bool has_fma() const { return !is_x86 || vector_bytes >= 32; }
 };
 
 /// The processor that this runs on. Asking does not start the code generator.

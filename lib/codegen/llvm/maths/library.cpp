@@ -3,7 +3,7 @@
 #include <string>
 
 #include "codegen/llvm/builder.hpp"
-#include "codegen/llvm/maths/maths.hpp"
+#include "codegen/llvm/maths/functions.hpp"
 #include "ir/scalar_ops.hpp"
 
 namespace kiln::detail::codegen::cpu {

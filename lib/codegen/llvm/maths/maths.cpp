@@ -1,27 +1,42 @@
 #include "codegen/llvm/maths/maths.hpp"
 
-#include <numbers>
+#include <optional>
+
+#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/maths/functions.hpp"
+#include "codegen/llvm/maths/steps.hpp"
 
 namespace kiln::detail::codegen::cpu {
 namespace {
 
-/// sin(pi x), from the nearest whole number.
-Val sinpi(Val x) {
-  const Val n = intrinsic("llvm.roundeven", {x});
-  const Val y = call_library(ScalarOp::sin, {(x - n) * std::numbers::pi});
-  const Val even = equal(intrinsic("llvm.floor", {n * 0.5}) * 2, n);
-  return select(equal(x - n, 0), x * 0, select(even, y, -y));
-}
-
-Val cospi(Val x) {
-  return sinpi(x.number(0.5) - abs(x - (intrinsic("llvm.roundeven", {x * 0.5}) * 2)));
+/// The inline version that beats the library's on this processor, if there is one.
+std::optional<Val> faster_inline(ScalarOp op, const std::vector<Val>& operands) {
+  const Val x = operands.front();
+  const Machine& machine = x.builder->machine();
+  if (!machine.has_fma()) return std::nullopt;
+  const bool x86_f32 = machine.is_x86 && x.element() == DType::f32;
+  switch (op) {
+    case ScalarOp::exp: return exp(x);
+    case ScalarOp::exp2: return exp2(x);
+    case ScalarOp::tanh: return tanh(x);
+    case ScalarOp::log: return log(x);
+    case ScalarOp::sin: return sin(x);
+    case ScalarOp::cos: return cos(x);
+    case ScalarOp::erf: return x86_f32 ? std::optional(erf(x)) : std::nullopt;
+    case ScalarOp::rsqrt: return x86_f32 ? std::optional(rsqrt(x)) : std::nullopt;
+    case ScalarOp::ldexp:
+      if (!machine.has_avx512()) return std::nullopt;
+      return avx512("mask.scalef", {x, convert(operands[1], x.element())});
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace
 
 Val maths(ScalarOp op, const std::vector<Val>& operands) {
+  if (const std::optional<Val> result = faster_inline(op, operands)) return *result;
   const Val x = operands.front();
-  switch (op) {
+  switch (op) {  // the library lacks these
     case ScalarOp::rsqrt: return x.number(1) / intrinsic("llvm.sqrt", operands);
     case ScalarOp::sinpi: return sinpi(x);
     case ScalarOp::cospi: return cospi(x);

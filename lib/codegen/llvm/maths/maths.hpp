@@ -6,11 +6,8 @@
 
 namespace kiln::detail::codegen::cpu {
 
-/// A function of f32 or f64 that is no single instruction: inline if it is a common one, else from
-/// the C library.
+/// A function of f32 or f64 that is no single instruction. The common ones are inline, because a
+/// call makes a kernel spill all its vector registers; the others come from the C library.
 Val maths(ScalarOp op, const std::vector<Val>& operands);
-
-/// The C library's version: libmvec's if it has one, always for whole registers; else libm's.
-Val call_library(ScalarOp op, const std::vector<Val>& operands);
 
 }  // namespace kiln::detail::codegen::cpu

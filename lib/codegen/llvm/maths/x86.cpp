@@ -1,0 +1,72 @@
+// Functions of f32 that stand on x86's permutations and estimates.
+
+#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/maths/coefficients.hpp"
+#include "codegen/llvm/maths/functions.hpp"
+#include "codegen/llvm/maths/steps.hpp"
+
+namespace kiln::detail::codegen::cpu {
+namespace {
+
+using namespace coefficients;
+
+/// Reads a table that fills one register, at the low bits of `index`.
+Val look_up(Coefficients table, Val index) {
+  Builder& builder = *index.builder;
+  std::vector<LLVMValueRef> entries;
+  for (const double entry : table) entries.push_back(builder.number({DType::f32}, entry).ref);
+  const char* name =
+      builder.machine().has_avx512() ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps";
+  return {&builder,
+          builder.intrinsic(name, {}, {LLVMConstVector(entries.data(), entries.size()), index.ref}),
+          {DType::f32, index.lanes()}};
+}
+
+/// A polynomial for each of as many pieces as the register has lanes.
+Val erf_of_register(Val x) {
+  const std::size_t pieces = x.lanes();
+  const Coefficients table = pieces == 16 ? Coefficients(erf_16) : Coefficients(erf_8);
+  const double step = pieces == 16 ? erf_16_step : erf_8_step;
+
+  const Val size = at_most(abs(x), 3.98);  // in the last piece, and erf rounds to 1 here
+  const Nearest piece = nearest(size, 1 / step);
+  const Val r = fma(piece.value, -step, size);
+  Val sum = look_up(table.last(pieces), piece.bits);
+  for (std::size_t end = table.size() - pieces; end > 0; end -= pieces) {
+    sum = fma(sum, r, look_up(table.subspan(end - pieces, pieces), piece.bits));
+  }
+  return copysign(sum, x);
+}
+
+/// 1 - x y^2. For 0 and infinity that is NaN, but there `y` is right already, and 1 keeps it so.
+Val rsqrt_residual(Val x, Val y) {
+  const Val residual = fma(-(x * y), y, 1);
+  return select(residual < 1, residual, 1);
+}
+
+/// AVX2's estimate has 12 bits, so it takes a step of the third order; and it reads subnormals as
+/// 0.
+Val rsqrt_with_avx2(Val x) {
+  const Val tiny = x < 0x1p-126;
+  x = select(tiny, x * 0x1p24, x);
+  const Val y = x.with(x.builder->intrinsic("llvm.x86.avx.rsqrt.ps.256", {}, {x.ref}));
+  const Val residual = rsqrt_residual(x, y);
+  const Val better = fma(y * residual, fma(residual, 0.375, 0.5), y);
+  return select(tiny, better * 0x1p12, better);
+}
+
+}  // namespace
+
+Val erf(Val x) {
+  return by_register({x}, [](const std::vector<Val>& part) { return erf_of_register(part[0]); });
+}
+
+Val rsqrt(Val x) {
+  if (!x.builder->machine().has_avx512()) {
+    return by_register({x}, [](const std::vector<Val>& part) { return rsqrt_with_avx2(part[0]); });
+  }
+  const Val y = avx512("rsqrt14", {x}, {.takes_rounding = false});
+  return fma(y * 0.5, rsqrt_residual(x, y), y);
+}
+
+}  // namespace kiln::detail::codegen::cpu
