@@ -12,7 +12,9 @@ namespace kiln::detail::ir {
 /// One element of any type. Only a complex one has an imaginary part.
 struct Element {
   Literal real;
-  Literal imag = {};
+  Literal imag = {DType::boolean, 0};
+
+  [[nodiscard]] bool is_complex() const { return is_float(imag.dtype); }
   bool operator==(const Element&) const = default;
 };
 

@@ -23,6 +23,8 @@ class NodePrinter {
   /// The node's definition, with no last newline. Only a node with regions takes several lines,
   /// and each but the first starts with `indent` spaces.
   [[nodiscard]] std::string line(NodeId id, int indent = 0) const;
+  /// Every node's line, then the outputs', each after `indent` spaces.
+  [[nodiscard]] std::string block(int indent) const;
 
  private:
   const Graph& graph_;

@@ -1,0 +1,29 @@
+#include "passes/simplify/cse.hpp"
+
+#include <string>
+#include <unordered_map>
+
+#include "passes/simplify/rewrite.hpp"
+
+namespace kiln::detail::passes {
+
+using namespace ir;
+
+Graph merge_common_nodes(const Graph& graph) {
+  std::unordered_map<std::string, NodeId> seen(graph.size());
+  std::vector<std::uint64_t> words;
+  const auto merge = [&](const Graph& out, const Node& node) -> std::optional<NodeId> {
+    // A user's operation runs as often as it was called.
+    if (node.is<op::Scalar>() || node.is<op::External>()) return std::nullopt;
+    words.clear();
+    encode(node.operation, words);
+    encode(node.type, words);
+    words.insert(words.end(), node.operands.begin(), node.operands.end());
+    std::string key(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0]));
+    const auto [entry, is_new] = seen.try_emplace(std::move(key), out.size());
+    return is_new ? std::nullopt : std::optional(entry->second);
+  };
+  return rewrite(graph, merge, merge_common_nodes);
+}
+
+}  // namespace kiln::detail::passes
