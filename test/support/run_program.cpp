@@ -1,0 +1,131 @@
+#include "support/run_program.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "ir/interpret/interpret.hpp"
+#include "ir/kernel/interpret.hpp"
+#include "ir/kernel/verify.hpp"
+#include "ir/support.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail;
+using kernel::Memory;
+
+class Runner {
+ public:
+  Runner(const ir::Graph& graph, const ir::Program& program, const ir::Target& target,
+         std::span<const ir::HostTensor> inputs, std::uint64_t seed)
+      : program_(program), target_(target), seed_(seed) {
+    std::map<std::uint32_t, int> misalignments;
+    for (const ir::Node& node : graph.nodes) {
+      if (const auto* scalar = node.as<ir::op::Scalar>()) scalars_[scalar->index] = scalar->value;
+      const auto* input = node.as<ir::op::Input>();
+      if (input != nullptr && !input->aligned) {
+        misalignments[input->index] = size_of(real_type(node.type.dtype));
+      }
+    }
+    for (const ir::Slot& slot : program.slots) {
+      if (slot.input) {
+        slots_.emplace_back(Memory::holding(inputs[*slot.input].bytes))->misalignment =
+            misalignments[*slot.input];
+      } else {
+        slots_.emplace_back(slot.zeroed ? Memory::holding(std::vector<std::byte>(slot.bytes))
+                                        : Memory::uninitialised(slot.bytes));
+      }
+    }
+  }
+
+  void run() {
+    for (const ir::Step& step : program_.steps) {
+      std::visit([this](const auto& action) { perform(action); }, step.action);
+      for (const ir::SlotId slot : step.last_uses) slots_[slot].reset();
+    }
+    for (const ir::IndexCheck& check : program_.checks) {
+      const std::int64_t index = tensor(check.slot, {DType::i64, {}}).at(0).real.as_integer();
+      if (index == 0) continue;
+      fail<IndexError>("{}: index {} is out of range for axis {} of extent {}", check.operation,
+                       index, check.axis, check.extent);
+    }
+  }
+
+  ir::HostTensor tensor(ir::SlotId slot, const ir::Type& type) {
+    ir::HostTensor result(type);
+    const Memory& memory = live(slot);
+    const auto written = std::ranges::find(memory.defined, false) - memory.defined.begin();
+    if (written < type.bytes()) fail("byte {} of slot {} was never written", written, slot);
+    std::copy_n(memory.bytes.begin(), type.bytes(), result.bytes.begin());
+    return result;
+  }
+
+ private:
+  Memory& live(ir::SlotId slot, bool written = false) {
+    if (!slots_.at(slot)) fail("slot {} is used after its last use", slot);
+    if (written && program_.slots[slot].input && !program_.slots[slot].overwritten) {
+      fail("slot {} is written, but holds an input", slot);
+    }
+    return *slots_[slot];
+  }
+
+  void perform(const ir::Launch& launch) {
+    const kernel::Kernel& kernel = *launch.kernel;
+    kernel::verify(kernel, target_);
+    std::vector<Memory*> memories;
+    for (const kernel::Array& array : kernel.arrays) {
+      if (array.space != kernel::Space::global) continue;
+      memories.push_back(&live(launch.slots.at(memories.size()), array.written));
+    }
+    std::vector<ir::Literal> parameters;
+    for (const auto& parameter : launch.parameters) {
+      const auto* scalar = std::get_if<ir::ScalarArgument>(&parameter);
+      parameters.push_back(scalar != nullptr ? scalars_.at(scalar->index)
+                                             : std::get<ir::Literal>(parameter));
+    }
+    kernel::interpret(kernel, launch.groups, memories, parameters,
+                      {.warp_size = target_.warp_size, .seed = seed_++});
+  }
+
+  void perform(const ir::Copy& copy) {
+    const Memory& from = live(copy.from);
+    live(copy.to, true) = {from.bytes, from.defined};
+  }
+
+  void perform(const ir::Call& call) {
+    std::vector<ir::HostTensor> operands;
+    std::vector<const ir::HostTensor*> pointers;
+    operands.reserve(call.operands.size());
+    for (std::size_t i = 0; i < call.operands.size(); ++i) {
+      pointers.push_back(&operands.emplace_back(tensor(call.operands[i], call.operand_types[i])));
+    }
+    const auto results = ir::interpret(ir::Node{call.operation, call.result_types.at(0)}, pointers);
+    for (std::size_t i = 0; i < call.results.size(); ++i) {
+      live(call.results[i], true) = Memory::holding(results[i].bytes);
+    }
+  }
+
+  const ir::Program& program_;
+  const ir::Target& target_;
+  std::uint64_t seed_;
+  std::map<std::uint32_t, ir::Literal> scalars_;
+  std::vector<std::optional<Memory>> slots_;
+};
+
+}  // namespace
+
+std::vector<ir::HostTensor> run_program(const ir::Graph& graph, const ir::Program& program,
+                                        const ir::Target& target,
+                                        std::span<const ir::HostTensor> inputs,
+                                        std::uint64_t seed) {
+  Runner runner(graph, program, target, inputs, seed);
+  runner.run();
+  std::vector<ir::HostTensor> outputs;
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    outputs.push_back(runner.tensor(program.outputs.at(i), graph[graph.outputs[i]].type));
+  }
+  return outputs;
+}
+
+}  // namespace kiln::test
