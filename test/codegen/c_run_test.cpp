@@ -52,8 +52,7 @@ bool agree(const Row& row, ir::Literal actual, ir::Literal expected) {
   if (row.exact) return row.either_zero && a == e;
   if (std::isinf(a) || std::isinf(e)) return false;
   constexpr std::uint64_t most_ulps = 16;  // the loosest bound in the OpenCL specification
-  return a == e ||
-         std::max(actual.bits, expected.bits) - std::min(actual.bits, expected.bits) <= most_ulps;
+  return std::max(actual.bits, expected.bits) - std::min(actual.bits, expected.bits) <= most_ulps;
 }
 
 class PrintedC : public kiln::test::OnGpuBackends {

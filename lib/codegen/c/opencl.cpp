@@ -47,6 +47,11 @@ class OpenCl final : public Dialect {
       case ScalarOp::bitcast: return bitcast_spelling(from, to);
       case ScalarOp::mul_hi: return size_of(from) >= 4 ? "mul_hi($a, $b)" : "";
       case ScalarOp::popcount: return "popcount(($U)($N)$a)";
+      // Implementations differ from the specification in the signs of these functions' zeros.
+      case ScalarOp::log1p: return "copysign(log1p($a), $a)";
+      case ScalarOp::sinpi: return "$a == rint($a) ? $a * 0 : sinpi($a)";
+      case ScalarOp::cospi: return "cospi($a) + 0";
+      case ScalarOp::tanpi: return "($a == rint($a) ? $a * 0 : sinpi($a)) / (cospi($a) + 0)";
       default: return {};
     }
   }
