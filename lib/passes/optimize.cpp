@@ -3,6 +3,7 @@
 #include <array>
 
 #include "passes/simplify/algebra.hpp"
+#include "passes/simplify/complex.hpp"
 #include "passes/simplify/cse.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/empties.hpp"
@@ -13,9 +14,10 @@ namespace kiln::detail::passes {
 
 std::span<const GraphPass> graph_passes() {
   static constexpr std::array passes{
-      GraphPass{"empties", remove_empties, true},    GraphPass{"fold", fold_constants, false},
-      GraphPass{"algebra", simplify_algebra, false}, GraphPass{"views", simplify_views, false},
-      GraphPass{"cse", merge_common_nodes, false},   GraphPass{"dead-code", remove_dead_code, true},
+      GraphPass{"complex", lower_complex, true},      GraphPass{"empties", remove_empties, true},
+      GraphPass{"fold", fold_constants, false},       GraphPass{"algebra", simplify_algebra, false},
+      GraphPass{"views", simplify_views, false},      GraphPass{"cse", merge_common_nodes, false},
+      GraphPass{"dead-code", remove_dead_code, true},
   };
   return passes;
 }

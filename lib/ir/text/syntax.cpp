@@ -81,6 +81,14 @@ int flavour(const Operation& operation) {
   return 0;
 }
 
+/// Whether two words differ in one letter, or in the order of two neighbours.
+bool is_slip(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) a = a.substr(1), b = b.substr(1);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
+  if (a.size() == 2 && b.size() == 2) return a[0] == b[1] && a[1] == b[0];
+  return a.size() <= 1 && b.size() <= 1;
+}
+
 struct Attributes {
   using List = std::vector<text::Attribute>;
   using enum text::Attribute::Style;
@@ -164,6 +172,17 @@ std::vector<std::string_view> operation_names() {
   std::vector<std::string_view> names;
   for (const Spelling& spelling : spellings()) names.push_back(spelling.name);
   return names;
+}
+
+std::string similar_operations(std::string_view name) {
+  std::string list;
+  for (const std::string_view known : operation_names()) {
+    const std::size_t dot = known.find('.');
+    if (known.substr(0, dot) == name || known.substr(dot + 1) == name || is_slip(name, known)) {
+      list += fmt::format("{}`{}`", list.empty() ? "" : " or ", known);
+    }
+  }
+  return list;
 }
 
 std::vector<Attribute> attributes_of(Operation& operation) {

@@ -22,6 +22,9 @@ const Operation* find_operation(std::string_view name);
 /// Every operation's name.
 std::vector<std::string_view> operation_names();
 
+/// The names that a wrong one may have been meant as, for a message; empty if there are none.
+std::string similar_operations(std::string_view name);
+
 /// A field of an operation, written after its operands.
 struct Attribute {
   enum class Style : std::uint8_t {
