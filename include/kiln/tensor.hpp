@@ -34,7 +34,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   ~Tensor() = default;
   /// The value of an expression. Nothing is computed yet.
   template <detail::ExpressionOf<T> X>
-  Tensor(X&& expression) : value_(detail::handle_of(std::forward<X>(expression))) {}
+  Tensor(X&& expression) : Tensor(std::in_place, detail::handle_of(std::forward<X>(expression))) {}
   template <TensorLike X>
     requires(!std::same_as<value_t<X>, T>)
   Tensor(const X&) = delete;  // the element types differ: convert with kl::astype<T>(x)
@@ -65,7 +65,9 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
  private:
   friend detail::Access;
 
-  Tensor(std::in_place_t /*tag*/, detail::Handle value) : value_(std::move(value)) {}
+  Tensor(std::in_place_t /*tag*/, detail::Handle value) : value_(std::move(value)) {
+    detail::created(value_);
+  }
   [[nodiscard]] const detail::Handle& peek() const { return value_; }
   [[nodiscard]] detail::Handle take() { return std::move(value_); }
 

@@ -19,7 +19,7 @@ struct Configuration {
 
 std::ostream& operator<<(std::ostream& out, const Configuration& configuration);
 
-/// The devices present, narrowed to the back ends or ids in `KILN_TEST_DEVICES` (`cpu,opencl:1`).
+/// The devices present, or those that `KILN_TEST_DEVICES` names (`cpu,opencl:1`).
 std::vector<Device> test_devices();
 
 /// Each of them fused and, if asked for, unfused too.

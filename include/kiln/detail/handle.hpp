@@ -39,4 +39,7 @@ class Handle {
   PendingNode* node_ = nullptr;
 };
 
+/// Says that a new `Tensor` holds this value. That fixes its device, and may start pending work.
+KILN_API void created(const Handle& value);
+
 }  // namespace kiln::detail

@@ -1,0 +1,111 @@
+#include "runtime/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/support.hpp"
+#include "ir/text/print.hpp"
+#include "runtime/call.hpp"
+#include "runtime/counters.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/environment.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "runtime/layout.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+bool uses_double(const ir::Step& step) {
+  const auto* launch = std::get_if<ir::Launch>(&step.action);
+  return launch != nullptr &&
+         std::ranges::any_of(launch->kernel->code, [](const auto& instruction) {
+           return instruction.type.element == DType::f64;
+         });
+}
+
+Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable> executable,
+                     const DeviceState& device) {
+  constexpr double core_bytes_per_ns = 16;
+  constexpr double core_operations_per_ns = 8;
+  const double work_ns =
+      std::max(launch.bytes / core_bytes_per_ns, launch.operations / core_operations_per_ns);
+  Action action = [executable = std::move(executable), groups = launch.groups,
+                   work_ns](Arguments arguments) {
+    executable->launch(groups, arguments, work_ns);
+    ++counters.kernels_launched;
+  };
+  if (!logs(Verbosity::launches)) return action;
+  return [action = std::move(action),
+          line = fmt::format("launch {} on {}: {} groups, {:.0f} bytes, {}", launch.kernel->name,
+                             device.info.id, launch.groups, launch.bytes,
+                             launch.schedule)](Arguments arguments) {
+    write_log(line);
+    action(arguments);
+  };
+}
+
+std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& program,
+                                                            DeviceState& device) {
+  std::vector<Recipe> recipes;
+  for (const ir::Step& step : program.steps) {
+    if (const auto* launch = std::get_if<ir::Launch>(&step.action)) {
+      recipes.push_back(recipe_for(*launch->kernel, device));
+    }
+  }
+  return obtain(recipes, device);
+}
+
+void add_actions(Plan& plan, const ir::Program& program, bool fallback) {
+  DeviceState& device = *plan.device;
+  const auto executables = load_kernels(program, device);
+  auto executable = executables.begin();
+  for (std::size_t i = 0; i < program.steps.size(); ++i) {
+    Plan::Step& step = plan.steps[i];
+    const auto& action = program.steps[i].action;
+    if (const auto* launch = std::get_if<ir::Launch>(&action)) {
+      step.action = launch_action(*launch, *executable++, device);
+      step.parameters = launch->parameters;
+    } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
+      const std::int64_t bytes =
+          std::min(program.slots[copy->from].bytes, program.slots[copy->to].bytes);
+      step.action = [&device, bytes](Arguments buffers) {
+        device.driver().copy(buffers[1], buffers[0], bytes);
+      };
+    } else {
+      step.action = prepare_call(std::get<ir::Call>(action), device, fallback);
+    }
+  }
+}
+
+}  // namespace
+
+void fall_back(const DeviceState& device, std::string_view shortcoming, bool allowed) {
+  if (!allowed) {
+    fail<DeviceError>("{} {}, and the fallback to the CPU is off", device.info.id, shortcoming);
+  }
+  log(Verbosity::events, "{} {}: falling back to the CPU", device.info.id, shortcoming);
+}
+
+PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
+                          const passes::CompileOptions& options, bool fallback) {
+  ir::Program program = passes::compile(graph, device.info.target, options);
+  if (device.info.has_double || std::ranges::none_of(program.steps, uses_double)) {
+    return {std::move(program), &device};
+  }
+  fall_back(device, "cannot compute in double", fallback);
+  DeviceState& host = host_device();
+  return {passes::compile(graph, host.info.target, {.fuse = options.fuse}), &host};
+}
+
+Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
+               bool fallback) {
+  if (logs(Verbosity::graphs)) write_log("planning\n" + ir::print(graph));
+  const PlacedProgram placed = compile_for(device, graph, options, fallback);
+  Plan plan{.device = placed.device, .fell_back = placed.device != &device};
+  const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
+  lay_out_buffers(placed.program, inputs, plan);
+  add_actions(plan, placed.program, fallback);
+  return plan;
+}
+
+}  // namespace kiln::detail::runtime

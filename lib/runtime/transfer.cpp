@@ -1,0 +1,96 @@
+#include "runtime/transfer.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "kiln/error.hpp"
+#include "runtime/counters.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/environment.hpp"
+#include "runtime/laziness.hpp"
+#include "runtime/pending.hpp"
+#include "runtime/run.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+/// Holds the claim on a stored node. Its holder waits for nothing but a device.
+class CopiesLock {
+ public:
+  explicit CopiesLock(PendingNode& node) : node_(node) {
+    for (Backoff backoff; !node.try_claim();) backoff.wait();
+  }
+  CopiesLock(const CopiesLock&) = delete;
+  CopiesLock& operator=(const CopiesLock&) = delete;
+  ~CopiesLock() { node_.unclaim(); }
+
+ private:
+  PendingNode& node_;
+};
+
+}  // namespace
+
+BufferRef allocate(DeviceState& device, std::int64_t bytes) {
+  try {
+    return device.pool.allocate(bytes);
+  } catch (const OutOfMemory&) {
+    if (!make_room(device)) throw;
+  }
+  return device.pool.allocate(bytes);
+}
+
+void copy_between(DeviceState& to_device, Address to, const Buffer& from, std::int64_t bytes) {
+  if (bytes == 0) return;
+  Driver& source = from.device->driver();
+  Driver& destination = to_device.driver();
+  if (from.device == &to_device) {
+    if (to != from.address) source.copy(to, from.address, bytes);
+    return;
+  }
+  if (from.device->is_host()) {
+    destination.upload(to, reinterpret_cast<const void*>(from.address), bytes);
+  } else if (to_device.is_host()) {
+    source.download(reinterpret_cast<void*>(to), from.address, bytes);
+  } else {
+    const auto staging = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    source.download(staging.get(), from.address, bytes);
+    destination.upload(to, staging.get(), bytes);
+  }
+  ++counters.transfers;
+  log(Verbosity::launches, "copy {} bytes from {} to {}", bytes, from.device->info.id,
+      to_device.info.id);
+}
+
+Buffer& buffer_on(PendingNode& stored, DeviceState& device) {
+  Buffer& original = *stored.storage.buffer;
+  if (original.device == &device) return original;
+  const CopiesLock lock(stored);
+  for (const BufferRef& copy : stored.copies) {
+    if (copy->device == &device) return *copy;
+  }
+  BufferRef copy = device.pool.allocate(stored.bytes());
+  copy_between(device, copy->address, original, stored.bytes());
+  return *stored.copies.emplace_back(std::move(copy));
+}
+
+Buffer& checked_buffer(const Handle& value) {
+  evaluate({&value, 1});
+  const Storage& storage = value.get()->storage;
+  storage.checks.verify();
+  return *storage.buffer;
+}
+
+Handle from_host(const ir::Type& type, const void* data) {
+  DeviceState& device = current_device().state();
+  BufferRef buffer = allocate(device, type.bytes());
+  if (buffer->bytes > 0) device.driver().upload(buffer->address, data, buffer->bytes);
+  return from_storage(type, device, {std::move(buffer)});
+}
+
+void read(const Handle& value, void* data) {
+  const Buffer& buffer = checked_buffer(value);
+  const std::int64_t bytes = value.get()->bytes();
+  if (bytes > 0) buffer.device->driver().download(data, buffer.address, bytes);
+}
+
+}  // namespace kiln::detail::runtime
