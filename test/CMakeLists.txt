@@ -13,13 +13,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # clang's holds paths and dates, which d
   target_precompile_headers(kiln_test_support PRIVATE <gmock/gmock.h> <complex> <random>)
 endif()
 
+set_source_files_properties(private_cache.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS KILN_TEST_CACHE_DIR="${PROJECT_BINARY_DIR}/Testing/kernels")
+
 # Makes the binary kiln-test-NAME, run in a shard for every four of its sources.
 function(kiln_test_binary name)
   cmake_parse_arguments(arg "" "" "SOURCES;LABELS" ${ARGN})
   if(NOT arg_SOURCES)
     return()
   endif()
-  add_executable(kiln-test-${name} ${arg_SOURCES})
+  add_executable(kiln-test-${name} ${arg_SOURCES} private_cache.cpp)
   target_link_libraries(kiln-test-${name} PRIVATE kiln_test_support GTest::gtest_main)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     target_precompile_headers(kiln-test-${name} REUSE_FROM kiln_test_support)
