@@ -37,7 +37,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   Tensor(X&& expression) : Tensor(std::in_place, detail::handle_of(std::forward<X>(expression))) {}
   template <TensorLike X>
     requires(!std::same_as<value_t<X>, T>)
-  Tensor(const X&) = delete;  // the element types differ: convert with kl::astype<T>(x)
+  explicit Tensor(const X&) = delete;  // the element types differ: use kl::astype<T>(x)
 
   /// Takes the shape and the value of `other`.
   Tensor& operator=(const Tensor& other) & {

@@ -52,6 +52,11 @@ struct Access {
   static Handle take(X& x) {
     return x.take();
   }
+  /// Where a `Tensor` keeps its value.
+  template <class T>
+  static Handle& slot(Tensor<T>& x) {
+    return x.value_;
+  }
   template <class X, class... Args>
   static X make(Args&&... args) {
     return X(std::in_place, static_cast<Args&&>(args)...);

@@ -1,0 +1,109 @@
+#include "kiln/join.hpp"
+
+#include <algorithm>
+
+#include "api/views.hpp"
+
+namespace kiln {
+namespace detail::ops {
+namespace {
+
+/// A kernel may have to read every operand of one node, and its arguments are limited.
+constexpr std::size_t max_parts = 16;
+
+void require_parts(std::string_view name, const std::vector<Handle>& parts) {
+  if (parts.empty()) fail<ValueError>("{}: there are no tensors to join", name);
+  for (const Handle& part : parts) require_whole(name, part);
+}
+
+Handle join_few(std::string_view name, std::span<Handle> parts, std::size_t axis) {
+  if (parts.size() == 1) return std::move(parts[0]);
+  ir::Type type = runtime::type_of(parts[0]);
+  for (const Handle& part : parts.subspan(1)) {
+    type.shape[axis] = add_extents(name, type.shape[axis], shape(part)[axis]);
+  }
+  check_shape(name, type.shape);
+  return runtime::record(op::Concatenate{static_cast<std::int64_t>(axis)}, type, parts);
+}
+
+Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) {
+  Handle first = parts[0];
+  std::erase_if(parts, [&](const Handle& part) { return shape(part)[axis] == 0; });
+  if (parts.empty()) return first;
+  while (parts.size() > 1) {
+    std::vector<Handle> groups;
+    for (std::size_t at = 0; at < parts.size(); at += max_parts) {
+      const std::size_t size = std::min(max_parts, parts.size() - at);
+      groups.push_back(join_few(name, std::span(parts).subspan(at, size), axis));
+    }
+    parts = std::move(groups);
+  }
+  return std::move(parts[0]);
+}
+
+}  // namespace
+
+Handle concatenate(std::vector<Handle> parts, std::int64_t axis) {
+  require_parts("concatenate", parts);
+  const std::size_t along = axis_of("concatenate", parts[0], axis);
+  const Shape& first = shape(parts[0]);
+  for (const Handle& part : parts) {
+    if (rank(part) != first.size() || spliced(shape(part), along, 1, first[along]) != first) {
+      fail<ShapeError>("concatenate: the shapes {} and {} cannot be joined along axis {}",
+                       to_string(first), to_string(shape(part)), axis);
+    }
+  }
+  return join("concatenate", std::move(parts), along);
+}
+
+Handle stack(std::vector<Handle> parts, std::int64_t axis) {
+  require_parts("stack", parts);
+  const std::size_t along = axis_of("stack", parts[0], axis, 1);
+  const Shape first = shape(parts[0]);
+  for (Handle& part : parts) {
+    if (shape(part) != first) {
+      fail<ShapeError>("stack: the shapes {} and {} differ", to_string(first),
+                       to_string(shape(part)));
+    }
+    part = reshaped(std::move(part), spliced(first, along, 0, 1));
+  }
+  return join("stack", std::move(parts), along);
+}
+
+std::vector<Handle> split(const Handle& x, std::int64_t sections, std::int64_t axis) {
+  const std::int64_t extent = shape(x)[axis_of("split", x, axis)];
+  if (sections <= 0) fail<ValueError>("split: {} is not a positive number of sections", sections);
+  if (extent % sections != 0) {
+    fail<ShapeError>("split: axis {} of the shape {} does not divide into {} equal sections", axis,
+                     to_string(shape(x)), sections);
+  }
+  Integers positions;
+  for (std::int64_t i = 1; i < sections; ++i) positions.values.push_back(i * (extent / sections));
+  return split_at(x, positions, axis);
+}
+
+std::vector<Handle> split_at(const Handle& x, const Integers& positions, std::int64_t axis) {
+  const std::size_t along = axis_of("split", x, axis);
+  std::vector<Handle> parts;
+  Bound start;
+  for (std::size_t i = 0; i <= positions.values.size(); ++i) {
+    const Bound stop = i < positions.values.size() ? Bound(positions.values[i]) : Bound();
+    parts.push_back(sliced(x, along, run_of(slice(start, stop), shape(x)[along])));
+    start = stop;
+  }
+  return parts;
+}
+
+}  // namespace detail::ops
+
+#define KILN_JOIN_LIST(T)                                                               \
+  Tensor<T> concatenate(std::initializer_list<Tensor<T>> parts, detail::Integer axis) { \
+    return concatenate(std::span(parts), axis);                                         \
+  }                                                                                     \
+  Tensor<T> stack(std::initializer_list<Tensor<T>> parts, detail::Integer axis) {       \
+    return stack(std::span(parts), axis);                                               \
+  }
+KILN_ELEMENT_TYPES(KILN_JOIN_LIST)
+#undef KILN_JOIN_LIST
+
+}  // namespace kiln

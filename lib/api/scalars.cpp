@@ -1,0 +1,76 @@
+#include "api/scalars.hpp"
+
+#include <cmath>
+
+#include "api/arithmetic.hpp"
+
+namespace kiln::detail::ops {
+namespace {
+
+Wide saturated(double value, DType type) {
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(least(type))) return least(type);
+  if (value >= static_cast<double>(greatest(type))) return greatest(type);
+  return static_cast<Wide>(value);
+}
+
+template <class Make>
+Handle rank_zero(const Number& number, DType type, Make make) {
+  const DType part = real_type(type);
+  Handle first = record(make(literal(number, part)), {part, {}});
+  if (!is_complex(type)) return first;
+  return map(Op::complex, std::move(first), record(make(literal(number.imag, part)), {part, {}}));
+}
+
+}  // namespace
+
+Wide least(DType type) { return is_signed(type) ? -greatest(type) - 1 : 0; }
+
+Wide greatest(DType type) {
+  if (type == DType::boolean) return 1;
+  return (Wide{1} << (8 * size_of(type) - (is_signed(type) ? 1 : 0))) - 1;
+}
+
+std::string to_text(const Number& number) {
+  if (number.is_integral()) return fmt::format("{}", wide(number));
+  if (is_complex(number.dtype)) return fmt::format("({}{:+}j)", number.real, number.imag);
+  return fmt::format("{}", number.real);
+}
+
+bool fits(const Number& number, DType type) {
+  return !number.is_integral() || !is_integer(type) ||
+         (wide(number) >= least(type) && wide(number) <= greatest(type));
+}
+
+void require_fit(std::string_view name, const Number& number, DType type) {
+  if (!fits(number, type) || (is_complex(number.dtype) && !is_complex(type))) {
+    fail<ValueError>("{}: the scalar {} does not fit {}", name, to_text(number), cpp_name(type));
+  }
+}
+
+ir::Literal literal(const Number& number, DType type) {
+  if (type == DType::boolean) {
+    return ir::Literal::integer(type, number.real != 0 || number.imag != 0 ? 1 : 0);
+  }
+  if (is_integer(type)) {
+    if (number.is_integral()) return ir::Literal::integer(type, number.integer);
+    return ir::Literal::integer(type, static_cast<std::int64_t>(saturated(number.real, type)));
+  }
+  return ir::Literal::floating(type, is_half(type) ? round_to_odd(number.real) : number.real);
+}
+
+Handle scalar(const Number& number, DType type) {
+  return rank_zero(number, type, [](ir::Literal value) { return op::Scalar{.value = value}; });
+}
+
+Handle constant(const Number& number, DType type) {
+  return rank_zero(number, type, [](ir::Literal value) { return op::Constant{value}; });
+}
+
+Handle convert(const char* operation, Term term, DType type) {
+  if (term.value) return cast(std::move(term.value), type);
+  require_fit(operation, term.number, type);
+  return scalar(term.number, type);
+}
+
+}  // namespace kiln::detail::ops

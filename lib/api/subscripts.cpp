@@ -1,0 +1,239 @@
+#include "api/subscripts.hpp"
+
+#include <algorithm>
+
+#include "api/arithmetic.hpp"
+
+namespace kiln::detail::ops {
+namespace {
+
+using Kind = Subscript::Kind;
+
+constexpr const char* reading = "index";
+constexpr const char* writing = "indexed assignment";
+
+bool is_mask(const Handle& tensor) { return tensor && dtype(tensor) == DType::boolean; }
+
+std::size_t axes_taken(const Subscript& subscript) {
+  if (subscript.kind == Kind::newaxis || subscript.kind == Kind::ellipsis) return 0;
+  return is_mask(subscript.tensor) ? rank(subscript.tensor) : 1;
+}
+
+Shape part_of(const Shape& extents, std::size_t first, std::size_t size) {
+  return std::span(extents.begin() + first, size);
+}
+
+}  // namespace
+
+Subscripts::Subscripts(const Shape& source, std::span<const Subscript> subscripts)
+    : source_(source) {
+  std::size_t taken = 0;
+  std::size_t ellipses = 0;
+  for (const Subscript& subscript : subscripts) {
+    taken += axes_taken(subscript);
+    if (subscript.kind == Kind::ellipsis) ++ellipses;
+  }
+  if (taken > source.size()) {
+    fail<IndexError>("index: subscripts for {} axes are too many for the shape {}", taken,
+                     to_string(source));
+  }
+  if (ellipses > 1)
+    fail<IndexError>("index: there are {} ellipses, and one at most is allowed", ellipses);
+
+  items_.reserve(subscripts.size() + source.size());
+  std::size_t axis = 0;
+  for (const Subscript& subscript : subscripts) add(subscript, axis, source.size() - taken);
+  while (axis < source.size()) add_slice({}, axis);
+  check_shape(reading, result_shape());
+}
+
+void Subscripts::add_slice(const Slice& slice, std::size_t& axis) {
+  items_.push_back({Kind::slice, axis, 1, run_of(slice, source_[axis])});
+  ++axis;
+}
+
+void Subscripts::add(const Subscript& subscript, std::size_t& axis, std::size_t left_over) {
+  if (subscript.kind == Kind::slice) return add_slice(subscript.slice, axis);
+  Item item{subscript.kind, axis, axes_taken(subscript), {.count = 1}, subscript.tensor};
+  if (item.kind == Kind::integer) {
+    const std::int64_t index = subscript.slice.start.value;
+    if (index < -source_[axis] || index >= source_[axis]) {
+      fail<IndexError>("index: {} is out of range for axis {} of the shape {}", index, axis,
+                       to_string(source_));
+    }
+    item.run.start = index < 0 ? index + source_[axis] : index;
+  }
+  if (item.tensor) {
+    require_whole(reading, item.tensor);
+    ++tensors_;
+  }
+  if (is_mask(item.tensor)) {
+    if (shape(item.tensor) != part_of(source_, axis, item.axes)) {
+      fail<ShapeError>("index: a mask of shape {} does not match the shape {} from axis {} on",
+                       to_string(shape(item.tensor)), to_string(source_), axis);
+    }
+    ++masks_;
+  }
+  axis += item.axes;
+  items_.push_back(std::move(item));
+  if (subscript.kind == Kind::ellipsis) {
+    for (std::size_t i = 0; i < left_over; ++i) add_slice({}, axis);
+  }
+}
+
+// NumPy's rule: index tensors and integers that stand side by side leave their axes there, and
+// ones that anything separates put them first.
+std::size_t Subscripts::index_place() const {
+  const auto indexes = [](const Item& item) { return item.tensor || item.kind == Kind::integer; };
+  const auto first = std::find_if(items_.begin(), items_.end(), indexes);
+  const auto end = std::find_if_not(first, items_.end(), indexes);
+  if (std::any_of(end, items_.end(), indexes)) return 0;
+  return static_cast<std::size_t>(std::count_if(
+      items_.begin(), first, [](const Item& item) { return item.kind != Kind::ellipsis; }));
+}
+
+Shape Subscripts::index_shape() const {
+  Shape extents;
+  for (const Item& item : items_) {
+    if (!item.tensor) continue;
+    // Until it is counted, a mask is one axis that broadcasts to anything.
+    extents = common_shape(reading, extents, is_mask(item.tensor) ? Shape{1} : shape(item.tensor));
+  }
+  return extents;
+}
+
+Shape Subscripts::result_shape() const {
+  Shape extents;
+  for (const Item& item : items_) {
+    if (item.kind == Kind::slice || item.kind == Kind::newaxis) extents.push_back(item.run.count);
+  }
+  return tensors_ == 0 ? extents : spliced(extents, index_place(), 0, index_shape());
+}
+
+void Subscripts::count_masks() {
+  for (Item& item : items_) {
+    if (!is_mask(item.tensor)) continue;
+    item.tensor = flatnonzero(item.tensor);
+    --masks_;
+  }
+}
+
+Shape Subscripts::merged_shape() const {
+  Shape extents;
+  for (const Item& item : items_) {
+    if (item.axes > 0 || item.tensor) {
+      extents.push_back(ir::element_count(part_of(source_, item.axis, item.axes)));
+    }
+  }
+  return extents;
+}
+
+Positions Subscripts::positions(const Handle& x) const {
+  Positions found{result_shape()};
+  check_shape(reading, found.shape);
+  const std::size_t place = index_place();
+  const std::size_t index_rank = index_shape().size();
+  const std::size_t plain_rank = found.shape.size() - index_rank;
+  std::size_t plain = 0;  // the slices and new axes so far
+  for (const Item& item : items_) {
+    if (item.kind == Kind::slice || item.kind == Kind::newaxis) ++plain;
+    if (item.tensor) {
+      found.coordinates.push_back(with_trailing_ones(item.tensor, plain_rank - place));
+    } else if (item.axes > 0) {
+      Handle run = sliced(iota_beside(x, source_[item.axis]), 0, item.run);
+      const std::size_t after = plain_rank - plain + (plain <= place ? index_rank : 0);
+      found.coordinates.push_back(item.kind == Kind::slice ? with_trailing_ones(run, after)
+                                                           : reshaped(run, {}));
+    }
+  }
+  return found;
+}
+
+Subscripts::Box Subscripts::box() const {
+  Box found;
+  found.slice.starts.reserve(source_.size());
+  found.slice.steps.reserve(source_.size());
+  for (const Item& item : items_) {
+    if (item.kind == Kind::newaxis) found.view.push_back(1);
+    for (std::size_t axis = item.axis; axis < item.axis + item.axes; ++axis) {
+      const Run run = item.tensor ? Run{.count = source_[axis]} : item.run;
+      found.slice.starts.push_back(run.start);
+      found.slice.steps.push_back(run.step);
+      found.extents.push_back(run.count);
+      if (item.kind != Kind::integer) found.view.push_back(run.count);
+    }
+  }
+  return found;
+}
+
+Handle Subscripts::read_unmasked(Handle x) const {
+  auto [slice, extents, view] = box();
+  const bool forward =
+      std::all_of(slice.steps.begin(), slice.steps.end(), [](auto n) { return n == 1; });
+  if (extents != source_ || !forward)
+    x = record(std::move(slice), {dtype(x), extents}, std::move(x));
+  return reshaped(std::move(x), view);
+}
+
+Handle Subscripts::write_box(Handle x, const Handle& values) const {
+  auto [slice, extents, view] = box();
+  if (ir::element_count(extents) == 0) return x;
+  Handle whole;
+  {
+    const DeviceScope scope(device_of(x));  // where a broadcast scalar is to live
+    whole = reshaped(expanded(writing, values, view), extents);
+  }
+  if (extents.empty()) return whole;
+  return record(op::Update{std::move(slice.starts), std::move(slice.steps)}, runtime::type_of(x),
+                std::move(x), std::move(whole));
+}
+
+Handle Subscripts::read(Handle x) {
+  if (tensors_ == 0) return read_unmasked(std::move(x));
+  count_masks();
+  return gather(reshaped(x, merged_shape()), positions(x));
+}
+
+Handle Subscripts::write(Handle x, Term values) {
+  const DType type = dtype(x);
+  if (tensors_ == 0) {
+    return write_box(std::move(x), assignable(writing, std::move(values), type, result_shape()));
+  }
+  if (can_blend(values.value ? rank(values.value) : 0)) {
+    return blend(std::move(x), assignable(writing, std::move(values), type, after_mask()));
+  }
+  const bool unique = tensors_ == 1 && masks_ == 1;
+  count_masks();
+  Positions places = positions(x);
+  Handle given = assignable(writing, std::move(values), type, places.shape);
+  x = reshaped(std::move(x), merged_shape());
+  return reshaped(scatter(std::move(x), std::move(places), std::move(given), {.unique = unique}),
+                  source_);
+}
+
+Shape Subscripts::after_mask() const {
+  Shape extents;
+  for (const Item& item : items_) {
+    if (item.tensor) extents = {};
+    if (item.kind == Kind::slice || item.kind == Kind::newaxis) extents.push_back(item.run.count);
+  }
+  return extents;
+}
+
+bool Subscripts::can_blend(std::size_t values_rank) const {
+  return tensors_ == 1 && masks_ == 1 && values_rank <= after_mask().size();
+}
+
+Handle Subscripts::blend(Handle x, const Handle& values) const {
+  const auto mask = std::find_if(items_.begin(), items_.end(),
+                                 [](const Item& item) { return bool{item.tensor}; });
+  const Handle old = read_unmasked(x);
+  if (!broadcasts_to(shape(values), shape(old))) {
+    fail<ShapeError>("{}: values of shape {} do not broadcast to {}", writing,
+                     to_string(shape(values)), to_string(shape(old)));
+  }
+  Handle chosen = select(with_trailing_ones(mask->tensor, after_mask().size()), values, old);
+  return old.get() == x.get() ? chosen : write_box(std::move(x), chosen);
+}
+
+}  // namespace kiln::detail::ops

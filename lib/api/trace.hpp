@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "api/record.hpp"
+#include "ir/graph.hpp"
+
+namespace kiln::detail::ops {
+
+/// Turns what lambdas compute from some parameters into regions. All the regions of one trace have
+/// the same inputs: the parameters, and then every value that any of the lambdas captured.
+class Trace {
+ public:
+  /// Makes a parameter of each type. `name` is the public function that errors name.
+  Trace(std::string_view name, const std::vector<DType>& types);
+
+  [[nodiscard]] std::span<const Handle> parameters() const { return parameters_; }
+  /// A region for each list of results. Throws `ValueError` for what is not element-wise.
+  [[nodiscard]] std::vector<ir::Region> close(const std::vector<std::vector<Handle>>& functions);
+  /// What the lambdas captured. Known after `close`.
+  [[nodiscard]] const std::vector<Handle>& captures() const { return captures_; }
+
+ private:
+  /// The operations behind some results, each after its operands. Notes their captures.
+  std::vector<Handle> walk(const std::vector<Handle>& results);
+  [[nodiscard]] ir::Region build(const std::vector<Handle>& operations,
+                                 const std::vector<Handle>& results) const;
+
+  std::string_view name_;
+  std::vector<Handle> parameters_, captures_;
+  std::unordered_map<const PendingNode*, ir::NodeId> inputs_;
+};
+
+}  // namespace kiln::detail::ops
