@@ -129,7 +129,7 @@ void add_operations(CaseBuilder& b, DType dtype) {
     if (info.op == ScalarOp::copysign) operands[1] = b.select(b.equal(y, y), y, b.like(y, 1));
     b.result(b.compute(info.op, operands), fmt::format("{} {}", info.name, ir::name_of(dtype)),
              ir::is_exactly_rounded(info.op, dtype),
-             info.op == ScalarOp::min || info.op == ScalarOp::max);
+             info.op == ScalarOp::min || info.op == ScalarOp::max || info.op == ScalarOp::tgamma);
   }
   if (dtype == f32 || dtype == f64) b.result(b.add(b.mul(x, z), y), "an uncontracted product");
   for (const Literal value : {edges(dtype)[0], edges(dtype)[1], edges(dtype)[edge_count - 2]}) {

@@ -58,7 +58,7 @@ enum class Opcode : std::uint8_t {
   set,       ///< (variable, value)
 
   for_begin,   ///< (first, limit, step > 0): gives the signed counter while it is below limit.
-               ///< Back ends do not unroll it: schedules have done that
+               ///< It must not overflow. Back ends do not unroll it: schedules have done that
   loop_begin,  ///< repeats until a `break_if`
   break_if,    ///< (bool): directly inside a `loop_begin` block
   if_begin,    ///< (bool)

@@ -35,6 +35,7 @@ ir::Target target_of(cl_device_id device) {
   // A kernel may allow smaller groups than its device does, so the usual limits are only lowered.
   lower(target.max_group_size,
         std::bit_floor(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
+  target.shared_bytes = 47 << 10;  // NVIDIA's compiler keeps a little of the 48 KiB for itself
   lower(target.shared_bytes, property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
   target.argument_bytes = 4096;
   lower(target.argument_bytes, property<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE));
