@@ -41,6 +41,13 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS */*_slow_test.cpp)
 kiln_test_binary(slow SOURCES ${sources} LABELS slow)
 
+if(TARGET gammatone)
+  file(GLOB sources CONFIGURE_DEPENDS examples/*_test.cpp)
+  kiln_test_binary(examples SOURCES ${sources})
+  target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile)
+endif()
+
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
   -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}

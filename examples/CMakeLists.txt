@@ -1,0 +1,43 @@
+find_package(CLI11 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(kiln_example_support STATIC support/arguments.cpp support/progress.cpp)
+target_include_directories(kiln_example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(kiln_example_support PUBLIC kiln::kiln kiln_settings PRIVATE CLI11::CLI11)
+# Optimising CLI11 triples its build time.
+set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# Builds NAME.cpp. Its test runs it with the arguments, and looks for EXPECTED in what it prints.
+function(kiln_example name expected)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE kiln_example_support)
+  if(BUILD_TESTING)
+    kiln_test(run.${name} ${name} ${ARGN})
+    set_tests_properties(run.${name} PROPERTIES
+      PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "Error: ")
+  endif()
+endfunction()
+
+kiln_example(fashion_mnist "6768 of 10000 right.*\nfused +6768 .*\nunfused +6768 ")
+target_link_libraries(fashion_mnist PRIVATE ZLIB::ZLIB)
+
+# The demo above needs neither pictures nor sound.
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(cairo IMPORTED_TARGET cairo)
+  pkg_check_modules(sndfile IMPORTED_TARGET GLOBAL sndfile)
+endif()
+if(NOT cairo_FOUND OR NOT sndfile_FOUND)
+  message(STATUS "Of the examples only the demo is built: the others need cairo and libsndfile")
+  return()
+endif()
+target_sources(kiln_example_support PRIVATE support/picture.cpp)
+target_link_libraries(kiln_example_support PRIVATE PkgConfig::cairo)
+
+kiln_example(health_index "Compiled after the first value of rho: 0 kernels" --runs 64)
+kiln_example(gammatone "64 channels, 68545 samples at 48000 Hz")
+target_link_libraries(gammatone PRIVATE PkgConfig::sndfile)
+kiln_example(advect "Runge-Kutta 4: order (3\\.9|4\\.0)" --cells 32 --picture advect.svg)
+kiln_example(integrate "J0\\(50\\) = 0\\.0558" --integrals 1000)
+kiln_example(particles ": 0 particles" --particles 1000 --dt 0.25)
+kiln_example(mandelbrot "area is about 1\\.5" --width 200)

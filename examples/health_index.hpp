@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <kiln/kiln.hpp>
+
+namespace example {
+
+namespace kl = kiln;
+
+/// Health starts at 3, and each week keeps `rho` of its distance from 3 and takes a standard normal
+/// shock. Gives each life's first week at or below zero, or `weeks` if there is none.
+///
+/// The random numbers, the recurrence and the search are one kernel, which stores no walk.
+inline kl::Tensor<int> first_passage(double rho, std::int64_t lives, int weeks, std::int64_t seed) {
+  kl::Philox rng{seed};
+  const auto health = 3 + kl::linear_recurrence(rho, rng.normal<float>({lives, weeks}));
+  return kl::min(kl::where(health <= 0, 1 + kl::arange<int>(weeks), weeks), 1);
+}
+
+}  // namespace example
