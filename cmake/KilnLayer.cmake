@@ -9,7 +9,7 @@ function(kiln_layer name)
   file(MAKE_DIRECTORY ${view})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
 
-  add_library(kiln_${name} OBJECT ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+  add_library(kiln_${name} OBJECT ${sources})
   list(TRANSFORM ARGN PREPEND kiln_ OUTPUT_VARIABLE below)
   target_include_directories(kiln_${name} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(kiln_${name} PUBLIC ${below} fmt::fmt kiln_settings)

@@ -7,7 +7,7 @@ target_link_libraries(kiln_test_settings INTERFACE kiln_settings GTest::gmock)
 # The binaries reuse the support library's precompiled header, so their flags must be the same.
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-add_library(kiln_test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+add_library(kiln_test_support STATIC ${support})
 target_link_libraries(kiln_test_support PUBLIC kiln_internals kiln_test_settings)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # clang's holds paths and dates, which defeat ccache
   target_precompile_headers(kiln_test_support PRIVATE <gmock/gmock.h> <complex> <random>)
