@@ -26,3 +26,5 @@ add_library(kiln_llvm INTERFACE IMPORTED GLOBAL)
 target_include_directories(kiln_llvm INTERFACE ${llvm_headers})
 target_link_libraries(kiln_llvm INTERFACE
   ${llvm_archives} ZLIB::ZLIB ${KILN_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
+# For lib/codegen/llvm/immortal.cpp.
+target_link_options(kiln_llvm INTERFACE LINKER:--wrap=__cxa_atexit)

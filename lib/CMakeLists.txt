@@ -14,6 +14,8 @@ target_include_directories(kiln PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 # PoCL and Oclgrind load other LLVMs, and crash if they see the symbols of this one.
 target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--build-id)
+# A third of LLVM is never called, and relocating it would slow the start of every program.
+target_link_options(kiln PRIVATE LINKER:--gc-sections)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # The same objects with their internals in reach, for tests and tools.

@@ -9,7 +9,7 @@ Coefficients are rounded one by one, and those that remain are fitted again to m
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from mpmath import mp
 
 Real = Any
 Function = Callable[[Real], Real]
@@ -23,7 +23,9 @@ def rounded(value: Real, dtype: str) -> Real:
         return +value
 
 
-def fit(f: Function, known: Function, powers: Sequence[int], span: tuple[Real, Real], dtype: str) -> tuple[list[Real], Real]:
+def fit(
+    f: Function, known: Function, powers: Sequence[int], span: tuple[Real, Real], dtype: str
+) -> tuple[list[Real], Real]:
     """The c of f(x) = known(x) + the sum of c[i] x^powers[i], and the greatest relative error."""
     middle, radius = (span[0] + span[1]) / 2, (span[1] - span[0]) / 2
     nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES)]
@@ -52,7 +54,14 @@ def polynomials(dtype: str) -> None:
     emit("exp", "exp(x) - 1 = x + x^2 P(x)", mp.expm1, lambda x: x, range(2, 12 if wide else 7), (-half_ln2, half_ln2))
     emit("exp2", "2^x = 1 + x P(x)", lambda x: 2**x, lambda _: 1, range(1, 12 if wide else 7), (-0.5, 0.5))
     if wide:
-        emit("log", "2 atanh(x) = 2 x + x^3 P(x^2)", lambda x: 2 * mp.atanh(x), lambda x: 2 * x, range(3, 19, 2), (0, 0.2))
+        emit(
+            "log",
+            "2 atanh(x) = 2 x + x^3 P(x^2)",
+            lambda x: 2 * mp.atanh(x),
+            lambda x: 2 * x,
+            range(3, 19, 2),
+            (0, 0.2),
+        )
     else:
         emit("log", "log(1 + x) = x + x^2 P(x)", mp.log1p, lambda x: x, range(2, 11), (-0.25, 0.5))
 

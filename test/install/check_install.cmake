@@ -45,3 +45,9 @@ string(REPLACE ${prefix} "" output "${output}")
 if(output MATCHES "[^ ]*/(llvm/|llvm-c/|CL/|cuda[a-z_]*\\.h|nvrtc\\.h|fmt/)[^ ]*")
   message(FATAL_ERROR "A public header includes ${CMAKE_MATCH_0}")
 endif()
+
+# PoCL and Oclgrind load other LLVMs, which must not find the symbols of this one.
+run(nm --dynamic --defined-only ${libdir}/libkiln.so)
+if(NOT output MATCHES "kiln" OR output MATCHES "[^ ]*(llvm|LLVM|cxa_atexit)[^\n]*")
+  message(FATAL_ERROR "libkiln must export its own symbols alone: ${CMAKE_MATCH_0}")
+endif()

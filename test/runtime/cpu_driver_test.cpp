@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <numeric>
 #include <thread>
@@ -122,6 +122,23 @@ TEST_F(CpuDriver, AllocatesOnCacheLinesOrGivesZero) {
     driver->free(buffer, bytes);
   }
   EXPECT_EQ(driver->allocate(std::int64_t{1} << 60), 0U);
+}
+
+void compile_and_run() {
+  const auto driver = runtime::cpu::make_driver(64);
+  const RawKernel k = numbering();
+  if (!numbers_right(*driver->load(k, driver->compile(k)), 100, 1e9)) _exit(1);
+}
+
+TEST(CpuDriverDeathTest, CompilesWhileTheProgramExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, in which LLVM has not yet run
+  const auto program = [] {
+    alarm(60);
+    std::atexit(compile_and_run);
+    compile_and_run();
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(0), "");
 }
 
 #ifdef __x86_64__

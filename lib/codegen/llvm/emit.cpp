@@ -16,6 +16,7 @@
 #include <mutex>
 #include <optional>
 
+#include "codegen/llvm/immortal.hpp"
 #include "codegen/llvm/translate.hpp"
 #include "ir/support.hpp"
 
@@ -60,6 +61,7 @@ void add_passes(llvm::legacy::PassManager& passes, const llvm::TargetMachine& ma
 /// A file of the given kind, or else the IR.
 std::string generate(const kernel::Kernel& kernel, const ir::Target& target,
                      std::optional<llvm::CodeGenFileType> file) {
+  const ImmortalStatics immortal;
   cpu::Builder builder(entry_name(kernel), machine_for(target.vector_bytes));
   const auto machine = make_target_machine(builder.machine());
   llvm::Module& module = *llvm::unwrap(builder.module());

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "codegen/llvm/immortal.hpp"
 #include "codegen/llvm/machine.hpp"
 #include "ir/support.hpp"
 
@@ -73,8 +74,11 @@ class LinkedObject::Session {
   orc::ObjectLinkingLayer layer_;
 };
 
-LinkedObject::LinkedObject(const std::string& object, const std::string& entry)
-    : session_(std::make_unique<Session>()), entry_(session_->link(object, entry)) {}
+LinkedObject::LinkedObject(const std::string& object, const std::string& entry) {
+  const codegen::ImmortalStatics immortal;
+  session_ = std::make_unique<Session>();
+  entry_ = session_->link(object, entry);
+}
 
 LinkedObject::~LinkedObject() = default;
 
