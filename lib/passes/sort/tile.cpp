@@ -1,0 +1,155 @@
+#include "passes/sort/tile.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kiln::detail::passes::sort {
+namespace {
+
+bool has_warps(const Plan& plan) { return plan.target.warp_size == lanes; }
+
+/// The sum of `count` elements from `first` on, of which there are fewer than `most`.
+Value sum_some(SortBuilder& k, std::uint32_t array, Value first, Value count, int most, Value sum) {
+  for (int i = 0; i + 1 < most; ++i) {
+    sum = k.add(sum, k.load({array}, first, i, 1, k.less(k.number(i), count)));
+  }
+  return sum;
+}
+
+}  // namespace
+
+TileShape TileShape::largest(const Plan& plan) {
+  const auto limit = static_cast<unsigned>(std::min(plan.target.max_group_size, 256));
+  TileShape shape{.digit_bits = std::countr_zero(std::bit_floor(limit))};
+  const int threads = shape.threads();
+  // For each thread: the counters, and its part of the sums and starts that a pass needs.
+  const int tables = (has_warps(plan) ? 4 : 8) * (threads / lanes);
+  const int sums = (3 * size_of(plan.problem.index)) + 2;
+  const int room = (plan.target.shared_bytes / threads) - tables - sums;
+  shape.items = std::clamp(room / plan.record_bytes(), 1, 16);
+  return shape;
+}
+
+Value sum_before(SortBuilder& k, const TileShape& shape, Value value) {
+  const DType dtype = k.type(value).element;
+  const int width = has_warps(k.plan()) ? lanes : 16;
+  const int parts = shape.threads() / width;
+  const Value part = k.quotient(k.thread_id(), width);
+  const Value lane = k.remainder(k.thread_id(), width);
+  Value sum = value;
+  if (has_warps(k.plan())) {
+    for (int distance = 1; distance < width; distance *= 2) {
+      const Value other =
+          k.shuffle(sum, k.bit_op(ScalarOp::bit_and, k.plus(lane, -distance), width - 1));
+      sum = k.select(k.less(lane, k.number(distance)), sum, k.add(sum, other));
+    }
+  } else {
+    const std::uint32_t values = k.on_chip(Space::shared, dtype, shape.threads());
+    k.store({values}, k.thread_id(), 0, value);
+    k.barrier();
+    sum = sum_some(k, values, k.times(part, width), lane, width, sum);
+  }
+  const std::uint32_t totals = k.on_chip(Space::shared, dtype, parts);
+  k.store({totals}, part, 0, sum, k.equal(lane, k.number(width - 1)));
+  k.barrier();
+  return sum_some(k, totals, k.number(0), part, parts, k.sub(sum, value));
+}
+
+TileSorter::TileSorter(SortBuilder& k, const TileShape& shape, Value valid)
+    : k_(k),
+      shape_(shape),
+      valid_(valid),
+      lane_bit_(k.compute(ScalarOp::shl, {k.integer(DType::u32, 1),
+                                          k.cast(k.remainder(k.thread_id(), lanes), DType::u32)})),
+      sorted_(k.records_on_chip(Space::shared, shape.size())) {
+  const int entries = shape.threads() / lanes * shape.threads();
+  counters_ = k.on_chip(Space::shared, DType::i32, entries);
+  if (!has_warps(k.plan())) peers_ = k.on_chip(Space::shared, DType::u32, entries);
+}
+
+Value TileSorter::count_bits(Value mask) {
+  return k_.cast(k_.compute(ScalarOp::popcount, {mask}), DType::i32);
+}
+
+Value TileSorter::rank_by_ballots(Value digit, Value counter) {
+  Value peers = k_.integer(DType::u32, -1);
+  for (int bit = 0; bit < shape_.digit_bits; ++bit) {
+    const Value set = k_.cast(k_.bit_op(ScalarOp::bit_and, digit, 1 << bit), DType::boolean);
+    const Value votes = k_.ballot(set);
+    peers = k_.compute(ScalarOp::bit_and, {peers, k_.select(set, votes, k_.negate(votes))});
+  }
+  const Value lower = count_bits(k_.compute(ScalarOp::bit_and, {peers, k_.plus(lane_bit_, -1)}));
+  const Value leader =
+      count_bits(k_.compute(ScalarOp::bit_and, {k_.negate(peers), k_.plus(peers, -1)}));
+  const Value earlier = k_.atomic(ScalarOp::add, counters_, counter, count_bits(peers),
+                                  k_.equal(lower, k_.number(0)));
+  return k_.add(k_.shuffle(earlier, leader), lower);
+}
+
+// The lowest lane takes the bits away again by a sum, so the next step need not wait for it.
+Value TileSorter::rank_by_atomics(Value counter) {
+  k_.atomic(ScalarOp::add, peers_, counter, lane_bit_);
+  k_.barrier();
+  const Value peers = k_.load({peers_}, counter);
+  const Value earlier = k_.load({counters_}, counter);
+  k_.barrier();
+  const Value lower = count_bits(k_.compute(ScalarOp::bit_and, {peers, k_.plus(lane_bit_, -1)}));
+  const Value leads = k_.equal(lower, k_.number(0));
+  k_.atomic(ScalarOp::add, peers_, counter, k_.compute(ScalarOp::neg, {peers}), leads);
+  k_.store({counters_}, counter, 0, k_.add(earlier, count_bits(peers)), leads);
+  return k_.add(earlier, lower);
+}
+
+Value TileSorter::count(const Records& from, Value first, Value shift) {
+  const int radix = shape_.threads();
+  const Value thread = k_.thread_id();
+  const Value warp = k_.quotient(thread, lanes);
+  const Value own = k_.add(k_.times(warp, lanes * shape_.items), k_.remainder(thread, lanes));
+  const Value position = k_.add(first, k_.cast(own, k_.type(first).element));
+  for (int i = 0; i < shape_.items; ++i) {
+    const Value exists = k_.less(k_.number(i * lanes), k_.sub(valid_, own));
+    items_.push_back({k_.read(from, position, i * lanes, exists), exists});
+  }
+  const bool ballots = has_warps(k_.plan());
+  for (int w = 0; w < radix / lanes; ++w) {
+    k_.store({counters_}, thread, w * radix, k_.number(0));
+    if (!ballots) k_.store({peers_}, thread, w * radix, k_.integer(DType::u32, 0));
+  }
+  k_.barrier();
+
+  for (Item& item : items_) {
+    const Value digit = k_.select(item.exists, k_.digit(item.record, shift, shape_.digit_bits),
+                                  k_.number(radix - 1));
+    item.counter = k_.add(k_.times(warp, radix), digit);
+    item.rank = ballots ? rank_by_ballots(digit, item.counter) : rank_by_atomics(item.counter);
+  }
+  k_.barrier();
+
+  counts_before_ = {k_.number(0)};
+  for (int w = 0; w < radix / lanes; ++w) {
+    counts_before_.push_back(
+        k_.add(counts_before_.back(), k_.load({counters_}, thread, w * radix)));
+  }
+  return counts_before_.back();
+}
+
+Value TileSorter::arrange() {
+  const Value start = sum_before(k_, shape_, counts_before_.back());
+  for (int w = 0; w < shape_.threads() / lanes; ++w) {
+    k_.store({counters_}, k_.thread_id(), w * shape_.threads(), k_.add(start, counts_before_[w]));
+  }
+  k_.barrier();
+  for (const Item& item : items_) {
+    k_.write(sorted_, k_.add(k_.load({counters_}, item.counter), item.rank), item.record);
+  }
+  return start;
+}
+
+void TileSorter::for_positions(const std::function<void(Value position, Value exists)>& body) {
+  for (int i = 0; i < shape_.items; ++i) {
+    const Value position = k_.plus(k_.thread_id(), i * shape_.threads());
+    body(position, k_.less(position, valid_));
+  }
+}
+
+}  // namespace kiln::detail::passes::sort
