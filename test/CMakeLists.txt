@@ -16,6 +16,16 @@ endif()
 set_source_files_properties(private_cache.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS KILN_TEST_CACHE_DIR="${PROJECT_BINARY_DIR}/Testing/kernels")
 
+set_property(SOURCE support/source_file.cpp PROPERTY
+             COMPILE_DEFINITIONS KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Random programs are the exception: their error bounds are computed for millions of elements.
+file(GLOB sources CONFIGURE_DEPENDS support/random/*.cpp)
+add_library(kiln_test_random STATIC ${sources})
+target_include_directories(kiln_test_random PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(kiln_test_random PRIVATE -O1)
+target_link_libraries(kiln_test_random PUBLIC kiln_internals kiln_settings)
+
 # Makes the binary kiln-test-NAME, run in a shard for every four of its sources.
 function(kiln_test_binary name)
   cmake_parse_arguments(arg "" "" "SOURCES;LABELS" ${ARGN})
@@ -33,7 +43,7 @@ function(kiln_test_binary name)
 endfunction()
 
 # One binary for each folder, which mirrors a folder of lib, and one for all *_slow_test.cpp.
-foreach(layer ir passes codegen runtime api)
+foreach(layer ir passes codegen runtime api random)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
   list(FILTER sources EXCLUDE REGEX "_slow_test\\.cpp$")
   kiln_test_binary(${layer} SOURCES ${sources})
@@ -47,6 +57,8 @@ if(TARGET gammatone)
   target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile)
 endif()
+
+target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
 
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install

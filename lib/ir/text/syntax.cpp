@@ -175,14 +175,17 @@ std::vector<std::string_view> operation_names() {
 }
 
 std::string similar_operations(std::string_view name) {
-  std::string list;
+  std::string relatives;
+  std::string slips;
+  const auto add = [](std::string& list, std::string_view known) {
+    list += fmt::format("{}`{}`", list.empty() ? "" : " or ", known);
+  };
   for (const std::string_view known : operation_names()) {
     const std::size_t dot = known.find('.');
-    if (known.substr(0, dot) == name || known.substr(dot + 1) == name || is_slip(name, known)) {
-      list += fmt::format("{}`{}`", list.empty() ? "" : " or ", known);
-    }
+    if (known.substr(0, dot) == name || known.substr(dot + 1) == name) add(relatives, known);
+    if (is_slip(name, known)) add(slips, known);
   }
-  return list;
+  return relatives.empty() ? slips : relatives;
 }
 
 std::vector<Attribute> attributes_of(Operation& operation) {

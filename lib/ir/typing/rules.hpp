@@ -1,7 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <optional>
-#include <string_view>
 
 #include "ir/graph.hpp"
 #include "ir/support.hpp"
@@ -77,6 +78,6 @@ Type rule(const Use& use, const op::Sort& sort);
 template <>
 struct fmt::formatter<kiln::detail::ir::Type> : fmt::formatter<fmt::string_view> {
   format_context::iterator format(const kiln::detail::ir::Type& type, format_context& out) const {
-    return fmt::format_to(out.out(), "{}", kiln::detail::ir::to_string(type));
+    return formatter<string_view>::format(kiln::detail::ir::to_string(type), out);
   }
 };

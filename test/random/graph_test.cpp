@@ -1,0 +1,118 @@
+// Random graphs through the text form and the graph passes, and checks of the test itself.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/interpret/interpret.hpp"
+#include "ir/support.hpp"
+#include "ir/text/parse.hpp"
+#include "ir/text/print.hpp"
+#include "ir/text/syntax.hpp"
+#include "ir/verify.hpp"
+#include "passes/optimize.hpp"
+#include "support/random/check.hpp"
+#include "support/random/expected.hpp"
+#include "support/random/generate.hpp"
+#include "support/random/shrink.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail;
+using namespace detail::ir;
+
+TEST(RandomGraphs, PrintAndParseToTheSameText) {
+  const std::string faults =
+      check_random_graphs(200, [](const Graph& graph, const Tensors& inputs) {
+        const Graph read = parse(print(graph));
+        if (print(read) != print(graph)) fail("was read as\n{}", print(read));
+        return interpret(read, inputs);
+      });
+  EXPECT_TRUE(faults.empty()) << faults;
+}
+
+/// What the rest of the compiler relies on.
+void check_lowered(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const std::string_view name = name_of(node.operation);
+    const bool is_empty = node.type.count() == 0;
+    if (is_empty && name != "broadcast") fail("an empty {} is left", name);
+    if (is_complex(node.type.dtype) && !is_empty && name != "input" && name != "complex") {
+      fail("a complex {} is left", name);
+    }
+    for (const NodeId id : node.operands) {
+      const Node& operand = graph[id];
+      if (operand.type.count() == 0) fail("{} uses an empty tensor", name);
+      if (name == "complex" && operand.type.shape != node.type.shape) fail("complex broadcasts");
+      const bool splits = (name == "real" || name == "imag") && operand.is<op::Input>();
+      if (is_complex(operand.type.dtype) && !splits && !is_empty) fail("{} reads a complex", name);
+    }
+  }
+}
+
+TEST(RandomGraphs, KeepTheirValuesWhenOptimised) {
+  for (const bool fuse : {true, false}) {
+    const std::string faults =
+        check_random_graphs(200, [&](const Graph& graph, const Tensors& inputs) {
+          const Graph optimized = passes::optimize(graph, fuse);
+          verify(optimized);
+          check_lowered(optimized);
+          return interpret(optimized, inputs);
+        });
+    EXPECT_TRUE(faults.empty()) << faults;
+  }
+}
+
+TEST(RandomGraphs, HoldEveryOperationAndAreMostlyComparedBitForBit) {
+  std::set<std::string_view> unseen;
+  for (const std::string_view name : text::operation_names()) unseen.insert(name);
+  int outputs = 0;
+  int exact = 0;
+  for (std::uint64_t seed = 1; seed <= 1500; ++seed) {
+    const Graph graph = random_graph(seed, parse_features("-large"));
+    for (const Node& node : graph.nodes) unseen.erase(name_of(node.operation));
+    if (seed > 100) continue;
+    Expectations expected(graph);
+    for (const NodeId id : graph.outputs) {
+      ++outputs;
+      exact +=
+          std::ranges::all_of(expected.of(id).slack, [](double s) { return s <= either_zero; });
+    }
+  }
+  EXPECT_THAT(unseen, testing::ElementsAre("external", "parameter"));
+  EXPECT_GT(exact, outputs * 2 / 3);
+}
+
+TEST(RandomGraphs, ShrinkToThePlantedFault) {
+  const Engine rolls_too_far = [](Graph graph, const Tensors& inputs) {
+    for (Node& node : graph.nodes) {
+      if (auto* roll = std::get_if<op::Roll>(&node.operation)) ++roll->shift;
+    }
+    return interpret(graph, inputs);
+  };
+  const Graph graph = parse(R"(kir 1
+    %x: f32[5, 7] = input(0)
+    %1 = exp(%x)
+    %2 = roll(%1, axis=1, shift=2)
+    %3 = mul(%2, %x)
+    %4 = reduce.sum(%3, axes=[1])
+    output %1, %4)");
+  const Graph small =
+      shrink(graph, [&](const Graph& g) { return !fault_of(g, rolls_too_far).empty(); });
+  ASSERT_EQ(small.size(), 2);
+  EXPECT_TRUE(small[1].is<op::Roll>());
+}
+
+TEST(RandomGraphs, AllowNotOneBitOfErrorInArithmetic) {
+  const Graph graph = parse("kir 1\n %x: f32[9] = input(0)\n %y = mul(%x, 0.1)\n output %y");
+  Expectations expected(graph);
+  HostTensor actual = expected.of(2).value;
+  EXPECT_EQ(mismatch(expected.of(2), actual), "");
+  actual.bytes[4] ^= std::byte{1};
+  EXPECT_THAT(mismatch(expected.of(2), actual), testing::HasSubstr("at position 1"));
+}
+
+}  // namespace
+}  // namespace kiln::test

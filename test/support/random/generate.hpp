@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "ir/graph.hpp"
+
+namespace kiln::test {
+
+/// What a random graph may hold: kinds of step such as `gather`, and `half`, `complex`, `empty` and
+/// `large`.
+using Features = std::set<std::string, std::less<>>;
+
+/// The features of a list such as `map,reduce`, or all but those of `-sort,-large`; all if it is
+/// empty. Throws `ValueError`, with the known names, for any other.
+Features parse_features(std::string_view list);
+
+/// A valid graph whose result on `input_data` is defined, and mostly known to `Expectations`.
+detail::ir::Graph random_graph(std::uint64_t seed, const Features& features);
+
+}  // namespace kiln::test
