@@ -26,6 +26,8 @@ target_compile_options(kiln_settings INTERFACE
   # g++ 12 reports these falsely inside std::string, std::vector and std::variant.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                            -Wno-stringop-overflow -Wno-stringop-overread>
+  # clang 19 reports this inside the std::stable_sort of libstdc++ 12.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
 find_program(KILN_MOLD mold)
