@@ -22,8 +22,8 @@ struct Target {
   bool wide_atomics = true;             ///< 64-bit atomics exist
 
   // Rough figures for the whole device, which weigh one fusion against another.
-  double bytes_per_ns = 40;
-  double operations_per_ns = 100;
+  double bytes_per_ns = 100;
+  double operations_per_ns = 500;
   double launch_ns = 1000;
 
   [[nodiscard]] bool is_cpu() const { return language == Language::llvm; }

@@ -1,0 +1,111 @@
+#include "passes/buffers/assemble.hpp"
+
+#include <algorithm>
+
+#include "ir/support.hpp"
+#include "passes/buffers/in_place.hpp"
+#include "passes/buffers/slots.hpp"
+#include "passes/lower/lower.hpp"
+#include "passes/nest/build.hpp"
+#include "passes/nest/nodes.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using ir::NodeId;
+
+void place_update(const ir::Graph& graph, const Nest& nest, BufferId id, Slots& slots) {
+  const NodeId update = nest.buffers[id].node;
+  const NodeId target = storage_of(graph, graph[update].operands[0]);
+  if (slots.is_spent(target) && can_overwrite(nest, id, target)) {
+    slots.hand_over(target, update);
+  } else {
+    slots.add_step(ir::Copy{slots.of(target), slots.of(update)});
+  }
+}
+
+void place_output(const ir::Graph& graph, const Cluster& cluster, const Nest& nest, BufferId id,
+                  Slots& slots) {
+  const Buffer& output = nest.buffers[id];
+  // The copy ahead of an update is made before the kernel runs, so its source is free by then too.
+  const auto spent = std::ranges::find_if(cluster.inputs, [&](NodeId input) {
+    return slots.is_spent(input) && graph[input].type.count() == graph[output.node].type.count() &&
+           graph[input].type.bytes() == output.bytes() && can_overwrite(nest, id, input);
+  });
+  if (spent != cluster.inputs.end()) slots.hand_over(*spent, output.node);
+}
+
+ir::SlotId slot_for(const Buffer& buffer, Slots& slots) {
+  switch (buffer.role) {
+    case Buffer::Role::report: return slots.report(buffer.node, buffer.axis);
+    case Buffer::Role::scratch: return slots.temporary(buffer.bytes(), buffer.zeroed);
+    default: return slots.of(buffer.node);
+  }
+}
+
+void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
+                 const ir::Target& target, Slots& slots) {
+  Built built = build_nest(graph, {cluster.members, cluster.outputs, &fusion.stored});
+  if (!built.nest) fail("a kernel that was planned cannot be built: {}", built.refusal);
+  for (const bool updates : {true, false}) {
+    for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
+      const Buffer& buffer = built.nest->buffers[id];
+      if (buffer.role != Buffer::Role::output || is_update(graph[buffer.node]) != updates) continue;
+      updates ? place_update(graph, *built.nest, id, slots)
+              : place_output(graph, cluster, *built.nest, id, slots);
+    }
+  }
+
+  LoweredNest lowered = lower_nest(std::move(*built.nest), target);
+  std::map<BufferId, ir::SlotId> placed;
+  for (ir::Launch& launch : lowered.launches) {
+    for (ir::SlotId& slot : launch.slots) {
+      const auto [known, added] = placed.try_emplace(slot, 0);
+      if (added) known->second = slot_for(lowered.buffers[slot], slots);
+      slot = known->second;
+    }
+    slots.add_step(std::move(launch));
+  }
+}
+
+/// The operation with a slot for each operand and result, even one that nothing reads.
+ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) {
+  const ir::Node& node = graph[cluster.members[0]];
+  ir::Call call{node.operation};
+  for (const NodeId operand : node.operands) {
+    call.operand_types.push_back(graph[operand].type);
+    call.operands.push_back(slots.of(operand));
+  }
+  const auto* external = node.as<ir::op::External>();
+  call.result_types = external != nullptr ? external->results
+                                          : std::vector{node.type, {DType::i64, node.type.shape}};
+  for (std::size_t i = 0; i < call.result_types.size(); ++i) {
+    std::optional<NodeId> first;
+    for (const NodeId output : cluster.outputs) {
+      if (graph[output].as<ir::op::Result>()->index != i) continue;
+      if (first) slots.hand_over(*first, output);
+      first = output;
+    }
+    call.results.push_back(first ? slots.of(*first)
+                                 : slots.temporary(call.result_types[i].bytes()));
+  }
+  return call;
+}
+
+}  // namespace
+
+ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
+                     const std::vector<bool>& donated) {
+  Slots slots(graph, fusion, donated);
+  for (const Cluster& cluster : fusion.clusters) {
+    if (is_opaque(graph[cluster.members[0]])) {
+      slots.add_step(call_for(graph, cluster, slots));
+    } else {
+      add_kernels(graph, fusion, cluster, target, slots);
+    }
+    slots.done_with(cluster);
+  }
+  return std::move(slots).finish();
+}
+
+}  // namespace kiln::detail::passes

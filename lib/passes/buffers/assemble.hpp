@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+#include "passes/fuse/fuse.hpp"
+
+namespace kiln::detail::passes {
+
+/// Lowers each cluster and gives its buffers slots. An output takes the slot of an input at its
+/// last use wherever that is safe, which is what makes `x += y` and updates work in place.
+ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
+                     const std::vector<bool>& donated);
+
+}  // namespace kiln::detail::passes

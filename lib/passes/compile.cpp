@@ -1,0 +1,68 @@
+#include "passes/compile.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/support.hpp"
+#include "ir/text/print.hpp"
+#include "passes/buffers/assemble.hpp"
+#include "passes/fuse/fuse.hpp"
+#include "passes/nest/nodes.hpp"
+#include "passes/optimize.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+/// The members, and the free nodes that are computed with them.
+std::set<ir::NodeId> nodes_in(const ir::Graph& graph, const Cluster& cluster) {
+  std::set<ir::NodeId> nodes(cluster.members.begin(), cluster.members.end());
+  for (auto id = nodes.end(); id != nodes.begin();) {
+    --id;
+    for (const ir::NodeId operand : graph[*id].operands) {
+      if (is_free(graph[operand]) && !std::ranges::binary_search(cluster.inputs, operand))
+        nodes.insert(operand);
+    }
+  }
+  return nodes;
+}
+
+std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>& nodes) {
+  std::string text;
+  for (const ir::NodeId id : nodes) text += (text.empty() ? "" : ", ") + printer.name(id);
+  return text;
+}
+
+}  // namespace
+
+ir::Program compile(const ir::Graph& graph, const ir::Target& target,
+                    const CompileOptions& options) {
+  const ir::Graph optimized = optimize(graph, options.fuse);
+  return assemble(optimized, fuse(optimized, target, options.fuse), target, options.donated);
+}
+
+std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
+                            const CompileOptions& options) {
+  const ir::Graph optimized = optimize(graph, options.fuse);
+  const Fusion fusion = fuse(optimized, target, options.fuse);
+  const ir::NodePrinter printer(optimized);
+  std::string text;
+  for (ir::NodeId id = 0; id < optimized.size(); ++id) {
+    if (optimized[id].is<ir::op::Input>()) text += printer.line(id) + '\n';
+  }
+  int number = 0;
+  for (const Cluster& cluster : fusion.clusters) {
+    text += fmt::format("kernel {} ({}) -> ({}) {{\n", number++, names(printer, cluster.inputs),
+                        names(printer, cluster.outputs));
+    for (const ir::NodeId id : nodes_in(optimized, cluster))
+      text += "  " + printer.line(id, 2) + '\n';
+    text += "}\n";
+    for (const ir::NodeId output : cluster.outputs) {
+      if (const auto reason = fusion.reasons.find(output); reason != fusion.reasons.end()) {
+        text += fmt::format("# {} is stored: {}\n", printer.name(output), reason->second);
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace kiln::detail::passes

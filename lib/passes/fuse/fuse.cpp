@@ -1,0 +1,247 @@
+#include "passes/fuse/fuse.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "passes/buffers/in_place.hpp"
+#include "passes/fuse/clusters.hpp"
+#include "passes/nest/build.hpp"
+#include "passes/nest/nodes.hpp"
+#include "passes/schedule/estimate.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using ir::NodeId;
+
+/// Limits on a merged kernel. A unit alone always fits.
+constexpr std::size_t max_terms = 512;
+constexpr std::size_t max_arguments = 200;
+constexpr std::size_t arguments_for_sizes = 24;
+/// Limits on the search.
+constexpr std::size_t max_readers = 16;
+constexpr std::size_t max_partners = 3;
+/// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
+constexpr double benefit_of_doubt = 1.05;
+
+constexpr std::string_view not_worth_it = "one kernel is estimated to be slower than two";
+constexpr std::string_view has_own_kernels =
+    "it is on the boundary of an operation that has kernels of its own";
+
+class Fuser {
+ public:
+  Fuser(const ir::Graph& graph, const ir::Target& target, bool enabled)
+      : graph_(graph),
+        target_(target),
+        enabled_(enabled),
+        units_(find_units(graph, enabled)),
+        clusters_(units_) {}
+
+  Fusion run() {
+    measure_sources();
+    for (auto unit = units_.units.rbegin(); unit != units_.units.rend(); ++unit) {
+      frontier_ = unit->root;
+      const ClusterId id = clusters_.add(*unit);
+      const std::string_view reason = enabled_ ? place(id) : "fusion is off";
+      for (const NodeId result : unit->results) reasons_[result] = reason;
+    }
+    frontier_ = 0;
+    if (enabled_) merge_siblings();
+    std::erase_if(reasons_,
+                  [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });
+    return {clusters_.in_order(graph_), units_.stored, std::move(reasons_)};
+  }
+
+ private:
+  /// A kernel that might be.
+  struct Trial {
+    std::vector<ClusterId> parts;
+    Cluster cluster;
+    std::optional<Estimate> cost;
+    std::string_view refusal;
+  };
+
+  void measure_sources() {
+    for (const ir::Node& node : graph_.nodes) {
+      const auto own = static_cast<double>(node.type.count()) * size_of(node.type.dtype);
+      double sources = 0;
+      for (const NodeId operand : node.operands) sources += source_bytes_[operand];
+      const bool in_memory = node.is<ir::op::Input>() || is_opaque(node) || is_update(node);
+      source_bytes_.push_back(in_memory ? own : std::min(own, sources));
+    }
+  }
+
+  /// A producer that is still undecided will cost at most the bytes that it is computed from.
+  [[nodiscard]] double nanoseconds(const Estimate& cost) const {
+    return cost.nanoseconds(target_, [&](NodeId id) {
+      if (id >= frontier_ || units_.required[id]) return 1.0;
+      return source_bytes_[id] / static_cast<double>(graph_[id].type.count()) /
+             size_of(graph_[id].type.dtype);
+    });
+  }
+
+  [[nodiscard]] bool is_opaque_cluster(ClusterId id) const {
+    return is_opaque(graph_[clusters_[id].members[0]]);
+  }
+
+  [[nodiscard]] Trial attempt(std::vector<ClusterId> parts, Cluster cluster,
+                              bool limited = true) const {
+    Trial trial{std::move(parts), std::move(cluster)};
+    Built built = build_nest(graph_, {trial.cluster.members, trial.cluster.outputs, &units_.stored,
+                                      limited ? max_terms : SIZE_MAX});
+    trial.refusal = built.refusal;
+    if (!built.nest) return trial;
+    const auto room = static_cast<std::size_t>(target_.argument_bytes / 8) - arguments_for_sizes;
+    if (limited && built.nest->argument_count() > std::min(room, max_arguments)) {
+      trial.refusal = "the kernel would have too many arguments";
+      return trial;
+    }
+    const double copies = bytes_copied_for_updates(graph_, *built.nest);
+    trial.cost = estimate(schedule_nest(std::move(*built.nest), target_), target_);
+    trial.cost->other_bytes += copies;
+    return trial;
+  }
+
+  [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts) const {
+    if (std::ranges::any_of(parts, [&](ClusterId id) { return is_opaque_cluster(id); })) {
+      return {.refusal = has_own_kernels};
+    }
+    if (clusters_.would_cycle(parts)) return {.refusal = "another kernel must run between them"};
+    Cluster cluster = clusters_.merged(parts);
+    return attempt(std::move(parts), std::move(cluster));
+  }
+
+  double time_of(ClusterId id) {
+    if (!costs_.contains(id))
+      costs_[id] = attempt({}, clusters_[id], false).cost.value_or(Estimate{});
+    return nanoseconds(costs_[id]);
+  }
+
+  /// The time saved if the trials replace their parts, and `dropped` goes too. None if one fails.
+  std::optional<double> gain_of(const std::vector<Trial>& trials,
+                                std::optional<ClusterId> dropped = {}) {
+    if (!std::ranges::all_of(trials, [](const Trial& trial) { return trial.cost.has_value(); }))
+      return std::nullopt;
+    double gain = dropped ? time_of(*dropped) * benefit_of_doubt : 0;
+    for (const Trial& trial : trials) {
+      for (const ClusterId part : trial.parts) gain += time_of(part) * benefit_of_doubt;
+      gain -= nanoseconds(trial.cost.value_or(Estimate{}));
+    }
+    return gain;
+  }
+
+  ClusterId adopt(Trial trial) {
+    for (const ClusterId part : trial.parts) costs_.erase(part);
+    const ClusterId id = clusters_.replace(trial.parts, std::move(trial.cluster));
+    costs_[id] = std::move(trial.cost).value_or(Estimate{});
+    return id;
+  }
+
+  /// Two kernels could sum in different orders, and one tensor must not show two values.
+  [[nodiscard]] bool can_be_copied(ClusterId id) const {
+    const auto repeats_exactly = [&](NodeId member) {
+      const auto* reduce = graph_[member].as<ir::op::Reduce>();
+      const auto* scan = graph_[member].as<ir::op::Scan>();
+      return (reduce == nullptr || reduce->in_order) && (scan == nullptr || scan->in_order);
+    };
+    return std::ranges::all_of(clusters_[id].members, repeats_exactly) &&
+           std::ranges::none_of(clusters_[id].outputs,
+                                [&](NodeId output) { return units_.required[output]; });
+  }
+
+  /// Fuses a new producer with its readers as far as that pays. Says why it goes no further.
+  std::string_view place(ClusterId producer) {
+    const std::vector<ClusterId> readers = clusters_.readers(producer);
+    if (readers.empty() || is_opaque_cluster(producer)) return has_own_kernels;
+
+    std::vector<Trial> best;
+    double best_gain = 0;
+    std::string_view reason = "it is read by many kernels";
+    const auto consider = [&](std::vector<Trial> trials, std::optional<ClusterId> dropped = {}) {
+      const auto gain = gain_of(trials, dropped);
+      if (gain && *gain > best_gain) {
+        best_gain = *gain;
+        best = std::move(trials);
+      }
+    };
+    if (readers.size() <= max_readers) {
+      std::vector<ClusterId> all = readers;
+      all.push_back(producer);
+      Trial together = attempt_merge(std::move(all));
+      reason = together.cost ? not_worth_it : together.refusal;
+      consider({std::move(together)});
+    }
+    if (readers.size() > 1 && best.empty()) {
+      for (std::size_t i = 0; i < std::min(readers.size(), max_partners); ++i) {
+        consider({attempt_merge({readers[i], producer})});
+      }
+      if (readers.size() <= max_readers && can_be_copied(producer))
+        consider(copies(producer, readers), producer);
+    }
+
+    if (best.size() > 1) clusters_.remove(producer);
+    for (Trial& trial : best) adopt(std::move(trial));
+    return reason;
+  }
+
+  [[nodiscard]] std::vector<Trial> copies(ClusterId producer,
+                                          const std::vector<ClusterId>& readers) const {
+    std::vector<Trial> trials;
+    for (const ClusterId reader : readers) {
+      trials.push_back(attempt({reader}, clusters_.with_copy(reader, producer)));
+      if (!trials.back().cost) break;
+    }
+    return trials;
+  }
+
+  /// Tries each cluster with the last few before it.
+  void merge_among(const std::vector<ClusterId>& candidates) {
+    std::vector<ClusterId> kept;
+    for (ClusterId id : candidates) {
+      if (!clusters_.is_live(id) || is_opaque_cluster(id)) continue;
+      for (std::size_t i = kept.size(); i-- > 0 && kept.size() - i <= max_partners;) {
+        if (!tried_.emplace(kept[i], id).second) continue;
+        std::vector<Trial> trial{attempt_merge({kept[i], id})};
+        if (gain_of(trial).value_or(0) <= 0) continue;
+        id = adopt(std::move(trial[0]));
+        kept.erase(kept.begin() + static_cast<std::ptrdiff_t>(i));
+        break;
+      }
+      kept.push_back(id);
+    }
+  }
+
+  void merge_siblings() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const std::set<ClusterId>& readers = clusters_.readers_of(id);
+      if (readers.size() > 1) merge_among({readers.begin(), readers.end()});
+    }
+    std::map<std::int64_t, std::vector<ClusterId>> by_size;
+    for (ClusterId id = 0; id < clusters_.size(); ++id) {
+      if (!clusters_.is_live(id)) continue;
+      by_size[ir::element_count(domain_of(graph_, graph_[clusters_[id].outputs.back()]))].push_back(
+          id);
+    }
+    for (const auto& [size, candidates] : by_size) merge_among(candidates);
+  }
+
+  const ir::Graph& graph_;
+  const ir::Target& target_;
+  bool enabled_;
+  Units units_;
+  Clusters clusters_;
+  NodeId frontier_ = 0;  ///< nodes below it are still to be placed
+  std::vector<double> source_bytes_;
+  std::map<ClusterId, Estimate> costs_;
+  std::set<std::pair<ClusterId, ClusterId>> tried_;
+  std::map<NodeId, std::string_view> reasons_;
+};
+
+}  // namespace
+
+Fusion fuse(const ir::Graph& graph, const ir::Target& target, bool enabled) {
+  return Fuser(graph, target, enabled).run();
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/target.hpp"
+
+namespace kiln::detail::passes {
+
+/// The nodes of one kernel, or one operation that has kernels of its own. Each list is ascending.
+struct Cluster {
+  std::vector<ir::NodeId> members;
+  std::vector<ir::NodeId> outputs;
+  std::vector<ir::NodeId> inputs;
+};
+
+struct Fusion {
+  std::vector<Cluster> clusters;  ///< in the order that they run
+  std::vector<bool> stored;       ///< for `Group::stored`
+  /// For each value that passes from one kernel to another, why they are not one, in plain words.
+  std::map<ir::NodeId, std::string_view> reasons;
+};
+
+/// Decides which operations share a kernel. From the outputs back, each producer is merged with its
+/// readers, copied into each, or stored, whichever the estimate of bytes and work favours. Then
+/// kernels that read the same memory, or have the same size, are merged likewise.
+Fusion fuse(const ir::Graph& graph, const ir::Target& target, bool enabled);
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,164 @@
+#include "passes/fuse/units.hpp"
+
+#include <algorithm>
+
+#include "passes/nest/nodes.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using ir::NodeId;
+
+constexpr std::size_t max_members = 96;
+constexpr int max_leaves = 64;
+/// A longer chain of views is stored, which bounds index expressions and recursion.
+constexpr int max_view_weight = 24;
+
+constexpr std::size_t nobody = SIZE_MAX;
+constexpr std::size_t several = SIZE_MAX - 1;
+
+class UnitFinder {
+ public:
+  UnitFinder(const ir::Graph& graph, bool fuse)
+      : graph_(graph),
+        fuse_(fuse),
+        result_{{}, std::vector<bool>(graph.size()), std::vector<bool>(graph.size())},
+        leaves_(graph.size(), 1),
+        reader_(graph.size(), nobody),
+        results_(graph.size()) {}
+
+  Units find() {
+    for (const NodeId output : graph_.outputs) require(output);
+    mark_boundaries();
+    for (NodeId id = graph_.size(); id-- > 0;) assign(id);
+    for (Unit& unit : result_.units) finish(unit);
+    std::ranges::reverse(result_.units);
+    return std::move(result_);
+  }
+
+ private:
+  void require(NodeId id) {
+    id = storage_of(graph_, id);
+    if (graph_[id].type.count() > 0) result_.required[id] = true;
+  }
+
+  [[nodiscard]] bool is_inlined(NodeId id) const {
+    return is_free(graph_[id]) && !result_.stored[id];
+  }
+
+  /// Calls `found` on each node that is loaded or computed when `id` is read.
+  template <class F>
+  void for_each_source(NodeId id, const F& found) const {
+    if (!is_inlined(id)) {
+      found(id);
+      return;
+    }
+    for (const NodeId operand : graph_[id].operands) for_each_source(operand, found);
+  }
+
+  void mark_boundaries() {
+    std::vector<int> weight(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const ir::Node& node = graph_[id];
+      if (is_opaque(node))
+        std::ranges::for_each(node.operands, [&](NodeId operand) { require(operand); });
+      if (node.is<ir::op::Result>() && is_opaque(graph_[node.operands[0]])) require(id);
+      if (is_update(node)) {
+        require(node.operands[0]);
+        // A part of the target can then be saved by itself, without a copy of the whole.
+        const NodeId values = storage_of(graph_, node.operands[1]);
+        if (!is_inlined(values)) continue;
+        for_each_source(values, [&](NodeId source) {
+          if (source == storage_of(graph_, node.operands[0])) result_.stored[values] = true;
+        });
+      } else if (ir::is_view(node.operation)) {
+        leaves_[id] = 0;
+        for (const NodeId operand : node.operands) {
+          weight[id] += weight[operand] + 1;
+          leaves_[id] += leaves_[operand];
+        }
+        if (weight[id] <= max_view_weight && leaves_[id] <= 4) continue;
+        result_.stored[id] = true;
+        weight[id] = 0;
+        leaves_[id] = 1;
+      }
+    }
+  }
+
+  /// Whether the operand is read once for each of its elements, in order.
+  [[nodiscard]] bool reads_plainly(const ir::Node& node, std::size_t i) const {
+    const Shape& shape = graph_[node.operands[i]].type.shape;
+    if (node.is<ir::op::Reduce>()) return i == 0;
+    return (node.is<ir::op::Map>() || node.is<ir::op::Scan>()) && shape == node.type.shape;
+  }
+
+  [[nodiscard]] int leaves_of(const ir::Node& node) const {
+    int count = 0;
+    for (const NodeId operand : node.operands) count += leaves_[operand];
+    return count;
+  }
+
+  [[nodiscard]] bool joins_reader(NodeId id) const {
+    const std::size_t unit = reader_[id];
+    return fuse_ && unit < several && graph_[id].is<ir::op::Map>() && !is_free(graph_[id]) &&
+           !result_.required[id] && result_.units[unit].members.size() < max_members &&
+           unit_leaves_[unit] + leaves_of(graph_[id]) <= max_leaves;
+  }
+
+  void assign(NodeId id) {
+    const ir::Node& node = graph_[id];
+    if (node.is<ir::op::Result>()) {
+      results_[node.operands[0]].push_back(id);
+      return;
+    }
+    if (node.is<ir::op::Input>() ||
+        (!result_.required[id] && reader_[id] == nobody && results_[id].empty()))
+      return;
+
+    std::size_t unit = reader_[id];
+    if (!joins_reader(id)) {
+      unit = result_.units.size();
+      result_.units.push_back(
+          {id, results_[id], results_[id].empty() ? std::vector{id} : results_[id]});
+      unit_leaves_.push_back(1);
+    }
+    result_.units[unit].members.push_back(id);
+    unit_leaves_[unit] += leaves_of(node) - 1;
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      const auto note = [&](NodeId source) {
+        const bool plain = source == node.operands[i] && reads_plainly(node, i);
+        reader_[source] =
+            plain && (reader_[source] == nobody || reader_[source] == unit) ? unit : several;
+        result_.units[unit].inputs.push_back(source);
+      };
+      if (is_opaque(node) || (is_update(node) && i == 0)) {
+        if (graph_[node.operands[i]].type.count() > 0) note(storage_of(graph_, node.operands[i]));
+      } else {
+        for_each_source(node.operands[i], note);
+      }
+    }
+  }
+
+  static void finish(Unit& unit) {
+    std::ranges::sort(unit.members);
+    std::ranges::sort(unit.results);
+    std::ranges::sort(unit.inputs);
+    unit.inputs.erase(std::unique(unit.inputs.begin(), unit.inputs.end()), unit.inputs.end());
+    std::erase_if(unit.inputs,
+                  [&](NodeId id) { return std::ranges::binary_search(unit.members, id); });
+  }
+
+  const ir::Graph& graph_;
+  bool fuse_;
+  Units result_;
+  std::vector<int> leaves_;          ///< by node: the arguments that reading it may take
+  std::vector<std::size_t> reader_;  ///< by node: the one unit that reads it plainly
+  std::vector<std::vector<NodeId>> results_;
+  std::vector<int> unit_leaves_;
+};
+
+}  // namespace
+
+Units find_units(const ir::Graph& graph, bool fuse) { return UnitFinder(graph, fuse).find(); }
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "passes/lower/point.hpp"
+
+namespace kiln::detail::passes {
+
+/// The arithmetic of a fold or a scan in one row, on states as `state_types` lays them out.
+class Combination {
+ public:
+  /// `row` has the term's identities and captures.
+  Combination(kernel::Builder& b, const Term& term, const Point& row);
+
+  [[nodiscard]] Values identity() const;
+  /// A scan's state before its first element.
+  [[nodiscard]] Values start() const;
+  /// The operands that feed one step.
+  [[nodiscard]] Values fed(const Point& point) const;
+  /// A fold's state after one more element, whose position is past all that it has seen.
+  [[nodiscard]] Values step(const Values& state, const Values& fed, Value position) const;
+  /// A scan's element as a state.
+  [[nodiscard]] Values lift(Values fed) const;
+  /// An empty state stands for the identity, and costs nothing.
+  [[nodiscard]] Values merge(const Values& left, const Values& right) const;
+  [[nodiscard]] Values finish(Values state) const;
+
+  /// Whether `merge` gives the same bits with its operands swapped.
+  [[nodiscard]] bool is_symmetric() const { return combiner_ < ir::Combiner::deviation; }
+  /// Whether a long run of steps gathers rounding error.
+  [[nodiscard]] bool drifts() const;
+  /// Whether that part of the state only counts steps, and so is the same for rows side by side.
+  [[nodiscard]] bool counts_steps(std::size_t part) const {
+    return part == 0 && combiner_ == ir::Combiner::deviation && term_->feed == Term::Feed::elements;
+  }
+
+ private:
+  [[nodiscard]] Value beats(Value challenger, Value holder) const;
+  [[nodiscard]] Values merge_moments(const Values& left, const Values& right) const;
+  [[nodiscard]] Values merge_custom(const Values& left, const Values& right) const;
+
+  kernel::Builder* b_;
+  const Term* term_;
+  ir::Combiner combiner_;
+  std::vector<DType> types_;
+  std::size_t fed_;
+  Values fixed_;
+};
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,203 @@
+#include "passes/lower/indexing.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
+
+#include "ir/support.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using AtomKind = ir::Atom::Kind;
+
+/// Steps of a stencil, and an element's place in a 16-byte word, are below this.
+constexpr std::int64_t near = 4;
+constexpr std::int64_t largest_multiple = 1 << 12;
+
+}  // namespace
+
+Indexing::Indexing(Context& context) : context_(context), b_(context.b), pool_(context.pool) {
+  const auto note = [&](ir::Index index) {
+    atoms_.insert(pool_.atoms_in(index).begin(), pool_.atoms_in(index).end());
+  };
+  std::map<BufferId, ir::Index> loaded;
+  for (TermId id = 0; id < context.nest.size(); ++id) {
+    const Term& term = context.nest[id];
+    note(term.index);
+    if (term.kind != Term::Kind::load || pool_.vars(term.index) == 0) continue;
+    is_stencil_ |= loaded.try_emplace(term.buffer, term.index).first->second != term.index;
+  }
+  for (const Store& store : context.nest.stores) note(store.address);
+}
+
+Value Indexing::value(const Affine& affine, int lanes) {
+  Value result = context_.number(affine.offset);
+  if (affine.base != no_value) result = b_.add(affine.base, result);
+  if (affine.stride == 0) return result;
+  const Value ids = b_.lane_ids({context_.index_type, lanes});
+  return b_.add(result, b_.mul(ids, context_.number(affine.stride)));
+}
+
+Affine Indexing::sum(const Affine& a, const Affine& b) {
+  const bool both = a.base != no_value && b.base != no_value;
+  return {both ? b_.add(a.base, b.base) : std::min(a.base, b.base),
+          std::gcd(a.multiple, b.multiple), a.offset + b.offset, a.stride + b.stride};
+}
+
+Affine Indexing::scaled(const Affine& affine, std::int64_t coefficient, int lanes) {
+  if (affine.base == no_value && affine.offset == 0 && affine.stride == 0) return affine;
+  if (!Context::is_tiny(coefficient)) {
+    return {b_.mul(value(affine, lanes), context_.size(coefficient)),
+            Context::known_factor(coefficient)};
+  }
+  Affine result{no_value, 0, affine.offset * coefficient, affine.stride * coefficient};
+  if (affine.base != no_value) {
+    result.base = b_.mul(affine.base, context_.number(coefficient));
+    result.multiple =
+        affine.multiple * (affine.multiple < largest_multiple ? std::abs(coefficient) : 1);
+  }
+  return result;
+}
+
+Affine Indexing::constant_term(const ir::Sum& sum, bool exact) {
+  std::int64_t known = 0;
+  const bool backwards =
+      std::ranges::any_of(sum.terms, [](const auto& term) { return term.second < 0; });
+  if ((exact || is_stencil_) && !sum.terms.empty() && std::abs(sum.constant) < near) {
+    known = sum.constant;
+  } else if ((is_stencil_ || backwards) && !sum.terms.empty() && !context_.target.is_cpu()) {
+    known = floor_mod(sum.constant, near);
+  }
+  const std::int64_t rest = sum.constant - known;
+  if (rest == 0) return {.offset = known};
+  return {context_.shift(rest), std::gcd(rest, context_.target.is_cpu() ? 1 : 16), known};
+}
+
+Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {
+  const ir::Sum& terms = pool_.sum(index);
+  Affine result = constant_term(terms, exact);
+  for (const auto& [id, coefficient] : terms.terms) {
+    result = sum(result, scaled(atom(id, point, exact), coefficient, point.lanes()));
+  }
+  return result;
+}
+
+Value Indexing::within(ir::Index index, std::int64_t extent, Point& point) {
+  const Affine at = evaluate(index, point, true);
+  if (at.base == no_value && at.stride == 0 && Context::is_tiny(extent)) {
+    return b_.integer(DType::boolean, at.offset >= 0 && at.offset < extent ? 1 : 0);
+  }
+  const DType as_unsigned = context_.index_type == DType::i32 ? DType::u32 : DType::u64;
+  return b_.less(b_.cast(value(at, point.lanes()), as_unsigned),
+                 b_.cast(context_.size(extent), as_unsigned));
+}
+
+Affine Indexing::atom(ir::AtomId id, Point& point, bool exact) {
+  const ir::Atom& it = pool_.atom(id);
+  if (it.kind == AtomKind::variable) return point.coordinate_of(it.id).at;
+  if (it.kind == AtomKind::data) return {b_.cast(point.value(it.id), context_.index_type), 1};
+  if (const auto known = point.atoms.find({id, exact}); known != point.atoms.end())
+    return known->second;
+
+  Affine result;
+  const Coordinate* only =
+      std::has_single_bit(it.vars) ? &point.coordinate_of(std::countr_zero(it.vars)) : nullptr;
+  if (only != nullptr && only->linear_tile > 0 &&
+      is_mostly_linear(id, only->var, only->linear_tile)) {
+    const std::int64_t slope = pool_.slope(id, only->var).value_or(0);
+    result = {atom_at(id, only->var, only->at.base, 0), 1, slope * only->at.offset,
+              slope * only->at.stride};
+  } else if (it.kind == AtomKind::max) {
+    const Value a = value(evaluate(it.a, point, exact), point.lanes());
+    const Value b = value(evaluate(it.b, point, exact), point.lanes());
+    result = {b_.compute(ScalarOp::max, {a, b}), 1};
+  } else {
+    result = divided(it, point, exact);
+  }
+  return point.atoms[{id, exact}] = result;
+}
+
+Value Indexing::quotient(Value value, const ir::Atom& atom) {
+  const std::int64_t lift =
+      ceil_div(std::max<std::int64_t>(0, -pool_.range(atom.a).low), atom.divisor);
+  if (lift == 0) return context_.divide(value, atom.divisor);
+  const Value lifted = b_.add(value, b_.mul(context_.size(lift), context_.size(atom.divisor)));
+  return b_.sub(context_.divide(lifted, atom.divisor), context_.size(lift));
+}
+
+Value Indexing::wrapped(Value value, const ir::Atom& atom) {
+  const ir::Range range = pool_.range(atom.a);
+  const Value divisor = context_.size(atom.divisor);
+  if (range.low < -atom.divisor || range.high >= 2 * atom.divisor) {
+    return b_.sub(value, b_.mul(quotient(value, atom), divisor));
+  }
+  const Value zero = context_.number(0);
+  if (range.low < 0) value = b_.select(b_.less(value, zero), b_.add(value, divisor), value);
+  if (range.high >= atom.divisor)
+    value = b_.select(b_.less(value, divisor), value, b_.sub(value, divisor));
+  return value;
+}
+
+// Where a block size divides both the base and the divisor, no wrap falls inside a block.
+// Neighbours then share one division, and keep their offsets.
+Affine Indexing::divided(const ir::Atom& atom, Point& point, bool exact) {
+  const std::int64_t divisor = atom.divisor;
+  const bool is_mod = atom.kind == AtomKind::mod;
+  Affine x = evaluate(atom.a, point, exact);
+  std::int64_t block = std::gcd(x.multiple, Context::known_factor(divisor));
+  const std::int64_t last = floor_mod(x.offset, block) + (x.stride * (point.lanes() - 1));
+  if (last < 0 || last >= block) {
+    x = {value(x, point.lanes()), 1};
+    block = 1;
+  }
+  const std::int64_t inside = floor_mod(x.offset, block);
+  if (block == divisor) {
+    if (is_mod) return {no_value, 0, inside, x.stride};
+    if (x.base == no_value) return {.offset = floor_div(x.offset, divisor)};
+  }
+  if (!is_mod) return {quotient(value({x.base, 0, x.offset - inside}), atom), 1};
+
+  // A stencil's step that stays inside the block of an element in range needs no wrap at all.
+  const std::int64_t step = pool_.sum(atom.a).constant;
+  const ir::Range range = pool_.range(atom.a);
+  if (is_stencil_ && std::abs(step) < near && x.stride == 0 && inside - step >= 0 &&
+      inside - step < block && ir::Range{range.low - step, range.high - step}.within(divisor)) {
+    return x;
+  }
+  return {wrapped(value({x.base, 0, x.offset - inside}), atom), block, inside, x.stride};
+}
+
+bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const {
+  const auto holds = [&](ir::AtomId part) {
+    const ir::Atom& it = pool_.atom(part);
+    if (it.kind == AtomKind::variable) return true;
+    if (it.kind == AtomKind::data || it.vars != ir::bit(var)) return false;
+    if (it.kind == AtomKind::max) return pool_.extent(var) >= 3 * tile;
+    return it.divisor >= 3 * tile * std::abs(pool_.slope(it.a, var).value_or(0));
+  };
+  const ir::Atom& it = pool_.atom(id);
+  return it.kind != AtomKind::variable && holds(id) &&
+         std::ranges::all_of(pool_.atoms_in(it.a), holds) &&
+         std::ranges::all_of(pool_.atoms_in(it.b), holds);
+}
+
+Value Indexing::atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset) {
+  Point alone{nullptr, {var, {position, 1, offset}}};
+  return value(atom(id, alone, false));
+}
+
+// Each atom is monotonic or convex in the parts below it, so it is straight if its ends agree.
+Value Indexing::linear_guard(ir::Var var, Value origin, std::int64_t tile) {
+  Value guard = no_value;
+  for (const ir::AtomId id : atoms_) {
+    if (!is_mostly_linear(id, var, tile)) continue;
+    const Value rise = b_.sub(atom_at(id, var, origin, tile - 1), atom_at(id, var, origin, 0));
+    const std::int64_t expected = pool_.slope(id, var).value_or(0) * (tile - 1);
+    guard = b_.both(guard, b_.equal(rise, context_.number(expected)));
+  }
+  return guard;
+}
+
+}  // namespace kiln::detail::passes

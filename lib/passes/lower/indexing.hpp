@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+
+#include "passes/lower/point.hpp"
+
+namespace kiln::detail::passes {
+
+/// Writes index expressions, keeping what is known of their lanes and alignment.
+class Indexing {
+ public:
+  explicit Indexing(Context& context);
+
+  /// With `exact`, a small constant term is compiled in. Otherwise it may be a slice's start, which
+  /// must not make a new kernel, and is so only in a stencil.
+  Affine evaluate(ir::Index index, Point& point, bool exact = false);
+  /// As one value, with `lanes` lanes if they differ.
+  Value value(const Affine& affine, int lanes = 1);
+  /// Whether 0 <= index < extent.
+  Value within(ir::Index index, std::int64_t extent, Point& point);
+
+  /// Whether no wrap or edge of a view falls in the tile of `var` that starts at `origin`, so that
+  /// its accesses are plain vectors. None if there are none to meet.
+  Value linear_guard(ir::Var var, Value origin, std::int64_t tile);
+
+ private:
+  Affine atom(ir::AtomId id, Point& point, bool exact);
+  Affine divided(const ir::Atom& atom, Point& point, bool exact);
+  Value wrapped(Value value, const ir::Atom& atom);
+  Value quotient(Value value, const ir::Atom& atom);
+  Affine constant_term(const ir::Sum& sum, bool exact);
+  Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes);
+  Affine sum(const Affine& a, const Affine& b);
+  Value atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset);
+  [[nodiscard]] bool is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const;
+
+  Context& context_;
+  kernel::Builder& b_;
+  const ir::IndexPool& pool_;
+  std::set<ir::AtomId> atoms_;  ///< all that the nest uses
+  bool is_stencil_ = false;
+};
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,179 @@
+#include "passes/lower/memory.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <tuple>
+
+#include "ir/support.hpp"
+#include "passes/lower/transpose.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+/// A wider stride than this is a gather.
+constexpr std::int64_t max_stride = 4;
+
+bool is_large(const Context& context, const Buffer& buffer) {
+  return buffer.role != Buffer::Role::scratch && buffer.bytes() * 4 >= context.target.cache_bytes;
+}
+
+}  // namespace
+
+Value Memory::base_of(const Affine& address) {
+  return address.base == no_value ? context_.number(0) : address.base;
+}
+
+void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written) {
+  const Buffer& source = context_.nest.buffers[buffer];
+  const bool streaming = context_.schedule.stream_loads && is_large(context_, source) && !written;
+  run({{.array = context_.array(buffer, written), .streaming = streaming}, &source, lanes, false},
+      elements);
+}
+
+void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
+  const Buffer& target = context_.nest.buffers[buffer];
+  const bool streaming = context_.schedule.stream_stores && is_large(context_, target);
+  run({{.array = context_.array(buffer, true), .streaming = streaming}, &target, lanes, true},
+      elements);
+}
+
+void Memory::run(const Job& job, std::vector<Element>& elements) {
+  const auto key_of = [](const Element& element) {
+    return std::tuple{element.address.base, element.address.stride, element.mask};
+  };
+  std::map<std::tuple<Value, std::int64_t, Value>, Family> families;
+  for (Element& element : elements) families[key_of(element)][element.address.offset] = &element;
+
+  for (const auto& [key, family] : families) {
+    for (auto next = family.begin(); next != family.end();) {
+      const bool cpu = context_.target.is_cpu();
+      const Block block =
+          cpu ? crossing_block(job, family, next->first) : aligned_block(job, family, next->first);
+      if (block.width == 1) {
+        single(job, *next->second);
+      } else if (cpu) {
+        crossing(job, family, block);
+      } else {
+        wide(job, family, block);
+      }
+      next = family.lower_bound(block.first + block.width);
+    }
+  }
+  for (Element& element : elements)
+    element.value = families[key_of(element)][element.address.offset]->value;
+}
+
+// A load may take a few elements that it does not need, if whole blocks are sure to exist.
+Memory::Block Memory::aligned_block(const Job& job, const Family& family,
+                                    std::int64_t offset) const {
+  const Affine& address = family.begin()->second->address;
+  for (int width = context_.target.vector_bytes / size_of(job.buffer->dtype); width > 1;
+       width /= 2) {
+    if (!job.buffer->aligned || address.multiple % width != 0) continue;
+    const std::int64_t first = offset - floor_mod(offset, width);
+    const auto needed =
+        std::distance(family.lower_bound(offset), family.lower_bound(first + width));
+    const bool spare =
+        !job.is_store && job.buffer->count % width == 0 && needed > 1 && needed * 2 >= width;
+    if (needed == width || spare) return {first, width};
+  }
+  return {offset};
+}
+
+void Memory::wide(const Job& job, const Family& family, Block block) {
+  const Element& any = *family.begin()->second;
+  kernel::Access access = job.access;
+  access.aligned = true;
+  const auto first = family.lower_bound(block.first);
+  const auto last = family.lower_bound(block.first + block.width);
+  if (job.is_store) {
+    Values values;
+    for (auto it = first; it != last; ++it) values.push_back(it->second->value);
+    b_.store(access, base_of(any.address), block.first, b_.pack(std::move(values)), any.mask);
+    return;
+  }
+  const Value vector = b_.load(access, base_of(any.address), block.first, block.width, any.mask);
+  for (auto it = first; it != last; ++it) {
+    it->second->value = b_.extract(vector, static_cast<int>(it->first - block.first));
+  }
+}
+
+Memory::Block Memory::crossing_block(const Job& job, const Family& family,
+                                     std::int64_t offset) const {
+  const Element& any = *family.begin()->second;
+  const bool irregular = any.address.base != no_value && b_.lanes(any.address.base) > 1;
+  if (any.mask != no_value || (!irregular && std::abs(any.address.stride) <= 1)) return {offset};
+  int width = 1;
+  while (width < job.lanes && family.contains(offset + width)) ++width;
+  if (!irregular && width == any.address.stride) return {offset, width};
+  return {offset, width < 4 ? 1 : static_cast<int>(std::bit_floor(static_cast<unsigned>(width)))};
+}
+
+// The block is a matrix with a row for each lane. If its rows touch, it is a few plain vectors.
+void Memory::crossing(const Job& job, const Family& family, Block block) {
+  const Affine& address = family.begin()->second->address;
+  const Value base = base_of(address);
+  const bool dense = b_.lanes(base) == 1 && address.stride == block.width;
+  const int pieces = dense ? block.width : job.lanes;
+  const int piece_lanes = dense ? job.lanes : block.width;
+  const auto index_of = [&](int piece) { return dense ? base : b_.extract(base, piece); };
+  const auto offset_of = [&](int piece) {
+    return block.first + (piece * (dense ? job.lanes : address.stride));
+  };
+  const kernel::Access access{job.access.array};
+
+  Values vectors;
+  if (job.is_store) {
+    for (int i = 0; i < block.width; ++i)
+      vectors.push_back(b_.splat(family.at(block.first + i)->value, job.lanes));
+    vectors = from_columns(b_, std::move(vectors));
+    for (int piece = 0; piece < pieces; ++piece) {
+      const int first = piece * piece_lanes;
+      b_.store(access, index_of(piece), offset_of(piece),
+               slice_lanes(b_, vectors[first / job.lanes], first % job.lanes, piece_lanes));
+    }
+    return;
+  }
+  for (int piece = 0; piece < pieces; ++piece) {
+    vectors.push_back(b_.load(access, index_of(piece), offset_of(piece), piece_lanes));
+  }
+  vectors = to_columns(b_, concatenate(b_, std::move(vectors), job.lanes));
+  for (int i = 0; i < block.width; ++i) family.at(block.first + i)->value = vectors[i];
+}
+
+void Memory::single(const Job& job, Element& element) {
+  const Affine& address = element.address;
+  kernel::Access access = job.access;
+  Value index = base_of(address);
+  int lanes = job.lanes;
+  Value mask = element.mask;
+
+  const bool lanes_differ =
+      job.is_store && (b_.lanes(element.value) > 1 || (mask != no_value && b_.lanes(mask) > 1));
+  if (b_.lanes(index) == 1 && address.stride == 0 && !lanes_differ) {
+    lanes = 1;
+    if (mask != no_value) mask = b_.any(mask);
+  } else if (b_.lanes(index) == 1 && address.stride != 0 &&
+             std::abs(address.stride) <= max_stride) {
+    access.stride = static_cast<int>(address.stride);
+    access.aligned = job.is_store && address.stride == 1 && address.multiple % lanes == 0 &&
+                     address.offset % lanes == 0;
+  } else {
+    index = b_.splat(indexing_.value({address.base, 0, 0, address.stride}, lanes), lanes);
+  }
+  // A CPU streams whole cache lines only.
+  if (context_.target.is_cpu()) {
+    access.streaming &=
+        access.aligned && mask == no_value && lanes * size_of(job.buffer->dtype) >= 32;
+    access.aligned = access.streaming;
+  }
+
+  if (job.is_store) {
+    b_.store(access, index, address.offset, b_.splat(element.value, lanes), mask);
+  } else {
+    element.value = b_.load(access, index, address.offset, lanes, mask);
+  }
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,101 @@
+#include "passes/lower/split.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/support.hpp"
+#include "passes/nest/states.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+BufferId scratch(Nest& nest, DType dtype, std::int64_t count, bool zeroed = false) {
+  return nest.add(
+      Buffer{.role = Buffer::Role::scratch, .dtype = dtype, .count = count, .zeroed = zeroed});
+}
+
+}  // namespace
+
+int look_back_levels(std::int64_t chunks) {
+  const auto bits = std::bit_width(static_cast<std::uint64_t>(chunks - 1));
+  return std::max(3, static_cast<int>(ceil_div(static_cast<std::int64_t>(bits), look_back_bits)));
+}
+
+int look_back_words(const Term& scan) {
+  int words = 0;
+  for (const DType dtype : state_types(scan)) words += size_of(dtype) == 8 ? 2 : 1;
+  return words;
+}
+
+Split plan_split(ScheduledNest& scheduled) {
+  Nest& nest = scheduled.nest;
+  const Schedule& schedule = scheduled.schedule;
+  Split split;
+  if (schedule.chunk == 0) return split;
+
+  const Scope row = build_loop_tree(nest);
+  const Scope* sweep = nullptr;
+  row.for_each_sweep([&](const Scope& only) { sweep = &only; });
+  ir::IndexPool& pool = nest.indices;
+  split.count = ceil_div(pool.extent(sweep->var), schedule.chunk);
+  split.var = pool.add_variable(split.count);
+  split.address = pool.variable(split.var);
+  for (const ir::Var var : nest.rows) {
+    split.address = pool.add(pool.linear(split.address, pool.extent(var)), pool.variable(var));
+  }
+
+  const std::int64_t entries = split.count * nest.row_count();
+  const auto add_states = [&](TermId id) {
+    for (const DType dtype : state_types(nest[id]))
+      split.states[id].push_back(scratch(nest, dtype, entries));
+  };
+  std::ranges::for_each(sweep->folds, add_states);
+  const auto is_split_scan = [&](TermId id) {
+    return nest[id].kind == Term::Kind::scan && nest[id].var == sweep->var;
+  };
+  for (TermId id = 0; id < nest.size(); ++id) {
+    int& stage = split.stages[id];
+    for (const TermId input : nest.inputs(id)) {
+      const bool waits = is_split_scan(input) && !schedule.look_back;
+      stage = std::max(stage, split.stages[input] + (waits ? 1 : 0));
+    }
+    split.last_stage = std::max(split.last_stage, stage);
+    if (!is_split_scan(id)) continue;
+    if (schedule.look_back) {
+      const std::int64_t words =
+          entries * look_back_levels(split.count) * look_back_words(nest[id]);
+      split.states[id] = {scratch(nest, DType::u64, words, true)};
+    } else {
+      add_states(id);
+    }
+  }
+  if (schedule.look_back) split.tickets = scratch(nest, DType::i32, 1, true);
+  return split;
+}
+
+std::optional<Nest> finishing_nest(const Nest& nest, const Split& split) {
+  if (split.var == no_var) return std::nullopt;
+  Nest rest = nest;
+  std::erase_if(rest.stores, [](const Store& store) { return store.sweep != no_var; });
+  if (rest.stores.empty()) return std::nullopt;
+
+  const auto merge_states = [&](Nest& into, TermId old, Term& term) {
+    if (term.kind != Term::Kind::fold || !split.states.contains(old)) return;
+    std::vector<TermId> operands;
+    for (const BufferId buffer : split.states.at(old)) {
+      operands.push_back(into.add(Term{.kind = Term::Kind::load,
+                                       .dtype = into.buffers[buffer].dtype,
+                                       .index = split.address,
+                                       .buffer = buffer}));
+    }
+    const auto fed = static_cast<std::ptrdiff_t>(fed_operands(term));
+    operands.insert(operands.end(), term.operands.begin() + fed, term.operands.end());
+    term.operands = std::move(operands);
+    term.var = split.var;
+    term.feed = Term::Feed::states;
+  };
+  // The second rewrite drops what fed the folds.
+  return rest.rewritten({}, merge_states).rewritten({});
+}
+
+}  // namespace kiln::detail::passes

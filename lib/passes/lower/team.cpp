@@ -1,0 +1,147 @@
+#include "passes/lower/team.hpp"
+
+#include <algorithm>
+
+#include "passes/lower/functions.hpp"
+#include "passes/lower/transpose.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+/// States that a thread reads between two barriers.
+constexpr int max_radix = 8;
+
+}  // namespace
+
+Team::Team(Context& context) : context_(context), b_(context.b) {
+  const Schedule& schedule = context.schedule;
+  Value rest = b_.cast(b_.thread_id(), context.index_type);
+  int left = schedule.group_size();
+  const auto take = [&](int threads) {
+    const Value digit = left == threads && threads > 1 ? rest : b_.remainder(rest, threads);
+    rest = b_.quotient(rest, threads);
+    left /= threads;
+    return digit;
+  };
+  const bool sweep_first = schedule.preset == Preset::row;
+  unit_ = sweep_first ? 1 : schedule.minor.threads * schedule.major.threads;
+  if (sweep_first) sweep_thread = take(schedule.sweep.threads);
+  minor_thread = take(schedule.minor.threads);
+  major_thread = take(schedule.major.threads);
+  if (!sweep_first) sweep_thread = take(schedule.sweep.threads);
+}
+
+Value Team::lane() { return b_.remainder(b_.thread_id(), context_.target.warp_size); }
+
+Values Team::shuffle(Values state, Value lane) {
+  for (Value& part : state) part = b_.shuffle(part, lane);
+  return state;
+}
+
+kernel::Access Team::mailbox(std::size_t part, Value value) {
+  const DType dtype = b_.type(value).element;
+  const auto [known, added] = mailboxes_.try_emplace({part, dtype}, 0);
+  if (added)
+    known->second = b_.array({kernel::Space::shared, dtype, context_.schedule.group_size(), true});
+  return {known->second};
+}
+
+// Every member reads the same states in the same order, so all get the same total.
+Team::Prefix Team::exchange(const Combination& combination, Values state, int unit, int count) {
+  Values before;
+  const Value thread = b_.thread_id();
+  while (count > 1) {
+    const int radix = std::min(count, max_radix);
+    const Value digit = b_.remainder(b_.quotient(thread, unit), radix);
+    const Value first = b_.sub(thread, b_.mul(digit, b_.like(digit, unit)));
+    for (std::size_t i = 0; i < state.size(); ++i)
+      b_.store(mailbox(i, state[i]), thread, 0, state[i]);
+    b_.barrier();
+    Values total;
+    Values earlier = combination.identity();
+    for (int member = 0; member < radix; ++member) {
+      if (member > 0)
+        earlier = select_all(b_, b_.equal(digit, b_.like(digit, member)), total, earlier);
+      Values theirs;
+      for (std::size_t i = 0; i < state.size(); ++i) {
+        theirs.push_back(b_.load(mailbox(i, state[i]), first, std::int64_t{member} * unit));
+      }
+      total = combination.merge(total, theirs);
+    }
+    b_.barrier();
+    before = combination.merge(earlier, before);
+    state = std::move(total);
+    unit *= radix;
+    count /= radix;
+  }
+  return {std::move(before), std::move(state)};
+}
+
+Values Team::reduce(const Combination& combination, Values state, const Tiling& tiling) {
+  for (int half = tiling.lanes / 2; half > 0; half /= 2) {
+    Values upper = state;
+    for (Value& part : state) part = slice_lanes(b_, part, 0, half);
+    for (Value& part : upper) part = slice_lanes(b_, part, half, half);
+    state = combination.merge(state, upper);
+  }
+  const int in_warp = unit_ == 1 ? std::min(tiling.threads, context_.target.warp_size) : 1;
+  for (int half = in_warp / 2; half > 0; half /= 2) {
+    const Value partner = b_.compute(ScalarOp::bit_xor, {lane(), b_.integer(DType::i32, half)});
+    state = combination.merge(state, shuffle(state, partner));
+  }
+  if (in_warp > 1 && !combination.is_symmetric()) {
+    state = shuffle(state, b_.sub(lane(), b_.remainder(lane(), in_warp)));
+  }
+  return exchange(combination, std::move(state), unit_ * in_warp, tiling.threads / in_warp).total;
+}
+
+Team::Prefix Team::scan_stripe(const Combination& combination, Values state, const Tiling& tiling) {
+  const bool simd = tiling.lanes > 1;
+  if (!simd && unit_ > 1) return {{}, std::move(state)};
+  const int width = simd ? tiling.lanes : tiling.stripe_threads();
+  if (width == 1) return {{}, std::move(state)};
+  const Value place = simd ? b_.lane_ids({DType::i32, width}) : b_.remainder(lane(), width);
+  const auto has = [&](int distance) { return b_.at_most(b_.like(place, distance), place); };
+  const auto from_before = [&](Values parts, int distance) {
+    if (!simd) {
+      const Value source = b_.sub(lane(), b_.like(place, distance));
+      return shuffle(std::move(parts), b_.remainder(source, context_.target.warp_size));
+    }
+    std::vector<int> pattern(width);
+    for (int i = 0; i < width; ++i) pattern[i] = std::max(0, i - distance);
+    for (Value& part : parts) part = b_.lanes(part) > 1 ? b_.permute(part, part, pattern) : part;
+    return parts;
+  };
+
+  for (int distance = 1; distance < width; distance *= 2) {
+    state = select_all(b_, has(distance), combination.merge(from_before(state, distance), state),
+                       state);
+  }
+  Prefix result{select_all(b_, has(1), from_before(state, 1), combination.identity()), state};
+  if (simd) {
+    for (Value& part : result.total) part = b_.permute(part, part, std::vector(width, width - 1));
+  } else {
+    result.total =
+        shuffle(state, b_.compute(ScalarOp::bit_or, {lane(), b_.like(place, width - 1)}));
+  }
+  return result;
+}
+
+Team::Prefix Team::scan_stripes(const Combination& combination, Values state,
+                                const Tiling& tiling) {
+  const int stripe = unit_ > 1 ? 1 : tiling.stripe_threads();
+  return exchange(combination, std::move(state), unit_ * stripe, tiling.threads / stripe);
+}
+
+Values Team::broadcast(Values state) {
+  const Value zero = b_.integer(DType::i32, 0);
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    b_.store(mailbox(i, state[i]), zero, 0, state[i], b_.equal(b_.thread_id(), zero));
+  }
+  b_.barrier();
+  for (std::size_t i = 0; i < state.size(); ++i) state[i] = b_.load(mailbox(i, state[i]), zero);
+  b_.barrier();
+  return state;
+}
+
+}  // namespace kiln::detail::passes

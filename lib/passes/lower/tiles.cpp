@@ -1,0 +1,125 @@
+#include "passes/lower/tiles.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+class TileWriter {
+ public:
+  TileWriter(Context& context, Indexing& indexing, const Span& span, const TileBody& body)
+      : context_(context),
+        b_(context.b),
+        indexing_(indexing),
+        span_(span),
+        body_(body),
+        extent_(context.pool.extent(span.var)) {}
+
+  void write() {
+    const Tiling& tiling = span_.tiling;
+    if (!span_.loops) {
+      guarded_tile(span_.first);
+    } else if (tiling.threads > 1 || tiling.tile() == 1) {
+      loop(span_.first, span_.limit, tiling, [&](Value origin) { guarded_tile(origin); });
+    } else {
+      whole_tiles_then_rest();
+    }
+  }
+
+ private:
+  [[nodiscard]] bool divides(std::int64_t count) const {
+    return Context::known_factor(extent_) % count == 0;
+  }
+
+  void loop(Value first, Value limit, const Tiling& tiling,
+            const std::function<void(Value)>& body) {
+    b_.for_range(first, limit, context_.number(tiling.tile()), body);
+  }
+
+  void tile(Value origin, const Tiling& tiling, bool masked, bool linear = false) {
+    const int stripe = tiling.stripe_threads();
+    Affine start{origin, tiling.tile(), 0, tiling.lanes > 1 ? 1 : 0};
+    if (tiling.threads > 1) {
+      Value position = span_.thread;
+      if (stripe < tiling.threads) {
+        const Value before = b_.mul(b_.quotient(position, stripe),
+                                    context_.number(std::int64_t{stripe} * tiling.unroll));
+        position = b_.add(before, b_.remainder(position, stripe));
+      }
+      start = {b_.add(origin, b_.mul(position, context_.number(tiling.run))), tiling.run};
+    } else if (b_.is_constant(origin, 0)) {
+      start = {.stride = start.stride};
+    }
+
+    std::vector<Coordinate> coordinates;
+    for (int copy = 0; copy < tiling.copies(); ++copy) {
+      const int along_run = copy % tiling.run;
+      Affine at = start;
+      at.offset = std::int64_t{((copy - along_run) * stripe) + along_run} * tiling.lanes;
+      Value valid = no_value;
+      if (masked) {
+        const bool whole_runs = along_run > 0 && tiling.lanes == 1 && divides(tiling.run);
+        valid = whole_runs ? coordinates.back().valid
+                           : b_.less(indexing_.value(at, tiling.lanes), span_.limit);
+      }
+      coordinates.push_back({span_.var, at, valid, tiling.lanes, linear ? tiling.tile() : 0});
+    }
+    body_(coordinates, tiling);
+  }
+
+  /// Masks cost a GPU little, but they must cover whole runs for those to be vectors.
+  void guarded_tile(Value origin) {
+    const Tiling& tiling = span_.tiling;
+    const bool exact = divides(tiling.tile());
+    if (exact || divides(tiling.run) || !span_.in_vectors || extent_ < tiling.tile()) {
+      tile(origin, tiling, !exact);
+      return;
+    }
+    const Value whole = b_.at_most(b_.add(origin, context_.number(tiling.tile())), span_.limit);
+    b_.if_then(whole, [&] { tile(origin, tiling, false); }, [&] { tile(origin, tiling, true); });
+  }
+
+  void single_vectors(Value first, Value limit) {
+    const Tiling single{.lanes = span_.tiling.lanes};
+    loop(first, limit, single, [&](Value origin) { tile(origin, single, !divides(single.lanes)); });
+  }
+
+  void whole_tiles_then_rest() {
+    const Tiling& tiling = span_.tiling;
+    if (extent_ < tiling.tile()) {
+      single_vectors(span_.first, span_.limit);
+      return;
+    }
+    const Value step = context_.number(tiling.tile());
+    if (tiling.lanes > 1 &&
+        indexing_.linear_guard(span_.var, span_.first, tiling.tile()) != no_value) {
+      loop(span_.first, span_.limit, tiling, [&](Value origin) {
+        const Value end = b_.add(origin, step);
+        const Value plain = b_.both(b_.at_most(end, span_.limit),
+                                    indexing_.linear_guard(span_.var, origin, tiling.tile()));
+        b_.if_then(
+            plain, [&] { tile(origin, tiling, false, true); },
+            [&] { single_vectors(origin, b_.compute(ScalarOp::min, {end, span_.limit})); });
+      });
+      return;
+    }
+    const bool exact = divides(tiling.tile());
+    const Value end =
+        exact ? span_.limit : b_.sub(span_.limit, b_.remainder(span_.limit, tiling.tile()));
+    loop(span_.first, end, tiling, [&](Value origin) { tile(origin, tiling, false); });
+    if (!exact) single_vectors(end, span_.limit);
+  }
+
+  Context& context_;
+  kernel::Builder& b_;
+  Indexing& indexing_;
+  const Span& span_;
+  const TileBody& body_;
+  std::int64_t extent_;
+};
+
+}  // namespace
+
+void for_each_tile(Context& context, Indexing& indexing, const Span& span, const TileBody& body) {
+  TileWriter(context, indexing, span, body).write();
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,83 @@
+#include "passes/lower/transpose.hpp"
+
+#include <bit>
+#include <functional>
+#include <map>
+#include <numeric>
+
+namespace kiln::detail::passes {
+namespace {
+
+using kernel::Builder;
+using kernel::Value;
+using Vectors = std::vector<Value>;
+
+/// Rearranges vectors as one long array: element i of the result is element `source(i)`.
+Vectors rearrange(Builder& b, const Vectors& vectors, const std::function<int(int)>& source) {
+  const int lanes = b.lanes(vectors[0]);
+  Vectors result;
+  for (int start = 0; start < lanes * std::ssize(vectors); start += lanes) {
+    std::map<int, std::vector<int>> takers;  // for each input, the lanes that take from it
+    for (int lane = 0; lane < lanes; ++lane) takers[source(start + lane) / lanes].push_back(lane);
+
+    auto input = takers.begin();
+    Value gathered = vectors[input->first];
+    std::vector<int> pattern(lanes);
+    for (const int lane : input->second) pattern[lane] = source(start + lane) % lanes;
+    if (takers.size() == 1) gathered = b.permute(gathered, gathered, pattern);
+    while (++input != takers.end()) {
+      for (const int lane : input->second) pattern[lane] = lanes + (source(start + lane) % lanes);
+      gathered = b.permute(gathered, vectors[input->first], pattern);
+      std::iota(pattern.begin(), pattern.end(), 0);
+    }
+    result.push_back(gathered);
+  }
+  return result;
+}
+
+/// Reads the array as a matrix with that many columns, and gives its transpose.
+Vectors transposed(Builder& b, const Vectors& vectors, int columns) {
+  const int rows = b.lanes(vectors[0]) * static_cast<int>(vectors.size()) / columns;
+  return rearrange(b, vectors, [&](int i) { return (i % rows * columns) + (i / rows); });
+}
+
+}  // namespace
+
+// A power of two goes by halves, where each step has only two inputs.
+Vectors to_columns(Builder& b, Vectors vectors) {
+  const std::size_t count = vectors.size();
+  if (!std::has_single_bit(count)) return transposed(b, vectors, static_cast<int>(count));
+  for (std::size_t done = 1; done < count; done *= 2) vectors = transposed(b, vectors, 2);
+  return vectors;
+}
+
+Vectors from_columns(Builder& b, Vectors columns) {
+  const std::size_t count = columns.size();
+  const int lanes = b.lanes(columns[0]);
+  if (!std::has_single_bit(count)) return transposed(b, columns, lanes);
+  for (std::size_t done = 1; done < count; done *= 2) {
+    columns = transposed(b, columns, lanes * static_cast<int>(count) / 2);
+  }
+  return columns;
+}
+
+Vectors concatenate(Builder& b, Vectors vectors, int lanes) {
+  while (b.lanes(vectors[0]) < lanes) {
+    std::vector<int> pattern(static_cast<std::size_t>(2 * b.lanes(vectors[0])));
+    std::iota(pattern.begin(), pattern.end(), 0);
+    for (std::size_t i = 0; i < vectors.size(); i += 2) {
+      vectors[i / 2] = b.permute(vectors[i], vectors[i + 1], pattern);
+    }
+    vectors.resize(vectors.size() / 2);
+  }
+  return vectors;
+}
+
+Value slice_lanes(Builder& b, Value vector, int first, int count) {
+  if (count == b.lanes(vector) || b.lanes(vector) == 1) return vector;
+  std::vector<int> pattern(count);
+  std::iota(pattern.begin(), pattern.end(), first);
+  return b.permute(vector, vector, std::move(pattern));
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,205 @@
+#include "passes/nest/build.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "passes/nest/nodes.hpp"
+#include "passes/nest/term_builder.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using ir::Index;
+
+/// One factor of an output's row-major position.
+struct Factor {
+  std::int64_t extent = 1;
+  bool flipped = false;
+  bool swept = false;
+};
+using Layout = std::vector<Factor>;
+
+Layout layout_of(const Shape& shape) {
+  Layout layout;
+  for (const std::int64_t extent : shape) {
+    if (extent > 1) layout.push_back({extent});
+  }
+  return layout;
+}
+
+/// The place that runs over `shape`: `row` goes through the factors that are not swept, and a
+/// sweep variable through the others.
+Place place_in(const Shape& shape, const Layout& layout, Index row, Nest& nest,
+               TermBuilder& builder) {
+  ir::IndexPool& pool = nest.indices;
+  std::int64_t swept = 1;
+  for (const Factor& factor : layout) swept *= factor.swept ? factor.extent : 1;
+  const ir::Var sweep = swept > 1 ? builder.sweep_variable(swept, 0) : no_var;
+  Index column = swept > 1 ? pool.variable(sweep) : Index::zero;
+
+  Index position = Index::zero;
+  std::int64_t stride = 1;
+  for (auto factor = layout.rbegin(); factor != layout.rend(); ++factor) {
+    Index& rest = factor->swept ? column : row;
+    Index digit = pool.mod(rest, factor->extent);
+    rest = pool.div(rest, factor->extent);
+    if (factor->flipped) digit = pool.linear(digit, -1, factor->extent - 1);
+    position = pool.add(position, pool.linear(digit, stride));
+    stride *= factor->extent;
+  }
+  return {pool.unflatten(position, shape), no_term, true, sweep};
+}
+
+/// Gives the nest a row variable for each factor that is not swept, and their row-major position.
+Index add_rows(const Layout& layout, Nest& nest) {
+  Index row = Index::zero;
+  for (const Factor& factor : layout) {
+    if (factor.swept) continue;
+    nest.rows.push_back(nest.indices.add_variable(factor.extent));
+    row = nest.indices.add(nest.indices.linear(row, factor.extent),
+                           nest.indices.variable(nest.rows.back()));
+  }
+  return row;
+}
+
+/// Splits a factor that a reshape has made of a sweep's rows and columns, or turns round one along
+/// which a scan runs backwards. In the probe, variable i is factor i.
+bool refine(Layout& layout, const TermBuilder::Demand& demand, ir::IndexPool& pool) {
+  for (ir::Var var = 0; var < layout.size(); ++var) {
+    Factor& factor = layout[var];
+    const Index plain = pool.variable(var);
+    if (!factor.flipped && demand.along == pool.linear(plain, -1, factor.extent - 1)) {
+      return factor.flipped = true;
+    }
+    for (const Index index : demand.at) {
+      for (const ir::AtomId id : pool.atoms_in(index)) {
+        const ir::Atom& atom = pool.atom(id);
+        const bool digit = atom.kind == ir::Atom::Kind::div || atom.kind == ir::Atom::Kind::mod;
+        if (!digit || atom.a != plain || factor.extent % atom.divisor != 0) continue;
+        factor.extent /= atom.divisor;
+        layout.insert(layout.begin() + var + 1, {atom.divisor, factor.flipped});
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Rows are the factors that every reduction and scan under the anchor changes with. Sweeping the
+/// rest lets each of those be computed once for all the elements that read it.
+Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anchor) {
+  const Shape shape = domain_of(graph, graph[anchor]);
+  Layout layout = layout_of(shape);
+  while (true) {
+    Nest probe;
+    TermBuilder builder(graph, group, probe, true);
+    const Index row = add_rows(layout, probe);
+    builder.store(anchor, place_in(shape, layout, row, probe, builder));
+    const auto& demands = builder.demands();
+    if (layout.size() < max_rank && std::ranges::any_of(demands, [&](const auto& demand) {
+          return refine(layout, demand, probe.indices);
+        })) {
+      continue;
+    }
+    for (const TermBuilder::Demand& demand : demands) {
+      for (ir::Var var = 0; var < layout.size(); ++var) {
+        if ((demand.vars & ir::bit(var)) == 0) layout[var].swept = true;
+      }
+    }
+    return layout;
+  }
+}
+
+/// How an output that no other output reads can share a nest's rows, if it can.
+std::optional<Layout> sibling_layout(const ir::Graph& graph, const Group& group, const Shape& shape,
+                                     std::int64_t rows) {
+  const std::int64_t count = ir::element_count(shape);
+  if (count == rows) return Layout{{rows}};
+  if (count % rows != 0) return std::nullopt;
+  std::optional<Layout> layout;
+  for (const ir::NodeId id : group.members) {
+    const auto* reduce = graph[id].as<ir::op::Reduce>();
+    if (reduce == nullptr || graph[id].type.count() != rows) continue;
+    if (graph[graph[id].operands[0]].type.shape != shape) {
+      layout = Layout{{rows}, {.extent = count / rows, .swept = true}};
+      continue;
+    }
+    layout.emplace();
+    for (const std::int64_t extent : shape) layout->push_back({extent});
+    for (const std::int64_t axis : reduce->axes) (*layout)[axis].swept = true;
+    break;
+  }
+  return layout;
+}
+
+/// What each member is to the others.
+struct Roles {
+  std::map<ir::NodeId, bool> sweeps;  ///< whether there is a reduction or scan under it
+  std::map<ir::NodeId, bool> read;    ///< whether another member reads it
+};
+
+Roles find_roles(const ir::Graph& graph, const Group& group) {
+  Roles roles;
+  for (const ir::NodeId id : group.members) {
+    bool sweeps = is_sweep(graph[id]);
+    for (ir::NodeId operand : graph[id].operands) {
+      while (!roles.sweeps.contains(operand) && ir::is_view(graph[operand].operation)) {
+        operand = graph[operand].operands[0];
+      }
+      if (const auto member = roles.sweeps.find(operand); member != roles.sweeps.end()) {
+        sweeps = sweeps || member->second;
+        roles.read[operand] = true;
+      }
+    }
+    roles.sweeps[id] = sweeps;
+  }
+  return roles;
+}
+
+}  // namespace
+
+Built build_nest(const ir::Graph& graph, const Group& group) {
+  Roles roles = find_roles(graph, group);
+  const auto count_of = [&](ir::NodeId id) {
+    return ir::element_count(domain_of(graph, graph[id]));
+  };
+
+  // The anchor, which shapes the nest, comes first. Readers come before what they read.
+  std::vector<ir::NodeId> outputs(group.outputs.rbegin(), group.outputs.rend());
+  const auto first = std::ranges::max_element(outputs, {}, [&](ir::NodeId id) {
+    return std::tuple{!roles.read[id], roles.sweeps[id], count_of(id)};
+  });
+  std::rotate(outputs.begin(), first, first + 1);
+  const ir::NodeId anchor = outputs.front();
+  const Layout layout = roles.sweeps[anchor] ? choose_layout(graph, group, anchor)
+                                             : layout_of(domain_of(graph, graph[anchor]));
+
+  Nest nest;
+  TermBuilder builder(graph, group, nest, false);
+  const Index row = add_rows(layout, nest);
+  for (const ir::NodeId id : outputs) {
+    const Shape shape = domain_of(graph, graph[id]);
+    if (const Place* place = builder.covering(id)) {
+      builder.store(id, Place(*place));
+    } else if (roles.read[id]) {
+      if (!builder.refusal().empty()) break;
+      return {{}, "a value that is needed later is not read whole, once for each element"};
+    } else if (count_of(id) == count_of(anchor)) {
+      builder.store(id, place_in(shape, layout, row, nest, builder));
+    } else if (const auto shared = sibling_layout(graph, group, shape, nest.row_count())) {
+      builder.store(id, place_in(shape, *shared, row, nest, builder));
+    } else {
+      return {{}, "their shapes do not share a loop"};
+    }
+  }
+  if (!builder.refusal().empty()) return {{}, builder.refusal()};
+
+  const bool sweeps =
+      std::ranges::any_of(roles.sweeps, [](const auto& role) { return role.second; });
+  if (sweeps && std::ranges::any_of(nest.stores, &Store::collides)) {
+    return {{}, "a scatter whose positions may repeat keeps its own order"};
+  }
+  return {std::move(nest), {}};
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "passes/nest/nest.hpp"
+
+namespace kiln::detail::passes {
+
+/// The nodes that one kernel computes. Free nodes are computed wherever they are read, and are
+/// members only where they are stored.
+struct Group {
+  std::vector<ir::NodeId> members;  ///< ascending
+  std::vector<ir::NodeId> outputs;  ///< the members that it stores, ascending
+  /// Free nodes that another kernel stores and this one must load. Shared by all groups.
+  const std::vector<bool>* stored = nullptr;
+  std::size_t max_terms = SIZE_MAX;
+};
+
+struct Built {
+  std::optional<Nest> nest;
+  std::string_view refusal;  ///< why there is no nest, in plain words
+};
+
+/// The group as one loop nest. This alone decides whether a fusion is legal: it tries.
+Built build_nest(const ir::Graph& graph, const Group& group);
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/index.hpp"
+
+// A loop nest is what one kernel computes, before anything is decided about threads or vectors.
+// Its rows are independent. Each reduction or scan sweeps a variable of its own inside a row, and
+// sweeps of one extent share their variable, so that what they have in common is computed once.
+
+namespace kiln::detail::passes {
+
+using TermId = std::uint32_t;
+using BufferId = std::uint32_t;
+inline constexpr TermId no_term = ~TermId{0};
+inline constexpr ir::Var no_var = ir::max_vars;
+
+/// One element's worth of computation, as a function of the loop variables.
+struct Term {
+  enum class Kind : std::uint8_t {
+    constant,  ///< imm: the bits
+    scalar,    ///< imm: the graph's scalar number
+    index,     ///< the value of `index`
+    within,    ///< whether 0 <= `index` < imm
+    load,      ///< `buffer` at `index` + imm, where `mask` holds
+    compute,   ///< `op` on the operands
+    check,     ///< (coordinate, valid): gives `valid`, and else reports the coordinate in `buffer`
+    // These are tuples, read through `result`:
+    philox,  ///< (key, stream, first block): the four words of block `index`
+    fold,    ///< the `Reduce` `node` over `var`, of imm elements in all, with that node's operands
+    scan,    ///< the `Scan` `node` along `var`, likewise
+    loop,    ///< the `Loop` `node`, run where `mask` holds
+    result,  ///< (tuple): its part number imm
+  };
+  /// What a fold takes at each step.
+  enum class Feed : std::uint8_t {
+    elements,
+    factors,  ///< two operands, whose product is added with FMA
+    states,   ///< the partial states of a split fold, ahead of identities and captures
+  };
+
+  Kind kind = Kind::constant;
+  DType dtype = DType::i64;  ///< for a fold or scan, that of its first operand
+  std::vector<TermId> operands;
+  std::int64_t imm = 0;
+  ScalarOp op = ScalarOp::cast;
+  ir::Index index = ir::Index::zero;
+  TermId mask = no_term;
+  BufferId buffer = 0;
+  const ir::Node* node = nullptr;
+  ir::Var var = no_var;  ///< none for a scan of one element
+  Feed feed = Feed::elements;
+
+  bool operator==(const Term&) const = default;
+};
+
+/// Memory that a nest touches. A complex tensor is a buffer of twice as many parts.
+struct Buffer {
+  enum class Role : std::uint8_t {
+    input,    ///< holds `node`
+    output,   ///< receives `node`
+    report,   ///< receives the bad index of `axis` of the gather or scatter `node`
+    scratch,  ///< passes between the kernels of a split nest
+  };
+  Role role = Role::input;
+  ir::NodeId node = 0;
+  DType dtype = DType::f32;
+  std::int64_t count = 0;
+  bool aligned = true;
+  std::int64_t axis = 0;
+  bool zeroed = false;  ///< scratch that must start as zeros
+
+  [[nodiscard]] std::int64_t bytes() const { return count * size_of(dtype); }
+  bool operator==(const Buffer&) const = default;
+};
+
+struct Store {
+  BufferId buffer = 0;
+  ir::Index address = ir::Index::zero;
+  std::int64_t part = 0;  ///< added to the address
+  TermId value = no_term;
+  TermId mask = no_term;
+  ir::Var sweep = no_var;  ///< none for a store of one value for each row
+  ir::op::ScatterMode mode = ir::op::ScatterMode::assign;
+  bool collides = false;  ///< several elements may have one address
+  bool in_order = false;  ///< and the result depends on which comes first
+};
+
+class Nest {
+ public:
+  ir::IndexPool indices;
+  std::vector<ir::Var> rows;  ///< outermost first
+  std::vector<Buffer> buffers;
+  std::vector<Store> stores;
+
+  /// Adds a term after its inputs, or finds the equal one.
+  TermId add(Term term);
+  BufferId add(const Buffer& buffer);
+
+  [[nodiscard]] TermId size() const { return static_cast<TermId>(terms_.size()); }
+  [[nodiscard]] const Term& operator[](TermId id) const { return terms_[id].term; }
+  /// The variables that a term changes with.
+  [[nodiscard]] ir::VarSet vars(TermId id) const { return id == no_term ? 0 : terms_[id].vars; }
+  /// The terms that it needs: operands, mask, and the data in its index.
+  [[nodiscard]] const std::vector<TermId>& inputs(TermId id) const { return terms_[id].inputs; }
+  [[nodiscard]] std::vector<TermId> inputs(const Store& store) const;
+
+  /// Its buffers and scalars: the arguments that its kernels cannot do without.
+  [[nodiscard]] std::size_t argument_count() const;
+  [[nodiscard]] ir::VarSet row_vars() const;
+  [[nodiscard]] std::int64_t row_count() const { return points(row_vars()); }
+  /// The product of the variables' extents.
+  [[nodiscard]] std::int64_t points(ir::VarSet vars) const;
+
+  /// A new nest with what the stores need. Each variable in `bindings` is replaced, and `edit` may
+  /// change a term, whose inputs are already those of the new nest, before it is added.
+  [[nodiscard]] Nest rewritten(
+      const std::map<ir::Var, ir::Index>& bindings,
+      const std::function<void(Nest& into, TermId old, Term& term)>& edit = nullptr) const;
+
+  /// A new nest with one row variable for each run of the old ones, which are taken in that order.
+  [[nodiscard]] Nest regrouped(std::span<const std::vector<ir::Var>> runs);
+
+ private:
+  struct Entry {
+    Term term;
+    std::vector<TermId> inputs;
+    ir::VarSet vars = 0;
+  };
+  struct Hash {
+    std::size_t operator()(const Term& term) const;
+  };
+
+  void add_data_of(ir::Index index, std::vector<TermId>& inputs) const;
+
+  std::vector<Entry> terms_;
+  std::unordered_map<Term, TermId, Hash> known_;
+};
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+// What fusion and the nest builder agree on about kinds of nodes.
+
+namespace kiln::detail::passes {
+
+/// Whether it costs nothing to read in any kernel: a scalar, a view, or a part of a stored complex.
+bool is_free(const ir::Node& node);
+
+/// Whether it is an `Update` or a `Scatter`, which write into the buffer of their first operand.
+bool is_update(const ir::Node& node);
+
+/// Whether it has kernels of its own, into which nothing is fused.
+bool is_opaque(const ir::Node& node);
+
+/// Whether it is a `Reduce` or a `Scan`.
+bool is_sweep(const ir::Node& node);
+
+/// The node whose buffer holds this one's elements: itself, or what it reshapes.
+ir::NodeId storage_of(const ir::Graph& graph, ir::NodeId id);
+
+/// The shape that a kernel runs over to produce the node: for an update, that of its values.
+Shape domain_of(const ir::Graph& graph, const ir::Node& node);
+
+}  // namespace kiln::detail::passes

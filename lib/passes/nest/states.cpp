@@ -1,0 +1,41 @@
+#include "passes/nest/states.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+const ir::Region& region_of(const Term& term) {
+  const auto* reduce = term.node->as<ir::op::Reduce>();
+  return reduce != nullptr ? reduce->region : term.node->as<ir::op::Scan>()->region;
+}
+
+}  // namespace
+
+ir::Combiner combiner_of(const Term& term) {
+  const auto* reduce = term.node->as<ir::op::Reduce>();
+  return reduce != nullptr ? reduce->combiner : term.node->as<ir::op::Scan>()->combiner;
+}
+
+std::vector<DType> state_types(const Term& term) {
+  switch (combiner_of(term)) {
+    case ir::Combiner::argmin:
+    case ir::Combiner::argmax: return {term.dtype, term.imm <= INT32_MAX ? DType::i32 : DType::i64};
+    case ir::Combiner::deviation: return {term.dtype, term.dtype, term.dtype};
+    case ir::Combiner::recurrence: return {term.dtype, term.dtype};
+    case ir::Combiner::custom: break;
+    default: return {term.dtype};
+  }
+  const ir::Graph& region = *region_of(term);
+  std::vector<DType> types;
+  types.reserve(region.outputs.size() + 1);
+  for (const ir::NodeId output : region.outputs) types.push_back(region[output].type.dtype);
+  if (term.kind == Term::Kind::scan) types.push_back(DType::boolean);
+  return types;
+}
+
+std::size_t fed_operands(const Term& term) {
+  if (term.feed == Term::Feed::states) return state_types(term).size();
+  if (term.feed == Term::Feed::factors || combiner_of(term) == ir::Combiner::recurrence) return 2;
+  return region_of(term) ? region_of(term)->outputs.size() : 1;
+}
+
+}  // namespace kiln::detail::passes

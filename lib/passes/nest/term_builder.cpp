@@ -1,0 +1,420 @@
+#include "passes/nest/term_builder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "ir/support.hpp"
+#include "passes/nest/nodes.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using ir::Index;
+using Kind = Term::Kind;
+
+constexpr std::string_view too_large = "the kernel would be too large";
+constexpr ir::Var spare_variables = 6;  // for the schedule
+
+}  // namespace
+
+TermBuilder::TermBuilder(const ir::Graph& graph, const Group& group, Nest& nest, bool probing)
+    : graph_(graph), group_(group), nest_(nest), pool_(nest.indices), probing_(probing) {}
+
+TermId TermBuilder::compute(ScalarOp op, DType dtype, std::vector<TermId> operands) {
+  if (op == ScalarOp::cast && nest_[operands[0]].dtype == dtype) return operands[0];
+  return nest_.add(
+      {.kind = Kind::compute, .dtype = dtype, .operands = std::move(operands), .op = op});
+}
+
+TermId TermBuilder::integer(DType dtype, std::int64_t value) {
+  const auto bits = static_cast<std::int64_t>(ir::Literal::integer(dtype, value).bits);
+  return nest_.add({.dtype = dtype, .imm = bits});
+}
+
+TermId TermBuilder::index_value(DType dtype, Index index) {
+  return nest_.add({.kind = Kind::index, .dtype = dtype, .index = index});
+}
+
+TermId TermBuilder::result(TermId tuple, DType dtype, std::int64_t part) {
+  return nest_.add({.kind = Kind::result, .dtype = dtype, .operands = {tuple}, .imm = part});
+}
+
+TermId TermBuilder::within(Index index, std::int64_t extent) {
+  const ir::Range range = pool_.range(index);
+  if (range.within(extent)) return no_term;
+  if (range.high < 0 || range.low >= extent) return integer(DType::boolean, 0);
+  return nest_.add({.kind = Kind::within, .dtype = DType::boolean, .imm = extent, .index = index});
+}
+
+bool TermBuilder::is_false(TermId condition) const {
+  return condition != no_term && nest_[condition].kind == Kind::constant;
+}
+
+TermId TermBuilder::both(TermId a, TermId b) {
+  if (a == no_term || is_false(b)) return b;
+  if (b == no_term || is_false(a) || a == b) return a;
+  return compute(ScalarOp::bit_and, DType::boolean, {std::min(a, b), std::max(a, b)});
+}
+
+TermId TermBuilder::refuse(std::string_view reason, DType dtype) {
+  if (refusal_.empty()) refusal_ = reason;
+  return nest_.add({.dtype = dtype});
+}
+
+bool TermBuilder::is_inlined(ir::NodeId id) const {
+  return (is_free(graph_[id]) && !(*group_.stored)[id]) ||
+         std::ranges::binary_search(group_.members, id);
+}
+
+ir::VarSet TermBuilder::vars_of(const Place& place) const {
+  ir::VarSet vars = nest_.vars(place.mask);
+  for (const Index index : place.at) vars |= pool_.vars(index);
+  return vars;
+}
+
+int TermBuilder::depth_of(ir::VarSet vars) const {
+  int depth = 0;
+  for (const auto& [var, its_depth] : depths_) {
+    if ((vars & ir::bit(var)) != 0) depth = std::max(depth, its_depth);
+  }
+  return depth;
+}
+
+ir::Var TermBuilder::sweep_variable(std::int64_t extent, ir::VarSet outer) {
+  const int depth = depth_of(outer) + 1;
+  for (const auto& [var, its_depth] : depths_) {
+    if (its_depth == depth && pool_.extent(var) == extent) return var;
+  }
+  const ir::Var var = pool_.add_variable(extent);
+  depths_[var] = depth;
+  return var;
+}
+
+Buffer TermBuilder::buffer_of(ir::NodeId id, Buffer::Role role) const {
+  const ir::Type& type = graph_[id].type;
+  const auto* input = graph_[id].as<ir::op::Input>();
+  return {.role = role,
+          .node = id,
+          .dtype = real_type(type.dtype),
+          .count = type.count() * (is_complex(type.dtype) ? 2 : 1),
+          .aligned = input == nullptr || input->aligned};
+}
+
+const Place* TermBuilder::covering(ir::NodeId id) const {
+  const auto found = coverings_.find(id);
+  return found == coverings_.end() ? nullptr : &found->second;
+}
+
+void TermBuilder::note_covering(ir::NodeId id, Place place) {
+  const ir::VarSet swept = vars_of(place) & ~nest_.row_vars();
+  if (std::popcount(swept) > 1 || depth_of(swept) > 1) return;
+  if (nest_.points(nest_.row_vars() | swept) != graph_[id].type.count()) return;
+  place.sweep = static_cast<ir::Var>(std::countr_zero(swept));
+  coverings_.emplace(id, std::move(place));
+}
+
+TermId TermBuilder::value(ir::NodeId id, const Place& place) {
+  const DType dtype = graph_[id].type.dtype;
+  if (!refusal_.empty() || nest_.size() > group_.max_terms ||
+      pool_.variable_count() + spare_variables >= ir::max_vars) {
+    return refuse(too_large, dtype);
+  }
+  if (!is_inlined(id)) return load(id, place);
+
+  const std::tuple key{id, place.at, place.mask, place.covers};
+  if (const auto known = values_.find(key); known != values_.end()) return known->second;
+  if (place.covers && std::ranges::binary_search(group_.outputs, id)) note_covering(id, place);
+  const TermId term = compute_node(id, place);
+  return values_[key] = term;
+}
+
+TermId TermBuilder::operand(const ir::Node& node, std::size_t i, const Place& place) {
+  const Shape& shape = graph_[node.operands[i]].type.shape;
+  return value(node.operands[i], {broadcast_position(place.at, shape), place.mask, place.covers});
+}
+
+std::vector<TermId> TermBuilder::operands(const ir::Node& node, const Place& place) {
+  std::vector<TermId> terms;
+  terms.reserve(node.operands.size());
+  for (std::size_t i = 0; i < node.operands.size(); ++i) terms.push_back(operand(node, i, place));
+  return terms;
+}
+
+TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
+  using namespace ir::op;
+  const ir::Node& node = graph_[id];
+  const DType dtype = node.type.dtype;
+  if (ir::is_view(node.operation)) return view(node, place);
+  const auto single = [&](TermId tuple) {
+    return ir::is_tuple(node.operation) ? tuple : result(tuple, dtype, 0);
+  };
+  return std::visit(
+      Overloaded{
+          [&](const Scalar& op) { return nest_.add({Kind::scalar, dtype, {}, op.index}); },
+          [&](const Constant& op) {
+            return nest_.add({.dtype = dtype, .imm = static_cast<std::int64_t>(op.value.bits)});
+          },
+          [&](const Iota&) { return index_value(dtype, place.at[0]); },
+          [&](const Random&) { return random(node, place); },
+          [&](const Map&) { return map(node, place); },
+          [&](const Concatenate&) { return concatenate(node, place); },
+          [&](const Gather&) { return gather(id, place); },
+          [&](const Reduce&) { return single(fold(node, place)); },
+          [&](const Scan&) { return single(scan(node, place)); },
+          [&](const Loop&) {
+            return nest_.add({.kind = Kind::loop,
+                              .dtype = dtype,
+                              .operands = operands(node, place),
+                              .mask = place.mask,
+                              .node = &node});
+          },
+          [&](const Result& op) { return result(value(node.operands[0], place), dtype, op.index); },
+          [&](const auto&) { return refuse("an update must finish before it is read", dtype); },
+      },
+      node.operation);
+}
+
+TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
+  const Buffer buffer = buffer_of(id, Buffer::Role::input);
+  const ir::Type& type = graph_[id].type;
+  const Index position = pool_.flatten(place.at, type.shape);
+  const bool safe = pool_.range(position).within(type.count());
+  return nest_.add({.kind = Kind::load,
+                    .dtype = buffer.dtype,
+                    .imm = part,
+                    .index = pool_.linear(position, is_complex(type.dtype) ? 2 : 1),
+                    .mask = safe ? no_term : place.mask,
+                    .buffer = nest_.add(buffer)});
+}
+
+TermId TermBuilder::map(const ir::Node& node, const Place& place) {
+  const ScalarOp op = node.as<ir::op::Map>()->op;
+  if (is_free(node)) return load(node.operands[0], place, op == ScalarOp::imag ? 1 : 0);
+  return compute(op, node.type.dtype, operands(node, place));
+}
+
+TermId TermBuilder::view(const ir::Node& node, const Place& place) {
+  const Shape& shape = graph_[node.operands[0]].type.shape;
+  Place inner{view_position(pool_, node, shape, place.at), place.mask,
+              place.covers && shows_all(node, shape)};
+  if (node.operands.size() == 1) return value(node.operands[0], inner);
+
+  TermId inside = no_term;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != node.type.shape[axis])
+      inside = both(inside, within(inner.at[axis], shape[axis]));
+  }
+  if (inside == no_term) return value(node.operands[0], inner);
+  const TermId fill = value(node.operands[1], {});
+  if (is_false(inside)) return fill;
+  inner.mask = both(place.mask, inside);
+  return compute(ScalarOp::select, node.type.dtype, {inside, value(node.operands[0], inner), fill});
+}
+
+TermId TermBuilder::concatenate(const ir::Node& node, const Place& place) {
+  const std::int64_t axis = node.as<ir::op::Concatenate>()->axis;
+  TermId chosen = no_term;
+  std::int64_t start = 0;
+  for (const ir::NodeId piece : node.operands) {
+    const std::int64_t extent = graph_[piece].type.shape[axis];
+    Place inner{place.at};
+    const Index along = pool_.linear(place.at[axis], 1, -start);
+    start += extent;
+    const TermId inside = within(along, extent);
+    if (is_false(inside)) continue;
+    inner.at[axis] = along;
+    inner.mask = both(place.mask, inside);
+    // Pieces that are one element thick then share what they compute from the other axes.
+    if (extent == 1) inner = {broadcast_position(inner.at, graph_[piece].type.shape), place.mask};
+    const TermId term = value(piece, inner);
+    const bool first = chosen == no_term || inside == no_term;
+    chosen = first ? term : compute(ScalarOp::select, node.type.dtype, {inside, term, chosen});
+  }
+  return chosen != no_term ? chosen : nest_.add({.dtype = node.type.dtype});
+}
+
+TermId TermBuilder::random(const ir::Node& node, const Place& place) {
+  constexpr std::int64_t words = 4;
+  const TermId block = nest_.add({.kind = Kind::philox,
+                                  .dtype = DType::u32,
+                                  .operands = operands(node, {}),
+                                  .index = pool_.div(place.at[0], words)});
+  const Index word = pool_.mod(place.at[0], words);
+  TermId chosen = no_term;
+  for (std::int64_t k = pool_.range(word).low; k <= pool_.range(word).high; ++k) {
+    const TermId term = result(block, DType::u32, k);
+    chosen = chosen == no_term ? term
+                               : compute(ScalarOp::select, DType::u32,
+                                         {within(pool_.linear(word, 1, -k), 1), term, chosen});
+  }
+  return chosen;
+}
+
+TermBuilder::Coordinate TermBuilder::coordinate(ir::NodeId id, std::size_t axis,
+                                                const Place& place) {
+  const ir::Node& node = graph_[id];
+  const auto* scatter = node.as<ir::op::Scatter>();
+  const bool checked = scatter != nullptr ? scatter->checked : node.as<ir::op::Gather>()->checked;
+  const std::int64_t extent = graph_[node.operands[0]].type.shape[axis];
+  const TermId given = operand(node, axis + (scatter != nullptr ? 2 : 1), place);
+  const Term term = nest_[given];
+  if (term.kind == Kind::index && pool_.range(term.index).within(extent) &&
+      pool_.range(term.index).high <= ir::Literal::highest(term.dtype).as_integer()) {
+    return {term.index};
+  }
+
+  // As unsigned, one comparison finds both ends of the range.
+  const bool narrow = size_of(term.dtype) <= 4 && extent <= INT32_MAX;
+  const DType signed_type = narrow ? DType::i32 : DType::i64;
+  const DType type = narrow ? DType::u32 : DType::u64;
+  const TermId size = index_value(type, pool_.constant(extent));
+  const TermId zero = integer(type, 0);
+  const TermId raw = compute(ScalarOp::cast, type, {given});
+  TermId position = raw;
+  if (is_signed(term.dtype) && (checked || scatter == nullptr)) {
+    const TermId negative = compute(ScalarOp::lt, DType::boolean, {given, integer(term.dtype, 0)});
+    const TermId from_end = checked ? compute(ScalarOp::add, type, {raw, size}) : zero;
+    position = compute(ScalarOp::select, type, {negative, from_end, raw});
+  }
+  const TermId valid = compute(ScalarOp::lt, DType::boolean, {position, size});
+  TermId good = valid;
+  if (checked) {
+    const Buffer report{Buffer::Role::report,           id, DType::i64, 1, true,
+                        static_cast<std::int64_t>(axis)};
+    good = nest_.add({.kind = Kind::check,
+                      .dtype = DType::boolean,
+                      .operands = {given, valid},
+                      .mask = place.mask,
+                      .buffer = nest_.add(report)});
+  }
+  const TermId last = index_value(type, pool_.constant(extent - 1));
+  const TermId safe = compute(ScalarOp::cast, signed_type,
+                              {compute(ScalarOp::select, type, {good, position, last})});
+  return {pool_.data(safe, extent, nest_.vars(safe)), good};
+}
+
+TermId TermBuilder::gather(ir::NodeId id, const Place& place) {
+  const ir::Node& node = graph_[id];
+  Place inner;
+  std::vector<TermId> checks;
+  for (std::size_t axis = 0; axis + 1 < node.operands.size(); ++axis) {
+    const Coordinate found = coordinate(id, axis, place);
+    inner.at.push_back(found.index);
+    if (found.valid != no_term && nest_[found.valid].kind == Kind::check)
+      checks.push_back(found.valid);
+  }
+  TermId term = value(node.operands[0], inner);
+  // The element may not depend on a coordinate, which must be checked all the same.
+  for (const TermId check : checks) {
+    term = compute(ScalarOp::select, node.type.dtype, {check, term, term});
+  }
+  return term;
+}
+
+TermId TermBuilder::fold(const ir::Node& node, const Place& place) {
+  const auto& op = *node.as<ir::op::Reduce>();
+  const ir::Node& source = graph_[node.operands[0]];
+  Shape reduced;
+  for (const std::int64_t axis : op.axes) reduced.push_back(source.type.shape[axis]);
+  const ir::Var var = sweep_variable(ir::element_count(reduced), vars_of(place));
+  const Position swept = pool_.unflatten(pool_.variable(var), reduced);
+
+  Place inner{{}, place.mask, place.covers};
+  std::size_t next_swept = 0;
+  for (std::size_t axis = 0; axis < source.type.shape.size(); ++axis) {
+    if (next_swept < swept.size() && std::cmp_equal(op.axes[next_swept], axis)) {
+      inner.at.push_back(swept[next_swept++]);
+    } else {
+      inner.at.push_back(place.at[op.keepdims ? axis : axis - next_swept]);
+    }
+  }
+
+  Term term{.kind = Kind::fold,
+            .dtype = source.type.dtype,
+            .imm = pool_.extent(var),
+            .node = &node,
+            .var = var};
+  for (std::size_t i = 0; i < node.operands.size(); ++i) {
+    term.operands.push_back(i < op.arity ? value(node.operands[i], inner)
+                                         : operand(node, i, {place.at, place.mask}));
+  }
+  const Term& element = nest_[term.operands[0]];
+  if (op.combiner == ir::Combiner::sum && op.contract && !op.in_order && is_float(term.dtype) &&
+      element.kind == Kind::compute && element.op == ScalarOp::mul) {
+    term.operands = element.operands;
+    term.feed = Term::Feed::factors;
+  }
+  if (depths_[var] == 1) demands_.push_back({vars_of(place), place.at});
+  return nest_.add(std::move(term));
+}
+
+TermId TermBuilder::scan(const ir::Node& node, const Place& place) {
+  const auto axis = static_cast<std::size_t>(node.as<ir::op::Scan>()->axis);
+  const std::int64_t extent = node.type.shape[axis];
+  Place across = place;
+  across.at[axis] = Index::zero;
+  const ir::VarSet outer = vars_of(across);
+
+  ir::Var along = no_var;
+  for (const auto& [var, depth] : depths_) {
+    if (pool_.variable(var) == place.at[axis] && pool_.extent(var) == extent && extent > 1 &&
+        depth > depth_of(outer)) {
+      along = var;
+    }
+  }
+  if (along == no_var && extent > 1) {
+    if (!probing_) return refuse("a scan is not read in order along its axis", node.type.dtype);
+    demands_.push_back({outer, place.at, place.at[axis]});
+  }
+  return nest_.add({.kind = Kind::scan,
+                    .dtype = node.type.dtype,
+                    .operands = operands(node, place),
+                    .node = &node,
+                    .var = along});
+}
+
+void TermBuilder::scatter(ir::NodeId id, const Place& place, Store store) {
+  const ir::Node& node = graph_[id];
+  if (std::ranges::binary_search(group_.members, storage_of(graph_, node.operands[0]))) {
+    refuse("the target of an update must be stored before it", node.type.dtype);
+  }
+  Position at;
+  if (const auto* update = node.as<ir::op::Update>()) {
+    for (std::size_t axis = 0; axis < place.at.size(); ++axis) {
+      at.push_back(pool_.linear(place.at[axis], update->steps[axis], update->starts[axis]));
+    }
+  } else {
+    for (std::size_t axis = 0; axis < node.type.shape.size(); ++axis) {
+      const Coordinate found = coordinate(id, axis, place);
+      at.push_back(found.index);
+      store.mask = both(store.mask, found.valid);
+    }
+    const auto& op = *node.as<ir::op::Scatter>();
+    store.mode = op.mode;
+    store.collides = !op.unique && ir::element_count(domain_of(graph_, node)) > 1;
+    store.in_order =
+        op.mode == ir::op::ScatterMode::assign ||
+        (op.deterministic && op.mode == ir::op::ScatterMode::add && is_float(node.type.dtype));
+  }
+  store.address = pool_.flatten(at, node.type.shape);
+  store.value = operand(node, 1, place);
+  nest_.stores.push_back(store);
+}
+
+void TermBuilder::store(ir::NodeId id, const Place& place) {
+  const ir::Node& node = graph_[id];
+  Store store{.buffer = nest_.add(buffer_of(id, Buffer::Role::output)), .sweep = place.sweep};
+  if (is_update(node)) {
+    scatter(id, place, store);
+    return;
+  }
+  const bool pair = is_complex(node.type.dtype);
+  store.address = pool_.linear(pool_.flatten(place.at, node.type.shape), pair ? 2 : 1);
+  for (; store.part <= (pair ? 1 : 0); ++store.part) {
+    store.value = pair ? operand(node, store.part, place) : value(id, place);
+    nest_.stores.push_back(store);
+  }
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "passes/nest/build.hpp"
+#include "passes/nest/view_index.hpp"
+
+namespace kiln::detail::passes {
+
+/// An element of a tensor, as the loop variables reach it.
+struct Place {
+  Position at;
+  TermId mask = no_term;   ///< where it is wanted; elsewhere `at` may be out of range
+  bool covers = false;     ///< the variables reach every element of the tensor
+  ir::Var sweep = no_var;  ///< for a store, the sweep that it is made in
+};
+
+/// Turns elements of a group's nodes into terms, by pushing positions down to the loads. Its depth
+/// of recursion is bounded by the size of a kernel.
+class TermBuilder {
+ public:
+  /// Where a reduction or scan was read. The shape of the nest follows from these.
+  struct Demand {
+    ir::VarSet vars = 0;                ///< that its result changes with, apart from `along`
+    std::vector<ir::Index> at;          ///< all of its indices
+    ir::Index along = ir::Index::zero;  ///< a scan's index along its axis
+  };
+
+  /// While `probing`, a scan may be read anywhere, and the terms are only good for `demands`.
+  TermBuilder(const ir::Graph& graph, const Group& group, Nest& nest, bool probing);
+
+  /// Adds the stores that write the node's element at `place`.
+  void store(ir::NodeId id, const Place& place);
+  /// Where another output has read each element of this one exactly once, if it has.
+  [[nodiscard]] const Place* covering(ir::NodeId id) const;
+
+  /// The variable of that extent which sweeps just inside `outer`.
+  ir::Var sweep_variable(std::int64_t extent, ir::VarSet outer);
+
+  [[nodiscard]] const std::vector<Demand>& demands() const { return demands_; }
+  /// Why the terms cannot be used. Empty if they can.
+  [[nodiscard]] std::string_view refusal() const { return refusal_; }
+
+ private:
+  struct Coordinate {
+    ir::Index index;
+    TermId valid = no_term;
+  };
+
+  TermId value(ir::NodeId id, const Place& place);
+  void note_covering(ir::NodeId id, Place place);
+  TermId compute_node(ir::NodeId id, const Place& place);
+  TermId operand(const ir::Node& node, std::size_t i, const Place& place);
+  std::vector<TermId> operands(const ir::Node& node, const Place& place);
+  TermId load(ir::NodeId id, const Place& place, std::int64_t part = 0);
+  TermId map(const ir::Node& node, const Place& place);
+  TermId view(const ir::Node& node, const Place& place);
+  TermId concatenate(const ir::Node& node, const Place& place);
+  TermId random(const ir::Node& node, const Place& place);
+  TermId gather(ir::NodeId id, const Place& place);
+  TermId fold(const ir::Node& node, const Place& place);
+  TermId scan(const ir::Node& node, const Place& place);
+  Coordinate coordinate(ir::NodeId id, std::size_t axis, const Place& place);
+  void scatter(ir::NodeId id, const Place& place, Store store);
+
+  TermId compute(ScalarOp op, DType dtype, std::vector<TermId> operands);
+  TermId integer(DType dtype, std::int64_t value);
+  TermId index_value(DType dtype, ir::Index index);
+  TermId result(TermId tuple, DType dtype, std::int64_t part);
+  TermId within(ir::Index index, std::int64_t extent);
+  TermId both(TermId a, TermId b);
+  TermId refuse(std::string_view reason, DType dtype);
+  [[nodiscard]] bool is_false(TermId condition) const;
+  [[nodiscard]] bool is_inlined(ir::NodeId id) const;
+  [[nodiscard]] ir::VarSet vars_of(const Place& place) const;
+  [[nodiscard]] int depth_of(ir::VarSet vars) const;
+  [[nodiscard]] Buffer buffer_of(ir::NodeId id, Buffer::Role role) const;
+
+  const ir::Graph& graph_;
+  const Group& group_;
+  Nest& nest_;
+  ir::IndexPool& pool_;
+  bool probing_;
+  std::map<std::tuple<ir::NodeId, Position, TermId, bool>, TermId> values_;
+  std::map<ir::NodeId, Place> coverings_;
+  std::map<ir::Var, int> depths_;  ///< of the sweep variables; rows have none
+  std::vector<Demand> demands_;
+  std::string_view refusal_;
+};
+
+}  // namespace kiln::detail::passes

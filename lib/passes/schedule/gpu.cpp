@@ -1,0 +1,240 @@
+#include <algorithm>
+
+#include "ir/support.hpp"
+#include "passes/schedule/presets.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+/// Instructions in an unrolled body, which bound compile time and registers.
+constexpr int body_budget = 640;
+constexpr int nest_budget = 1600;
+/// The most bytes of a row that one thread holds in registers.
+constexpr int resident_bytes = 128;
+
+class GpuScheduler {
+ public:
+  explicit GpuScheduler(const Situation& situation)
+      : at_(situation),
+        profile_(situation.profile),
+        group_(copies_within(at_.target.max_group_size, 1, tuned("group", 256))),
+        vector_(at_.target.vector_bytes / profile_.widest_access),
+        length_(profile_.outer.extent),
+        full_(std::int64_t{at_.target.processors} * 2048) {}
+
+  Schedule choose() {
+    const auto cache = static_cast<double>(at_.target.cache_bytes);
+    schedule_.stream_loads =
+        profile_.read_bytes >= 2 * cache && !profile_.is_stencil && tuned("stream_loads", 0) != 0;
+    schedule_.stream_stores = profile_.written_bytes >= 2 * cache && tuned("stream_stores", 0) != 0;
+    if (profile_.passes == 0) {
+      at_.transposed ? tiled() : flat();
+    } else if (prefers_inner_sweep(profile_)) {
+      row(2);
+    } else if (profile_.in_order) {
+      serial();
+    } else if (profile_.strided_bytes(profile_.outer.var) > profile_.strided_bytes(at_.minor) &&
+               at_.minor_extent > 1) {
+      column();
+    } else if (rows_are_enough()) {
+      serial();
+    } else {
+      row(1);
+    }
+    return schedule_;
+  }
+
+ private:
+  /// Neighbours for one thread: a whole vector where accesses are aligned, or a block of random
+  /// words.
+  [[nodiscard]] int run_along(ir::Var var, int size) const {
+    const int run =
+        std::max(copies_within(body_budget, size, vector_), profile_.has_random ? 4 : 1);
+    const bool jumps = profile_.strided_bytes(var) > 2 * profile_.contiguous_bytes(var);
+    for (int tried = run; tried > 1 && !jumps && !profile_.has_loop; tried /= 2) {
+      if (profile_.is_aligned(var, tried)) return tried;
+    }
+    return 1;
+  }
+
+  /// Repeats that keep about `bytes` of loads in flight for each thread.
+  [[nodiscard]] int unroll_for(int bytes, int run, int size) const {
+    const int loaded = std::max(1, profile_.streams) * run * profile_.widest_access;
+    return copies_within(body_budget, run * size, std::min(8, bytes / loaded));
+  }
+
+  void flat() {
+    Tiling& minor = schedule_.minor;
+    minor.run = at_.minor_extent >= 16 ? run_along(at_.minor, profile_.row_size) : 1;
+    minor.threads = group_;
+    if (at_.major_extent > 1) {  // a stencil: rows that are neighbours share their loads
+      minor.threads = std::min(group_, tuned("stencil_threads", 32));
+      schedule_.major.threads = group_ / minor.threads;
+      schedule_.major.run =
+          copies_within(nest_budget, minor.run * profile_.row_size, tuned("stencil_rows", 2));
+    } else if (profile_.rows >= 4 * full_ && !profile_.has_loop) {
+      minor.unroll = tuned("unroll", unroll_for(32, minor.run, profile_.row_size));
+    }
+  }
+
+  /// Each thread moves a small square, so both directions use whole sectors with no shared memory.
+  void tiled() {
+    schedule_.preset = Preset::tiled;
+    const int side = copies_within(nest_budget, 4 * profile_.row_size, std::clamp(vector_, 2, 4));
+    schedule_.minor.run = profile_.is_aligned(at_.minor, side) ? side : 1;
+    schedule_.minor.threads =
+        std::min(group_, tuned("tile_threads", schedule_.minor.run > 1 ? 8 : 16));
+    schedule_.major.run = at_.major_extent < 8 ? static_cast<int>(at_.major_extent) : side;
+    schedule_.major.threads =
+        power_of_two_for(ceil_div(at_.major_extent, schedule_.major.run),
+                         std::min(group_ / schedule_.minor.threads, tuned("tile_rows", 16)));
+    schedule_.minor.threads = group_ / schedule_.major.threads;
+    if (schedule_.minor.run == 1) schedule_.minor.unroll = side;
+  }
+
+  /// Whether a thread for each row fills the device without wasting bandwidth.
+  [[nodiscard]] bool rows_are_enough() const {
+    if (length_ <= 4 || (length_ <= 16 && profile_.rows >= group_)) return true;
+    const bool rows_in_memory =
+        profile_.strided_bytes(at_.minor) * 4 > profile_.read_bytes + profile_.written_bytes &&
+        profile_.contiguous_bytes(profile_.outer.var) >=
+            static_cast<double>(profile_.rows * length_);
+    return !rows_in_memory && profile_.rows >= full_ / tuned("serial_share", 4);
+  }
+
+  void serial() {
+    schedule_.preset = Preset::serial;
+    schedule_.minor.threads = std::min(group_, 128);
+    if (profile_.rows >= full_ && profile_.shares_loads(at_.minor, 1)) {
+      schedule_.minor.unroll = tuned("serial_rows", 2);
+    }
+    const int rows = schedule_.minor.unroll;
+    schedule_.unroll_limit = unroll_limit_for(profile_, rows, nest_budget);
+    const auto inner =
+        static_cast<int>(std::min<std::int64_t>(profile_.inner.extent, schedule_.unroll_limit));
+    const int step = profile_.outer.size + (inner * profile_.inner.size);
+    schedule_.sweep.run = std::max(copies_within(body_budget, rows * step, tuned("serial_run", 4)),
+                                   profile_.has_random ? 4 : 1);
+    schedule_.serial_run =
+        copies_within(body_budget, rows * schedule_.sweep.run * profile_.inner.size, 4);
+  }
+
+  /// Splits the sweep until the groups fill the device, in one wave where they can.
+  void split_for(std::int64_t row_groups, int least_tiles) {
+    const std::int64_t wanted = full_ * tuned("waves", 4) / schedule_.group_size();
+    const std::int64_t tiles = ceil_div(length_, schedule_.sweep.tile());
+    std::int64_t splits = std::min(wanted / row_groups, tiles / least_tiles);
+    if (profile_.has_scan)
+      splits = std::min<std::int64_t>(splits, 512);  // each folds those before it
+    const bool worth_a_launch = tiles >= 16 && row_groups * schedule_.group_size() < full_;
+    if (at_.may_split && splits > 1 && worth_a_launch) {
+      schedule_.chunk = ceil_div(tiles, splits) * schedule_.sweep.tile();
+    }
+  }
+
+  void column() {
+    schedule_.preset = Preset::column;
+    Tiling& minor = schedule_.minor;
+    minor.run = at_.minor_extent % vector_ == 0 ? run_along(at_.minor, 4 * profile_.outer.size) : 1;
+    const std::int64_t columns = ceil_div(at_.minor_extent, minor.run);
+    const bool many = columns >= full_ / 2 || length_ <= 16;
+    minor.threads =
+        power_of_two_for(columns, many ? group_ : std::min(group_, tuned("column_threads", 32)));
+    schedule_.sweep.threads = many ? 1 : power_of_two_for(length_ / 4, group_ / minor.threads);
+    schedule_.sweep.run = tuned("column_run", unroll_for(64, minor.run, profile_.outer.size));
+    schedule_.unroll_limit = unroll_limit_for(profile_, minor.run, body_budget);
+    split_for(ceil_div(columns, minor.threads), 4);
+  }
+
+  void row(int depth) {
+    const Profile::Sweep& longest = profile_.sweep(depth);
+    schedule_.preset = Preset::row;
+    schedule_.sweep_depth = depth;
+    schedule_.unroll_limit = std::min(16, unroll_limit_for(profile_, 4, nest_budget));
+    Tiling& sweep = schedule_.sweep;
+    const int outer_copies =
+        depth == 2 && length_ <= schedule_.unroll_limit ? static_cast<int>(length_) : 1;
+    const int size = (longest.size * outer_copies) +
+                     (depth == 1 ? schedule_.unroll_limit * profile_.inner.size : 0);
+    sweep.run = run_along(longest.var, size);
+    if (profile_.passes > 1 && longest.extent % sweep.run != 0) sweep.run = 1;
+    const std::int64_t runs = ceil_div(longest.extent, sweep.run);
+
+    if (depth == 1 && profile_.passes > 1) {
+      resident_row(runs, size);
+    } else if (profile_.has_scan) {
+      scanned_row(runs, size);
+    } else {
+      streamed_row(runs, size, depth);
+    }
+    // Shuffles need whole warps, and small groups cannot fill a multiprocessor.
+    schedule_.minor.threads = std::max(1, std::min(group_, 128) / sweep.threads);
+    if (depth == 1 && !schedule_.look_back) {
+      split_for(ceil_div(profile_.rows, schedule_.minor.tile()), 2);
+    }
+  }
+
+  /// Several sweeps of one row: if it is one tile, its values stay in registers between them.
+  void resident_row(std::int64_t runs, int size) {
+    Tiling& sweep = schedule_.sweep;
+    const int run_bytes = sweep.run * std::max(4, profile_.widest_value);
+    const int most_threads =
+        profile_.has_region ? group_ : copies_within(at_.target.max_group_size, 1, 1024);
+    const int usual =
+        copies_within(nest_budget, sweep.run * size, tuned("row_bytes", 64) / run_bytes);
+    sweep.threads = power_of_two_for(ceil_div(runs, usual), most_threads);
+    sweep.threads = std::max(sweep.threads, power_of_two_for(runs, std::min(8, most_threads)));
+    const int most = copies_within(2 * nest_budget, sweep.run * size, resident_bytes / run_bytes);
+    sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), 1 << 20);
+    if (sweep.unroll > most) sweep.unroll = std::min(usual, 4);
+    if (profile_.has_scan) sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
+  }
+
+  void scanned_row(std::int64_t runs, int size) {
+    Tiling& sweep = schedule_.sweep;
+    const int run_bytes = sweep.run * std::max(4, profile_.widest_value);
+    const int bytes = at_.target.warp_size > 1 ? tuned("scan_bytes", resident_bytes) : 32;
+    const int unroll = copies_within(nest_budget, sweep.run * size, bytes / run_bytes);
+    const bool few_rows = profile_.rows * 32 < full_;
+    sweep.threads = power_of_two_for(ceil_div(runs, std::min(unroll, 4)),
+                                     few_rows ? group_ : std::min(group_, 32));
+    sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), unroll);
+    sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
+    if (at_.target.forward_progress && at_.may_split && few_rows && sweep.threads >= 128 &&
+        length_ > 4 * sweep.tile()) {
+      schedule_.look_back = true;
+      schedule_.chunk = sweep.tile();
+    }
+  }
+
+  void streamed_row(std::int64_t runs, int size, int depth) {
+    Tiling& sweep = schedule_.sweep;
+    // Rows that read the same operand take turns with it while it is in a register.
+    if (depth == 1 && at_.minor_extent >= 1024 && profile_.shares_loads(at_.minor, 1) &&
+        profile_.strided_bytes(at_.minor) == 0) {
+      schedule_.minor.run = copies_within(nest_budget, sweep.run * size, tuned("pair_rows", 4));
+    }
+    const int unroll =
+        schedule_.minor.run > 1 ? 1 : tuned("row_unroll", unroll_for(64, sweep.run, size));
+    const std::int64_t teams = ceil_div(profile_.rows, schedule_.minor.run);
+    const int filling =
+        std::max(32, power_of_two_for(tuned("row_fill", 2) * full_ / teams, group_));
+    sweep.threads = power_of_two_for(ceil_div(runs, unroll), std::min(filling, group_));
+    sweep.threads = std::max(sweep.threads, power_of_two_for(runs, std::min(8, group_)));
+    sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), unroll);
+  }
+
+  const Situation& at_;
+  const Profile& profile_;
+  int group_;
+  int vector_;  ///< elements in the widest access
+  std::int64_t length_;
+  std::int64_t full_;  ///< threads that fill the device
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule schedule_for_gpu(const Situation& situation) { return GpuScheduler(situation).choose(); }
+
+}  // namespace kiln::detail::passes
