@@ -10,7 +10,7 @@ namespace kiln::detail::passes {
 namespace {
 
 BufferId scratch(Nest& nest, DType dtype, std::int64_t count, bool zeroed = false) {
-  return nest.add(
+  return nest.add_buffer(
       Buffer{.role = Buffer::Role::scratch, .dtype = dtype, .count = count, .zeroed = zeroed});
 }
 

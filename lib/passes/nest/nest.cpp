@@ -36,7 +36,7 @@ TermId Nest::add(Term term) {
   return known->second;
 }
 
-BufferId Nest::add(const Buffer& buffer) {
+BufferId Nest::add_buffer(const Buffer& buffer) {
   const auto position = std::ranges::find(buffers, buffer) - buffers.begin();
   if (position == std::ssize(buffers) || buffer.role == Buffer::Role::scratch) {
     buffers.push_back(buffer);

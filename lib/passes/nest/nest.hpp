@@ -102,7 +102,7 @@ class Nest {
 
   /// Adds a term after its inputs, or finds the equal one.
   TermId add(Term term);
-  BufferId add(const Buffer& buffer);
+  BufferId add_buffer(const Buffer& buffer);
 
   [[nodiscard]] TermId size() const { return static_cast<TermId>(terms_.size()); }
   [[nodiscard]] const Term& operator[](TermId id) const { return terms_[id].term; }

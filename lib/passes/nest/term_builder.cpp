@@ -185,7 +185,7 @@ TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
                     .imm = part,
                     .index = pool_.linear(position, is_complex(type.dtype) ? 2 : 1),
                     .mask = safe ? no_term : place.mask,
-                    .buffer = nest_.add(buffer)});
+                    .buffer = nest_.add_buffer(buffer)});
 }
 
 TermId TermBuilder::map(const ir::Node& node, const Place& place) {
@@ -286,7 +286,7 @@ TermBuilder::Coordinate TermBuilder::coordinate(ir::NodeId id, std::size_t axis,
                       .dtype = DType::boolean,
                       .operands = {given, valid},
                       .mask = place.mask,
-                      .buffer = nest_.add(report)});
+                      .buffer = nest_.add_buffer(report)});
   }
   const TermId last = index_value(type, pool_.constant(extent - 1));
   const TermId safe = compute(ScalarOp::cast, signed_type,
@@ -404,7 +404,7 @@ void TermBuilder::scatter(ir::NodeId id, const Place& place, Store store) {
 
 void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::Node& node = graph_[id];
-  Store store{.buffer = nest_.add(buffer_of(id, Buffer::Role::output)), .sweep = place.sweep};
+  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)), .sweep = place.sweep};
   if (is_update(node)) {
     scatter(id, place, store);
     return;
