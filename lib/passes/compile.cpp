@@ -9,6 +9,8 @@
 #include "passes/fuse/fuse.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/optimize.hpp"
+#include "passes/parallel_scatters.hpp"
+#include "passes/sort/expand.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -36,13 +38,16 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
 
 ir::Program compile(const ir::Graph& graph, const ir::Target& target,
                     const CompileOptions& options) {
-  const ir::Graph optimized = optimize(graph, options.fuse);
-  return assemble(optimized, fuse(optimized, target, options.fuse), target, options.donated);
+  const ir::Graph optimized = parallelize_scatters(optimize(graph, options.fuse), target);
+  ir::Program program =
+      assemble(optimized, fuse(optimized, target, options.fuse), target, options.donated);
+  expand_sorts(program, target);
+  return program;
 }
 
 std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
                             const CompileOptions& options) {
-  const ir::Graph optimized = optimize(graph, options.fuse);
+  const ir::Graph optimized = parallelize_scatters(optimize(graph, options.fuse), target);
   const Fusion fusion = fuse(optimized, target, options.fuse);
   const ir::NodePrinter printer(optimized);
   std::string text;

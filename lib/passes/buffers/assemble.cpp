@@ -83,7 +83,7 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) 
     std::optional<NodeId> first;
     for (const NodeId output : cluster.outputs) {
       if (graph[output].as<ir::op::Result>()->index != i) continue;
-      if (first) slots.hand_over(*first, output);
+      if (first) slots.share(*first, output);
       first = output;
     }
     call.results.push_back(first ? slots.of(*first)

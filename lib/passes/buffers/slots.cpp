@@ -68,6 +68,11 @@ void Slots::hand_over(ir::NodeId from, ir::NodeId to) {
   ++uses_[from];  // no other output may take it too
 }
 
+void Slots::share(ir::NodeId from, ir::NodeId to) {
+  hand_over(from, to);
+  ++uses_[to];
+}
+
 void Slots::done_with(const Cluster& cluster) {
   for (const ir::NodeId input : cluster.inputs) --uses_[input];
 }

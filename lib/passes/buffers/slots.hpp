@@ -26,6 +26,8 @@ class Slots {
   [[nodiscard]] bool is_spent(ir::NodeId node) const;
   /// Gives the slot of a spent node to another.
   void hand_over(ir::NodeId from, ir::NodeId to);
+  /// Gives two nodes of equal value one slot, which neither then gives up.
+  void share(ir::NodeId from, ir::NodeId to);
   void done_with(const Cluster& cluster);
 
   template <class Action>

@@ -1,0 +1,139 @@
+// Kernel counts, buffers and kernel reuse, on every target and with no device.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "ir/support.hpp"
+#include "ir/text/parse.hpp"
+#include "passes/compile.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+class Fusion : public testing::TestWithParam<ir::Target> {
+ protected:
+  static ir::Program compiled(std::string_view text, const CompileOptions& options = {}) {
+    return compile(ir::parse("kir 1\n" + std::string(text)), GetParam(), options);
+  }
+  static std::size_t steps(std::string_view text) { return compiled(text).steps.size(); }
+  static std::int64_t allocated(const ir::Program& program) {
+    std::int64_t bytes = 0;
+    for (const ir::Slot& slot : program.slots) bytes += slot.input ? 0 : slot.bytes;
+    return bytes;
+  }
+  static kernel::Kernel first_kernel(std::string_view text) {
+    return *std::get<ir::Launch>(compiled(text).steps[0].action).kernel;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Fusion,
+                         testing::Values(ir::cpu_target(32), ir::cuda_target(),
+                                         ir::opencl_target()));
+
+std::string softmax(std::int64_t rows, std::int64_t length, std::string_view ending = "output %y") {
+  return fmt::format(R"(%x: f32[{}, {}] = input(0)
+    %peak = reduce.max(%x, axes=[1], keepdims=true)
+    %shifted = sub(%x, %peak)
+    %e = exp(%shifted)
+    %total = reduce.sum(%e, axes=[1], keepdims=true)
+    %y = div(%e, %total)
+    {})",
+                     rows, length, ending);
+}
+
+TEST_P(Fusion, SoftmaxIsOneKernel) {
+  for (const std::int64_t rows : {1, 8, 1000, 100000}) {
+    for (const std::int64_t length : {3, 100, 4096, 20000})
+      EXPECT_EQ(steps(softmax(rows, length)), 1) << rows << " x " << length;
+  }
+  EXPECT_EQ(compiled(softmax(8, 100), {.fuse = false}).steps.size(), 5);
+}
+
+TEST_P(Fusion, GoesThroughViewsAndKeepsSeveralOutputs) {
+  EXPECT_EQ(steps(softmax(512, 100, "output %y, %total, %peak, %e")), 1);
+  EXPECT_EQ(steps(softmax(512, 100, "%f: f32[51200] = reshape(%y)\n%g = sqrt(%f)\noutput %g")), 1);
+}
+
+TEST_P(Fusion, OneLongRowIsNotLeftToOneGroup) { EXPECT_GT(steps(softmax(1, 1 << 26)), 1); }
+
+TEST_P(Fusion, NearestCentreStoresOnlyItsResult) {
+  for (const Shape& size :
+       {Shape{100, 7, 3}, Shape{1 << 20, 64, 16}, Shape{10000, 10, 784}, Shape{2000, 300, 40}}) {
+    const ir::Program program = compiled(fmt::format(R"(%points: f32[{0}, 1, {2}] = input(0)
+      %centres: f32[{1}, {2}] = input(1)
+      %gap = sub(%points, %centres)
+      %square = mul(%gap, %gap)
+      %distance = reduce.sum(%square, axes=[2])
+      %nearest = reduce.argmin(%distance, axes=[1])
+      output %nearest)",
+                                                     size[0], size[1], size[2]));
+    EXPECT_EQ(program.steps.size(), 1) << size;
+    EXPECT_EQ(allocated(program), size[0] * 8) << size;
+  }
+}
+
+TEST_P(Fusion, AValueLargerThanItsInputsIsRecomputedRatherThanStored) {
+  const ir::Program program = compiled(R"(%a: f32[8192, 1] = input(0)
+    %b: f32[6000] = input(1)
+    %gap = sub(%a, %b)
+    %pull = rsqrt(%gap)
+    %rows = reduce.sum(%pull, axes=[1])
+    %columns = reduce.sum(%pull, axes=[0])
+    output %rows, %columns)");
+  EXPECT_LT(allocated(program), 8192 * 6000 / 4);
+}
+
+TEST_P(Fusion, RepeatedStencilsDoNotGrowExponentially) {
+  std::string text = "%v0: f32[1000000] = input(0)\n";
+  for (int i = 0; i < 60; ++i) {
+    text += fmt::format(
+        "%l{0} = roll(%v{0}, axis=0, shift=1)\n%r{0} = roll(%v{0}, axis=0, shift=-1)\n"
+        "%s{0} = add(%l{0}, %r{0})\n%v{1} = tanh(%s{0})\n",
+        i, i + 1);
+  }
+  const ir::Program program = compiled(text + "output %v60");
+  EXPECT_LE(program.steps.size(), 60);
+  for (const ir::Step& step : program.steps)
+    EXPECT_LT(std::get<ir::Launch>(step.action).operations, 1e9);
+}
+
+TEST_P(Fusion, KernelsStayWithinTheArgumentLimit) {
+  std::string text = "%s0: f32[8] = input(0)\n";
+  for (int i = 1; i < 1000; ++i)
+    text += fmt::format("%x{0}: f32[8] = input({0})\n%s{0} = add(%s{1}, %x{0})\n", i, i - 1);
+  const ir::Program program = compiled(text + "output %s999");
+  EXPECT_LE(program.steps.size(), 17);
+  for (const ir::Step& step : program.steps) {
+    const auto& launch = std::get<ir::Launch>(step.action);
+    EXPECT_LE(8 * (launch.slots.size() + launch.parameters.size()), GetParam().argument_bytes);
+  }
+}
+
+TEST_P(Fusion, DonatedInputsAreWrittenInPlaceOnlyWhereThatIsSafe) {
+  const auto with = [](std::string_view body) {
+    return allocated(
+        compiled("%x: f32[5000] = input(0)\n" + std::string(body), {.donated = {true}}));
+  };
+  EXPECT_EQ(with("%y = exp(%x)\noutput %y"), 0);
+  EXPECT_EQ(with("%r = roll(%x, axis=0, shift=1)\n%y = add(%x, %r)\noutput %y"), 20000);
+  EXPECT_EQ(with("%y = exp(%x)\noutput %y, %x"), 20000);
+  EXPECT_EQ(with("%one: f32[1] = slice(%x, starts=[7], steps=[1])\n%y = update(%x, %one, "
+                 "starts=[8], steps=[1])\noutput %y"),
+            0);
+}
+
+TEST_P(Fusion, SimilarSizesAndOtherSliceStartsGiveTheSameKernel) {
+  EXPECT_EQ(first_kernel(softmax(1008, 1040)), first_kernel(softmax(1296, 1520)));
+  const auto slice = [](std::int64_t size, std::int64_t start) {
+    return fmt::format(
+        "%x: f32[9000] = input(0)\n%s: f32[{}] = slice(%x, starts=[{}], steps=[1])\n%y = "
+        "exp(%s)\noutput %y",
+        size, start);
+  };
+  EXPECT_EQ(first_kernel(slice(4001, 1)), first_kernel(slice(5003, 4001)));
+  EXPECT_NE(first_kernel(slice(4001, 1)), first_kernel(slice(7, 1)));
+}
+
+}  // namespace
+}  // namespace kiln::detail::passes

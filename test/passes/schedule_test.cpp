@@ -1,0 +1,182 @@
+// Every preset of every target against the graph interpreter, at sizes around each threshold. The
+// targets are shrunk, so that splits and many-row schedules are reached with little data.
+
+#include <gmock/gmock.h>
+
+#include "ir/support.hpp"
+#include "ir/text/parse.hpp"
+#include "passes/compile.hpp"
+#include "support/random/check.hpp"
+#include "support/run_program.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail;
+
+struct NamedTarget {
+  const char* name;
+  ir::Target target;
+};
+
+void PrintTo(const NamedTarget& target, std::ostream* out) { *out << target.name; }
+
+NamedTarget shrunk(const char* name, ir::Target target) {
+  target.processors = target.is_cpu() ? 16 : 2;
+  target.cache_bytes = 1 << 16;
+  target.launch_ns = 1e6;
+  return {name, target};
+}
+
+class Schedules : public testing::TestWithParam<NamedTarget> {
+ protected:
+  /// Checks a body that reads `%x`. Integers give exact sums, so that a missed element shows.
+  void check(const Shape& shape, std::string_view body, std::string_view dtype = "i32") {
+    const ir::Graph graph =
+        ir::parse(fmt::format("kir 1\n%x: {}{} = input(0)\n{}", dtype,
+                              to_string(ir::Type{DType::i8, shape}).substr(2), body));
+    const ir::Target& target = GetParam().target;
+    const std::string fault = fault_of(graph, [&](const ir::Graph& g, const Tensors& inputs) {
+      const ir::Program program = passes::compile(g, target, {.donated = {true}});
+      for (const ir::Step& step : program.steps) {
+        if (const auto* launch = std::get_if<ir::Launch>(&step.action))
+          seen += launch->schedule + '\n';
+      }
+      return run_program(g, program, target, inputs);
+    });
+    EXPECT_EQ(fault, "") << shape << '\n' << body;
+  }
+
+  std::string seen;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Schedules,
+                         testing::Values(shrunk("cuda", ir::cuda_target()),
+                                         shrunk("opencl", ir::opencl_target()),
+                                         shrunk("avx2", ir::cpu_target(32)),
+                                         shrunk("avx512", ir::cpu_target(64))),
+                         testing::PrintToStringParamName());
+
+constexpr std::string_view normalise = R"(
+  %peak = reduce.max(%x, axes=[1], keepdims=true)
+  %d = sub(%x, %peak)
+  %e = mul(%d, %d)
+  %f = mul(%e, %x)
+  %total = reduce.sum(%f, axes=[1], keepdims=true)
+  %y = bit_xor(%f, %total)
+  output %y, %total)";
+
+std::string reductions(std::string_view axes) {
+  return fmt::format(
+      "%s = reduce.sum(%x, axes=[{0}])\n%a = reduce.argmax(%x, axes=[{0}])\noutput %s, %a", axes);
+}
+
+std::string scans(int axis) {
+  return fmt::format(
+      "%a = scan.sum(%x, axis={0})\n%b = scan.sum(%a, axis={0}, exclusive=true)\noutput %b", axis);
+}
+
+TEST_P(Schedules, RowsOfEveryShortLength) {
+  for (int length = 1; length <= 300; ++length) check({3, length}, normalise);
+}
+
+TEST_P(Schedules, RowsAroundEachPowerOfTwo) {
+  for (int length = 512; length <= 32768; length *= 2) {
+    for (const int step : {-1, 0, 4}) check({2, length + step}, normalise);
+  }
+  for (const int length : {3, 4, 15, 16, 17, 32, 33}) check({1100, length}, normalise);
+  EXPECT_THAT(seen, testing::AllOf(testing::HasSubstr("row"), testing::HasSubstr("serial")));
+}
+
+TEST_P(Schedules, ReductionsAlongEachAxis) {
+  for (const Shape& shape : {Shape{1, 70001}, Shape{3, 32768}, Shape{70, 129}, Shape{4200, 17},
+                             Shape{30000, 3}, Shape{300, 260}}) {
+    check(shape, reductions("0"));
+    check(shape, reductions("1"));
+  }
+  check({5, 70, 36}, reductions("1"));
+  check({5, 70, 36}, reductions("0, 2"));
+  check({700, 36}, "%v = reduce.deviation(%x, axes=[0])\noutput %v", "f64");
+  EXPECT_THAT(seen, testing::AllOf(testing::HasSubstr("column"), testing::HasSubstr("split")));
+}
+
+TEST_P(Schedules, ScansAlongEachAxis) {
+  for (const Shape& shape :
+       {Shape{1, 70001}, Shape{2, 40000}, Shape{70, 129}, Shape{300, 64}, Shape{30000, 3}}) {
+    check(shape, scans(0));
+    check(shape, scans(1));
+  }
+  check({1, 300000}, "%a = scan.sum(%x, axis=1)\noutput %a", "i64");
+  EXPECT_THAT(seen, testing::HasSubstr(GetParam().target.forward_progress ? "look-back" : "split"));
+}
+
+TEST_P(Schedules, Transposes) {
+  for (const Shape& shape :
+       {Shape{64, 128}, Shape{65, 33}, Shape{300, 3}, Shape{3, 300}, Shape{20, 520}}) {
+    for (const char* dtype : {"u8", "f32", "f64"})
+      check(shape, "%t = transpose(%x, permutation=[1, 0])\noutput %t", dtype);
+  }
+  EXPECT_THAT(seen, testing::HasSubstr("tiled"));
+}
+
+TEST_P(Schedules, Stencils) {
+  for (const int width : {5, 64, 255, 256, 600}) {
+    for (const char* mode : {"edge", "reflect", "symmetric", "wrap"}) {
+      check({7, width}, fmt::format(R"(
+        %west = roll(%x, axis=1, shift=1)
+        %far = roll(%x, axis=1, shift=-101)
+        %north = roll(%x, axis=0, shift=-1)
+        %p: i32[9, {0}] = pad.{2}(%x, before=[1, 2])
+        %corner: i32[7, {1}] = slice(%p, starts=[2, 4], steps=[1, 1])
+        %back: i32[7, {1}] = slice(%p, starts=[0, {1}], steps=[1, -1])
+        %a = sub(%west, %far)
+        %b = add(%north, %corner)
+        %c = mul(%a, %b)
+        %d = bit_xor(%c, %back)
+        %y = add(%d, %x)
+        output %y)",
+                                    width + 4, width, mode));
+    }
+  }
+}
+
+TEST_P(Schedules, NestedReductions) {
+  for (const Shape& shape :
+       {Shape{1200, 5, 16}, Shape{40, 37, 3}, Shape{20, 10, 200}, Shape{4200, 3, 2}}) {
+    check({shape[0], 1, shape[2]}, fmt::format(R"(
+      %centres: i32[{}, {}] = input(1)
+      %gap = sub(%x, %centres)
+      %square = mul(%gap, %gap)
+      %distance = reduce.sum(%square, axes=[2])
+      %nearest = reduce.argmin(%distance, axes=[1])
+      output %nearest)",
+                                               shape[1], shape[2]));
+  }
+}
+
+TEST_P(Schedules, AllPairs) {
+  check({1030, 1}, R"(
+    %others: i32[132] = input(1)
+    %gap = bit_xor(%x, %others)
+    %total = reduce.sum(%gap, axes=[1])
+    output %total)");
+}
+
+TEST_P(Schedules, ScattersWhosePositionsRepeat) {
+  for (const char* dtype : {"u8", "f32"}) {
+    for (const char* mode : {"assign", "add", "max"}) {
+      check({40},
+            fmt::format(R"(
+        %raw: u8[900] = input(1)
+        %values: {}[900] = input(2)
+        %at = rem(%raw, 50)
+        %y = scatter.{}(%x, %values, %at, checked=false, deterministic=true)
+        output %y)",
+                        dtype, mode),
+            dtype);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kiln::test
