@@ -11,6 +11,7 @@
 namespace kiln::detail::passes {
 namespace {
 
+using formula::convert;
 using formula::Value;
 using ir::NodeId;
 using ir::op::Scatter;
