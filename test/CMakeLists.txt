@@ -59,6 +59,7 @@ if(TARGET gammatone)
 endif()
 
 target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
+target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
