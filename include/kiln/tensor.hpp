@@ -69,7 +69,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
     detail::created(value_);
   }
   [[nodiscard]] const detail::Handle& peek() const { return value_; }
-  [[nodiscard]] detail::Handle take() { return std::move(value_); }
+  [[nodiscard]] detail::Handle&& take() { return std::move(value_); }
 
   detail::Handle value_;
 };

@@ -31,6 +31,9 @@ namespace detail {
 
 /// A tensor of the shape `{0}`: what a null handle stands for.
 [[nodiscard]] KILN_API Handle empty_handle(DType dtype);
+/// The value, or `empty_handle(dtype)` if it is null.
+[[nodiscard]] KILN_API Handle or_empty(const Handle& value, DType dtype);
+[[nodiscard]] KILN_API Handle or_empty(Handle&& value, DType dtype);
 /// The shape of a value, or `{0}` for a null handle. It lives as long as the value.
 [[nodiscard]] KILN_API const Shape& shape_of(const Handle& value) noexcept;
 [[nodiscard]] KILN_API std::int64_t size_of(const Handle& value) noexcept;
@@ -47,9 +50,9 @@ struct Access {
   static const Handle& peek(const X& x) {
     return x.peek();
   }
-  /// The same, moved out.
+  /// The same, to be moved out.
   template <class X>
-  static Handle take(X& x) {
+  static decltype(auto) take(X& x) {
     return x.take();
   }
   /// Where a `Tensor` keeps its value.
@@ -70,14 +73,11 @@ inline constexpr bool is_temporary = !std::is_reference_v<X> && !std::is_const_v
 /// The value of any tensor or expression, never null. It is moved out of a temporary.
 template <TensorLike X>
 [[nodiscard]] Handle handle_of(X&& x) {
-  Handle value;
   if constexpr (is_temporary<X>) {
-    value = Access::take(x);
+    return or_empty(Access::take(x), dtype_of<value_t<X>>);
   } else {
-    value = Access::peek(x);
+    return or_empty(Access::peek(x), dtype_of<value_t<X>>);
   }
-  if (!value) value = empty_handle(dtype_of<value_t<X>>);
-  return value;
 }
 
 /// The tensor that holds `value`, whose element type must be `T`.
