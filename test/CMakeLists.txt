@@ -66,3 +66,9 @@ kiln_test(install ${CMAKE_COMMAND}
   -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}
   -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check_install.cmake)
+
+kiln_test(compile-errors ${CMAKE_COMMAND}
+  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=$<$<CXX_COMPILER_ID:Clang>:-ferror-limit=0>
+  -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DHANA=${KILN_HANA_INCLUDE_DIR}
+  -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/mistakes.cpp.in
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/check.cmake)
