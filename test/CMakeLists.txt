@@ -68,7 +68,7 @@ kiln_test(install ${CMAKE_COMMAND}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check_install.cmake)
 
 kiln_test(compile-errors ${CMAKE_COMMAND}
-  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=$<$<CXX_COMPILER_ID:Clang>:-ferror-limit=0>
+  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>
   -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DHANA=${KILN_HANA_INCLUDE_DIR}
   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/mistakes.cpp.in
   -P ${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/check.cmake)

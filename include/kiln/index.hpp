@@ -112,7 +112,7 @@ template <TensorLike X>
 /// at the call, to find the length.
 template <TensorLike X>
 [[nodiscard]] Tensor<std::int64_t> bincount(X&& x, detail::Integer minlength = 0) {
-  detail::accepted<detail::Takes::bits, detail::dtype_in<X>>();
+  (void)detail::accepted<detail::Takes::bits, detail::dtype_in<X>>();
   return detail::wrap<std::int64_t>(
       detail::ops::bincount(detail::handle_of(std::forward<X>(x)), {}, minlength));
 }
@@ -120,8 +120,8 @@ template <TensorLike X>
 /// The same, adding each element's weight in place of 1.
 template <TensorLike X, TensorLike W>
 [[nodiscard]] Tensor<double> bincount(X&& x, W&& weights, detail::Integer minlength = 0) {
-  detail::accepted<detail::Takes::bits, detail::dtype_in<X>>();
-  detail::accepted<detail::Takes::ordered, detail::dtype_in<W>>();
+  (void)detail::accepted<detail::Takes::bits, detail::dtype_in<X>>();
+  (void)detail::accepted<detail::Takes::ordered, detail::dtype_in<W>>();
   return detail::wrap<double>(detail::ops::bincount(detail::handle_of(std::forward<X>(x)),
                                                     detail::handle_of(std::forward<W>(weights)),
                                                     minlength));
@@ -131,7 +131,7 @@ template <TensorLike X, TensorLike W>
 template <TensorLike X, detail::Operand V>
 [[nodiscard]] Tensor<std::int64_t> searchsorted(X&& sorted, V&& values,
                                                 SearchOptions options = {}) {
-  detail::accepted<detail::Takes::ordered,
+  (void)detail::accepted<detail::Takes::ordered,
                    detail::promote(detail::dtype_in<X>, detail::dtype_in<V>)>();
   return detail::wrap<std::int64_t>(
       detail::ops::searchsorted(detail::handle_of(std::forward<X>(sorted)),

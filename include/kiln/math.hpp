@@ -185,7 +185,7 @@ KILN_UNARY(angle, angle)
 template <class X, class E>
   requires detail::Operands<X, E>
 [[nodiscard]] auto ldexp(X&& x, E&& exponent) {
-  detail::accepted<detail::Takes::ordered, detail::dtype_in<E>>();
+  (void)detail::accepted<detail::Takes::ordered, detail::dtype_in<E>>();
   return detail::elementwise<detail::Function::ldexp>(std::forward<X>(x),
                                                       std::forward<E>(exponent));
 }
