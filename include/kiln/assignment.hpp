@@ -15,9 +15,10 @@ namespace detail {
 /// `target = result`, converted to the target's type. Throws `ShapeError` if the shapes differ.
 KILN_API void assign_in_place(Function function, Handle& target, DType dtype, Handle result);
 
-/// The value of `x op y`, which must be of x's kind.
+/// The value of `x op y`, which must be of x's kind. Return types are deduced here and below, so
+/// that clang traces a failed assertion to the user's line.
 template <Function function, class T, class Y>
-[[nodiscard]] Handle combined(Tensor<T> x, Y&& y) {
+[[nodiscard]] auto combined(Tensor<T> x, Y&& y) {
   auto result = elementwise<function>(std::move(x), std::forward<Y>(y));
   static_assert(kind_of(dtype_in<decltype(result)>) == kind_of(dtype_of<T>),
                 "a compound assignment keeps the tensor's type: convert with kl::astype");
@@ -37,14 +38,14 @@ template <class Y>
 }
 
 template <Function function, class T, class Y>
-Tensor<T>& compound(Tensor<T>& x, Y&& y) {
+auto& compound(Tensor<T>& x, Y&& y) {
   Handle result = combined<function>(x, std::forward<Y>(y));
   assign_in_place(function, Access::slot(x), dtype_of<T>, std::move(result));
   return x;
 }
 
 template <Function function, class T, class Y>
-void compound(Selection<T, true>&& x, Y&& y) {
+auto compound(Selection<T, true>&& x, Y&& y) {
   std::move(x).update(rank_of<Y>(y), [&](Tensor<T> old) {
     return combined<function>(std::move(old), std::forward<Y>(y));
   });

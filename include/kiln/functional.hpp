@@ -62,7 +62,8 @@ template <detail::Tensors X, TensorLike Starts, class Op>
 
 /// Each element on its own repeats `state = body(state...)` while `condition(state...)`, inside the
 /// kernel. The state and the captured tensors broadcast together.
-template <detail::Tensors State, class Condition, class Body>
+template <class State, class Condition, class Body>
+  requires detail::Tensors<State> || detail::Scalar<State>
 [[nodiscard]] auto while_loop(State&& state, Condition&& condition, Body&& body) {
   using Values = detail::operated_t<State>;
   const auto traced = [](auto results, auto& function) {

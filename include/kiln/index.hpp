@@ -132,7 +132,7 @@ template <TensorLike X, detail::Operand V>
 [[nodiscard]] Tensor<std::int64_t> searchsorted(X&& sorted, V&& values,
                                                 SearchOptions options = {}) {
   (void)detail::accepted<detail::Takes::ordered,
-                   detail::promote(detail::dtype_in<X>, detail::dtype_in<V>)>();
+                         detail::promote(detail::dtype_in<X>, detail::dtype_in<V>)>();
   return detail::wrap<std::int64_t>(
       detail::ops::searchsorted(detail::handle_of(std::forward<X>(sorted)),
                                 detail::term_of(std::forward<V>(values)), options));

@@ -80,7 +80,7 @@ class Selection : public detail::Readable<Selection<T, writes>, T> {
   /// Writes `values`, broadcast and converted as in NumPy, into the selected elements.
   template <detail::Operand Y>
     requires writes
-  void operator=(Y&& values) && {
+  auto operator=(Y&& values) && {
     detail::check_assignable<detail::dtype_in<Y>, detail::dtype_of<T>>();
     selected_.assign(*target_, detail::term_of(std::forward<Y>(values)));
   }

@@ -56,8 +56,9 @@ Decimal with_digits(double value, std::size_t digits, bool scientific) {
                             : fmt::format("{:.{}f}", value, digits));
 }
 
-/// The shortest digits, rounded if they are too many.
+/// The shortest digits, rounded if they are too many. A whole number keeps all its own.
 Decimal brief(double value, DType type, bool scientific) {
+  if (!scientific && value == std::trunc(value)) return with_digits(value, 0, scientific);
   Decimal decimal(shortest_text(value, type, scientific));
   if (decimal.fraction.size() <= max_fraction_digits) return decimal;
   decimal = with_digits(value, max_fraction_digits, scientific);

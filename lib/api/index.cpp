@@ -75,6 +75,9 @@ Handle sorts_before(const Term& a, const Term& b) {
 
 Handle gather(Handle x, Positions positions, bool checked) {
   const ir::Type type{dtype(x), positions.shape};
+  if (count(x) == 0 && type.count() > 0) {
+    fail<IndexError>("index: every index is out of range for the shape {}", to_string(shape(x)));
+  }
   positions.coordinates.insert(positions.coordinates.begin(), std::move(x));
   return runtime::record(op::Gather{checked}, type, positions.coordinates);
 }

@@ -105,7 +105,7 @@ TEST_P(Subscripts, OutOfRangeSpoilOnlyTheirOwnResults) {
   EXPECT_TEXT(good, "[2 1]");
   for (int i = 0; i < 2; ++i) EXPECT_THROW((void)bad.to_vector(), IndexError);
   EXPECT_THROW((void)sum(bad_write).item(), IndexError);
-  EXPECT_THROW((void)take(Tensor<int>(), tensor({0})).item(), IndexError);
+  EXPECT_ERROR(take(Tensor<int>(), tensor({0})), IndexError, "for the shape (0,)");
   EXPECT_TEXT(x, "[0 1 2 3]");
 }
 

@@ -23,6 +23,7 @@ TEST_P(Printing, GivesFloatsTheirShortestDigits) {
   EXPECT_EQ(printed(tensor({1e-5, 1.5, 1e100})), "[1.0e-005 1.5e+000 1.0e+100]");
   EXPECT_EQ(printed(tensor({1e10})), "[1.e+10]");
   EXPECT_EQ(printed(tensor<float16>({0.1, 3.14159})), "[0.1  3.14]");
+  EXPECT_EQ(printed(tensor<float16>({8768})), "[8768.]");
   EXPECT_EQ(printed(tensor<std::complex<float>>({{1, 2.5}, {-3, -4}})), "[ 1.+2.5j -3.-4.j ]");
 }
 
