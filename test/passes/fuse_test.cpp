@@ -131,7 +131,7 @@ TEST_P(Fusion, SimilarSizesAndOtherSliceStartsGiveTheSameKernel) {
         "exp(%s)\noutput %y",
         size, start);
   };
-  EXPECT_EQ(first_kernel(slice(4001, 1)), first_kernel(slice(5003, 4001)));
+  EXPECT_EQ(first_kernel(slice(4001, 1)), first_kernel(slice(5003, 3001)));
   EXPECT_NE(first_kernel(slice(4001, 1)), first_kernel(slice(7, 1)));
 }
 
