@@ -63,6 +63,7 @@ target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 # The maths functions take other paths where there is no AVX-512.
 kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=cpu
   $<TARGET_FILE:kiln-test-api> --gtest_brief=1 --gtest_filter=Ulp.*)
+add_subdirectory(fuzz)
 
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install

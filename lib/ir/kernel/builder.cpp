@@ -215,6 +215,7 @@ Value Builder::pack(std::vector<Value> lanes) {
 
 Value Builder::permute(Value a, Value b, std::vector<int> pattern) {
   const int width = std::max(lanes(a), lanes(b));
+  if (width == 1 && a == b) return splat(a, static_cast<int>(pattern.size()));
   if (pattern.size() == 1) return extract(pattern[0] < width ? a : b, pattern[0] % width);
   return pure({.opcode = Opcode::permute,
                .type = {type(a).element, static_cast<int>(pattern.size())},

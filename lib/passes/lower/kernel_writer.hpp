@@ -48,6 +48,7 @@ class KernelWriter {
 
   // terms.cpp
   void write_scope(const Scope& scope, Points& points, Sweep* sweep);
+  Value is_needed(TermId id, const Point& point);
   void write_term(TermId id, Points& points, Sweep* sweep);
   Values term_at(TermId id, Point& point);
   void write_stores(const Scope& scope, Points& points, const Sweep* sweep);

@@ -57,6 +57,16 @@ void KernelWriter::write_scope(const Scope& scope, Points& points, Sweep* sweep)
   if (is_last_stage()) write_stores(scope, points, sweep);
 }
 
+// No term depends on a row variable with one value, but the threads past it must still sit out:
+// they would read what the first thread may be overwriting in place.
+Value KernelWriter::is_needed(TermId id, const Point& point) {
+  ir::VarSet vars = nest_.vars(id);
+  for (const ir::Var row : nest_.rows) {
+    if (!context_.target.is_cpu() && context_.pool.extent(row) == 1) vars |= ir::bit(row);
+  }
+  return point.valid(b_, vars, nest_[id].mask);
+}
+
 void KernelWriter::write_term(TermId id, Points& points, Sweep* sweep) {
   const Term& term = nest_[id];
   if (term.kind == Kind::scan && term.var != no_var) {
@@ -64,8 +74,7 @@ void KernelWriter::write_term(TermId id, Points& points, Sweep* sweep) {
   } else if (term.kind == Kind::load) {
     std::vector<Element> elements;
     for (Point& point : points) {
-      elements.push_back(
-          {indexing_.evaluate(term.index, point), point.valid(b_, nest_.vars(id), term.mask)});
+      elements.push_back({indexing_.evaluate(term.index, point), is_needed(id, point)});
       elements.back().address.offset += term.imm;
     }
     memory_.load(term.buffer, elements, points[0].lanes());
@@ -94,9 +103,9 @@ Values KernelWriter::term_at(TermId id, Point& point) {
                          b_.add(operands[2], b_.cast(index(true), DType::u64)));
     case Kind::loop:
       return emit_loop(b_, *term.node->as<ir::op::Loop>(), std::move(operands),
-                       point.valid(b_, nest_.vars(id), term.mask));
+                       is_needed(id, point));
     case Kind::check: {
-      const Value bad = b_.both(b_.negate(operands[1]), point.valid(b_, nest_.vars(id), term.mask));
+      const Value bad = b_.both(b_.negate(operands[1]), is_needed(id, point));
       const Value seen = bad_indices_.at(id);
       b_.set(seen, b_.select(bad, operands[0], b_.get(seen)));
       return {operands[1]};

@@ -28,7 +28,7 @@ class Generator : public Dice {
              const std::optional<ir::Type>& type = {});
   NodeId map(ScalarOp op, const std::vector<NodeId>& operands);
   NodeId constant(DType dtype, std::int64_t value);
-  NodeId cast(NodeId x, DType dtype);
+  NodeId cast(NodeId x, DType to);
   /// A view of x with the given shape.
   NodeId view(const ir::Operation& operation, NodeId x, const Shape& shape);
   /// Adds a tuple, offers its results to later steps, and gives the first.
@@ -38,11 +38,11 @@ class Generator : public Dice {
   /// A constant or a run-time scalar.
   NodeId single(DType dtype);
   /// A value of this very type: an earlier one if there is one, mostly.
-  NodeId value(const ir::Type& type);
-  /// A value that broadcasts to the shape.
-  NodeId partner(DType dtype, const Shape& shape);
+  NodeId value(const ir::Type& wanted);
+  /// A value that broadcasts to `whole`.
+  NodeId partner(DType dtype, const Shape& whole);
   /// The same, but known bit for bit.
-  NodeId exact_partner(DType dtype, const Shape& shape);
+  NodeId exact_partner(DType dtype, const Shape& whole);
   /// x if it has an axis, or else a view of it that has.
   NodeId with_axis(NodeId x);
 

@@ -1,0 +1,107 @@
+// Random graphs through the whole compiler, against the graph interpreter.
+
+#include <gtest/gtest.h>
+
+#include <optional>
+
+#include "codegen/source.hpp"
+#include "ir/interpret/interpret.hpp"
+#include "kiln/error.hpp"
+#include "passes/compile.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+#include "runtime/import.hpp"
+#include "runtime/pending.hpp"
+#include "support/devices.hpp"
+#include "support/random/check.hpp"
+#include "support/run_program.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail;
+
+struct NamedTarget {
+  const char* name;
+  ir::Target target;
+};
+
+void PrintTo(const NamedTarget& target, std::ostream* out) { *out << target.name; }
+
+using RandomKernels = testing::TestWithParam<NamedTarget>;
+INSTANTIATE_TEST_SUITE_P(, RandomKernels,
+                         testing::Values(NamedTarget{"cuda", ir::cuda_target()},
+                                         NamedTarget{"opencl", ir::opencl_target()},
+                                         NamedTarget{"avx2", ir::cpu_target(32)},
+                                         NamedTarget{"avx512", ir::cpu_target(64)}),
+                         testing::PrintToStringParamName());
+
+/// Donates two inputs in three, so that updates happen both in place and on a copy.
+Engine on_kernel_interpreter(const ir::Target& target, bool fuse) {
+  return [=](const ir::Graph& graph, const Tensors& inputs) {
+    passes::CompileOptions options{.fuse = fuse};
+    for (const ir::HostTensor& input : inputs)
+      options.donated.push_back(input.type.count() % 3 != 0);
+    return run_program(graph, passes::compile(graph, target, options), target, inputs,
+                       graph.size());
+  };
+}
+
+TEST_P(RandomKernels, Fused) {
+  const std::string faults =
+      check_random_graphs(150, on_kernel_interpreter(GetParam().target, true));
+  EXPECT_TRUE(faults.empty()) << faults;
+}
+
+TEST_P(RandomKernels, Unfused) {
+  const std::string faults =
+      check_random_graphs(40, on_kernel_interpreter(GetParam().target, false));
+  EXPECT_TRUE(faults.empty()) << faults;
+}
+
+Tensors on_current_device(const ir::Graph& graph, const Tensors& inputs) {
+  std::vector<Handle> values;
+  for (const ir::HostTensor& x : inputs)
+    values.push_back(runtime::from_host(x.type, x.bytes.data()));
+  values = runtime::import_graph(graph, values);  // which also lets the inputs be donated
+  runtime::evaluate(values);
+  Tensors outputs;
+  for (const Handle& value : values) {
+    runtime::read(value, outputs.emplace_back(runtime::type_of(value)).bytes.data());
+  }
+  return outputs;
+}
+
+using RandomPrograms = OnEveryDevice;
+KILN_ON_EVERY_DEVICE(RandomPrograms);
+
+TEST_P(RandomPrograms, MatchTheInterpreter) {
+  // The counts follow the cost of compiling a kernel. An unfused program has several times as many.
+  const int count = device().backend() == "cpu" ? 150 : device().is_gpu() ? 60 : 12;
+  const std::string faults = check_random_graphs(fused() ? count : count / 4, on_current_device);
+  EXPECT_TRUE(faults.empty()) << faults;
+}
+
+#if KILN_WITH_CUDA
+TEST(RandomCuda, CompilesWithNvrtc) {
+  std::optional<runtime::cuda::Nvrtc> nvrtc;
+  try {
+    nvrtc.emplace();
+  } catch (const DeviceError& error) {
+    GTEST_SKIP() << error.what();
+  }
+  const std::string faults =
+      check_random_graphs(30, [&](const ir::Graph& graph, const Tensors& inputs) {
+        for (const ir::Step& step : passes::compile(graph, ir::cuda_target()).steps) {
+          const auto* launch = std::get_if<ir::Launch>(&step.action);
+          if (launch == nullptr) continue;
+          const std::string source = codegen::source(*launch->kernel, ir::cuda_target());
+          EXPECT_TRUE(nvrtc->compile(source, {}).starts_with("\177ELF"));
+        }
+        return ir::interpret(graph, inputs);
+      });
+  EXPECT_TRUE(faults.empty()) << faults;
+}
+#endif
+
+}  // namespace
+}  // namespace kiln::test
