@@ -1,0 +1,190 @@
+#include <cmath>
+
+#include "fixtures.hpp"
+
+namespace kiln::test {
+namespace {
+
+constexpr std::int64_t n = 1 << 14;
+constexpr std::int64_t bytes = n * sizeof(float);
+
+/// Values whose sum depends on the order.
+Tensor<float> rough(const Shape& shape) {
+  std::vector<float> values = filled(shape, 0).to_vector();
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i)) * 1e3F;
+  return tensor(values, shape);
+}
+
+using Plans = OnNewDevice;
+
+TEST_F(Plans, SeeWhichNodeAnEdgePointsTo) {
+  const Tensor a = tensor<float>({1});
+  const Tensor b = tensor<float>({2});
+  const Tensor c = tensor<float>({4});
+  const Tensor p = a + b;
+  const Tensor q = a + c;
+  EXPECT_EQ((p * q - q).item(), 10);
+  EXPECT_EQ((p * q - p).item(), 12);
+}
+
+TEST_F(Plans, TakeNewScalarsWithoutCompilingOrAllocating) {
+  const Tensor x = filled({n}, 3);
+  for (int i = 0; i < 200; ++i) ASSERT_EQ((x * i + 1).to_vector()[0], (3 * i) + 1);
+  EXPECT_EQ(stats().kernels_compiled, 1);
+  EXPECT_EQ(stats().kernels_launched, 200);
+  EXPECT_EQ(stats().device_allocations, 2);
+}
+
+TEST_F(Plans, BindFusionAtEvaluation) {
+  const Tensor x = filled({n}, 3);
+  const Tensor y = -(x + 1);
+  eval(-(x + 1));
+  EXPECT_EQ(stats().kernels_launched, 1);
+  const OptionsScope unfused({.fuse = false});
+  EXPECT_THAT(y.to_vector(), Each(-4));
+  EXPECT_EQ(stats().kernels_launched, 3);
+}
+
+TEST_F(Plans, TakeRootsThatRepeatOrAreStoredOrNested) {
+  const Tensor x = filled({n}, 3);
+  const Tensor y = x + 1;
+  const Tensor z = y * 2;
+  eval(z, y, x, y, std::vector{z, z});
+  EXPECT_THAT(y.to_vector(), Each(4));
+  EXPECT_THAT(z.to_vector(), Each(8));
+  EXPECT_EQ(stats().kernels_launched, 1);
+}
+
+TEST_F(Plans, AreShownWithoutEvaluating) {
+  const Tensor x = filled({n}, 3);
+  const Tensor y = sqrt(x + 1);
+  EXPECT_THAT(dump(Stage::graph, y, x), AllOf(HasSubstr("sqrt"), HasSubstr("f32[16384]")));
+  for (const Stage stage : {Stage::optimized, Stage::fused, Stage::kernel, Stage::source}) {
+    EXPECT_THAT(dump(stage, y), HasSubstr("sqrt"));
+  }
+  EXPECT_EQ(stats().kernels_launched + stats().kernels_compiled, 0);
+  EXPECT_THAT(y.to_vector(), Each(2));
+}
+
+using HeldValues = OnNewDevice;
+
+TEST_F(HeldValues, AreStoredIfSmallAndNotIfLarge) {
+  const Tensor x = filled({64, 256}, 2);
+  const Tensor rows = sum(x, 1, keepdims);
+  const Tensor scaled = x / rows;
+  const Tensor y = scaled * 256;
+  const std::int64_t before = stats().live_bytes;
+  eval(y);
+  EXPECT_EQ(stats().live_bytes - before, bytes + (64 * 4));
+  reset_stats();
+  EXPECT_THAT(rows.to_vector(), Each(512));
+  EXPECT_EQ(stats().kernels_launched, 0);
+  EXPECT_THAT(scaled.to_vector(), Each(1.0F / 256));
+}
+
+TEST_F(HeldValues, AreStoredIfThatFreesAsMuch) {
+  Tensor velocity = filled({n}, 1);
+  Tensor position = filled({n}, 0);
+  const Tensor force = filled({n}, 2);
+  for (int i = 0; i < 10; ++i) {
+    velocity += force;
+    position += velocity;
+    eval(position);
+  }
+  EXPECT_THAT(velocity.to_vector(), Each(21));
+  EXPECT_THAT(position.to_vector(), Each(120));
+  EXPECT_EQ(stats().kernels_launched, 10);
+  EXPECT_EQ(stats().kernels_compiled, 1);
+}
+
+TEST_F(HeldValues, OfALoopDoNotGrowItsGraph) {
+  Tensor velocity = zeros<float>({n});
+  Tensor position = zeros<float>({n});
+  for (int i = 0; i < 50; ++i) {
+    velocity += 2;
+    position += velocity;
+    eval(position);
+  }
+  EXPECT_THAT(position.to_vector(), Each(50 * 51));
+  EXPECT_LE(stats().kernels_compiled, 3);
+}
+
+TEST_F(HeldValues, KeepTheirInputsFromBeingOverwritten) {
+  Tensor x = filled({n}, 1);
+  const Tensor copy = x;
+  x += 1;
+  eval(x);
+  const auto view = broadcast_to(x, {2, n});
+  x = sum(view, 0);
+  eval(x);
+  EXPECT_THAT(copy.to_vector(), Each(1));
+  EXPECT_THAT(view.to_vector(), Each(2));
+  EXPECT_THAT(x.to_vector(), Each(4));
+}
+
+TEST_F(HeldValues, OfOneSortAreComputedOnce) {
+  const auto [values, indices] = topk(tensor<int>({3, 9, 1, 7}), 4);
+  EXPECT_THAT(values.to_vector(), ElementsAre(9, 7, 3, 1));
+  EXPECT_THAT(dump(Stage::graph, indices), testing::Not(HasSubstr("sort")));
+  EXPECT_THAT(indices.to_vector(), ElementsAre(1, 3, 0, 2));
+}
+
+using OneTensor = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(OneTensor);
+
+TEST_P(OneTensor, NeverShowsTwoSums) {
+  const Tensor a = rough({96, 1, 70});
+  const Tensor b = rough({1, 80, 70});
+  const Tensor pairs = sum(a * b, -1);
+  const Tensor table = sum(a * b(ellipsis, slice(0, 1)) * rough({40, 1, 1, 1}), -1);
+  for (const Tensor<float>& held : {pairs, table}) {
+    const std::vector largest = max(held, -1).to_vector();
+    eval(held);
+    EXPECT_EQ(max(held, -1).to_vector(), largest);
+  }
+}
+
+TEST_P(OneTensor, NeverShowsTwoScans) {
+  for (const Shape& shape : {Shape{2, 5000}, Shape{5000, 70}}) {
+    const Tensor held = cumsum(rough(shape));
+    const std::vector largest = max(held, 0).to_vector();
+    eval(held);
+    EXPECT_EQ(max(held, 0).to_vector(), largest);
+  }
+}
+
+using IndexErrors = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(IndexErrors);
+
+TEST_P(IndexErrors, ReachEveryReadThatDependsOnThemAndNoOther) {
+  const Tensor x = tensor<int>({1, 2, 3});
+  const Tensor bad = take(x, tensor<int>({0, 7}));
+  const Tensor good = take(x, tensor<int>({0, -1}));
+  eval(bad, good);
+  const Tensor later = bad + 1;
+  const Tensor unrelated = good + 1;
+  eval(later, unrelated);
+  for (const Tensor<int>& read : {bad, bad, later, later.to(kiln::device("cpu"))}) {
+    EXPECT_THAT([&] { return read.to_vector(); }, ThrowsMessage<IndexError>(HasSubstr("7")));
+  }
+  EXPECT_THAT(good.to_vector(), ElementsAre(1, 3));
+  EXPECT_THAT(unrelated.to_vector(), ElementsAre(2, 4));
+}
+
+TEST_P(IndexErrors, AreRememberedThroughLongLoopsInBoundedMemory) {
+  const Tensor x = tensor<int>({1, 2, 3});
+  Tensor total = tensor<int>({0});
+  const std::int64_t before = stats().live_bytes;
+  for (int i = 0; i < 600; ++i) {
+    total += take(x, tensor<int>({i == 300 ? 3 : 1}));
+    eval(total);
+    if (i == 299) {
+      EXPECT_EQ(total.item(), 600);
+    }
+  }
+  EXPECT_LT(stats().live_bytes - before, 100 * 8);
+  EXPECT_THROW((void)total.item(), IndexError);
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,81 @@
+#include "support/faulty_device.hpp"
+
+#include <random>
+#include <string>
+#include <utility>
+
+#include "kiln/error.hpp"
+#include "runtime/device_state.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail::runtime;
+using detail::kernel::Kernel;
+
+class FaultyExecutable final : public Executable {
+ public:
+  FaultyExecutable(std::unique_ptr<Executable> real, Fault& fault)
+      : real_(std::move(real)), fault_(fault) {}
+
+  void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
+              double work_ns) const override {
+    if (fault_.strikes()) throw DeviceError("an injected failure to launch");
+    real_->launch(groups, arguments, work_ns);
+  }
+
+ private:
+  std::unique_ptr<Executable> real_;
+  Fault& fault_;
+};
+
+class FaultyDriver final : public Driver {
+ public:
+  FaultyDriver(std::shared_ptr<Faults> faults, const FaultyDeviceOptions& options)
+      : faults_(std::move(faults)),
+        toolchain_(options.toolchain != nullptr ? options.toolchain
+                                                : std::to_string(std::random_device()())) {
+    info_.id = "faulty:0";
+    info_.has_double = options.has_double;
+  }
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+
+  Address allocate(std::int64_t bytes) override {
+    return faults_->allocation.strikes() ? 0 : real_.allocate(bytes);
+  }
+  void free(Address buffer, std::int64_t bytes) noexcept override { real_.free(buffer, bytes); }
+  void upload(Address to, const void* from, std::int64_t bytes) override {
+    real_.upload(to, from, bytes);
+  }
+  void download(void* to, Address from, std::int64_t bytes) override {
+    real_.download(to, from, bytes);
+  }
+  void copy(Address to, Address from, std::int64_t bytes) override { real_.copy(to, from, bytes); }
+  void zero(Address buffer, std::int64_t bytes) override { real_.zero(buffer, bytes); }
+  void synchronize() override { real_.synchronize(); }
+
+  std::string toolchain() override { return toolchain_; }
+  std::string compile(const Kernel& kernel) override {
+    if (faults_->compilation.strikes()) throw DeviceError("an injected failure to compile");
+    return real_.compile(kernel);
+  }
+  std::unique_ptr<Executable> load(const Kernel& kernel, const std::string& binary) override {
+    return std::make_unique<FaultyExecutable>(real_.load(kernel, binary), faults_->launch);
+  }
+
+ private:
+  Driver& real_ = host_device().driver();
+  DeviceInfo info_ = real_.info();
+  std::shared_ptr<Faults> faults_;
+  std::string toolchain_;
+};
+
+}  // namespace
+
+FaultyDevice::FaultyDevice(const FaultyDeviceOptions& options)
+    : device(detail::DeviceState::adopt(std::make_unique<FaultyDriver>(faults, options))) {}
+
+void FaultyDevice::limit_memory(std::int64_t bytes) const { device.state().pool.set_limit(bytes); }
+
+}  // namespace kiln::test
