@@ -12,6 +12,12 @@ function(run)
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
+function(build_project source binary)
+  run(${CMAKE_COMMAND} -S ${source} -B ${binary} -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${prefix}
+      -DCMAKE_CXX_COMPILER=${CXX} "-DCMAKE_CXX_FLAGS=${FLAGS}")
+  run(${CMAKE_COMMAND} --build ${binary})
+endfunction()
+
 function(expect_sum_of_squares)
   run(${CMAKE_COMMAND} -E env KILN_DEVICE=cpu ${ARGN})
   if(NOT output STREQUAL "30")
@@ -27,10 +33,18 @@ run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${WORK}/installed)
 file(RENAME ${WORK}/installed ${prefix})
 
 # The CMake package.
-run(${CMAKE_COMMAND} -S ${consumer} -B ${WORK}/cmake -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${prefix}
-    -DCMAKE_CXX_COMPILER=${CXX} "-DCMAKE_CXX_FLAGS=${FLAGS}")
-run(${CMAKE_COMMAND} --build ${WORK}/cmake)
+build_project(${consumer} ${WORK}/cmake)
 expect_sum_of_squares(${WORK}/cmake/consumer)
+
+# An application with a library that defines an operation. Its second run compiles nothing.
+build_project(${CMAKE_CURRENT_LIST_DIR}/extension ${WORK}/extension)
+foreach(compiled "[1-9][0-9]*" 0)
+  run(${CMAKE_COMMAND} -E env KILN_DEVICE=cpu KILN_CACHE_DIR=${WORK}/kernels
+      ${WORK}/extension/application)
+  if(NOT output MATCHES "^sum 36, no GPU library, on every device, compiled ${compiled}$")
+    message(FATAL_ERROR "The application printed '${output}'")
+  endif()
+endforeach()
 
 # The pkg-config file.
 run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${libdir}/pkgconfig pkg-config --cflags --libs kiln)

@@ -11,7 +11,8 @@ constexpr std::int64_t bytes = n * sizeof(float);
 /// Values whose sum depends on the order.
 Tensor<float> rough(const Shape& shape) {
   std::vector<float> values = filled(shape, 0).to_vector();
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i)) * 1e3F;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = std::sin(static_cast<float>(i)) * 1e3F;
   return tensor(values, shape);
 }
 

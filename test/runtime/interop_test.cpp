@@ -56,7 +56,8 @@ TEST_P(Interop, CopyToWritesTheCallersMemoryFromAnyDevice) {
   void* stream = native_handles(device()).queue;
   filled<int>({count}, 5).copy_to(pointer, device(), stream);
   EXPECT_THAT(contents(), Each(5));
-  (borrow<int>(pointer, {count}, {.device = device(), .stream = stream}) + 1).copy_to(pointer, device());
+  (borrow<int>(pointer, {count}, {.device = device(), .stream = stream}) + 1)
+      .copy_to(pointer, device());
   EXPECT_THAT(contents(), Each(6));
   borrow(ramp.data(), {count}).copy_to(pointer, device());
   EXPECT_EQ(contents(), ramp);
@@ -91,7 +92,8 @@ TEST(Borrow, TakesHostMemoryAtAnyElementAndInAnyDirection) {
   std::vector<float> values(1001, 1);
   values[1] = 2;
   EXPECT_EQ((borrow(values.data() + 1, {1000}) * 2).to_vector()[0], 4);
-  EXPECT_THAT(borrow(values.data() + 3, {4}, {.strides = {-1}}).to_vector(), ElementsAre(1, 1, 2, 1));
+  EXPECT_THAT(borrow(values.data() + 3, {4}, {.strides = {-1}}).to_vector(),
+              ElementsAre(1, 1, 2, 1));
   EXPECT_EQ(borrow<float>(nullptr, {0, 3}).shape(), Shape({0, 3}));
 }
 
@@ -117,11 +119,14 @@ using CustomOps = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(CustomOps);
 
 TEST_P(CustomOps, RunTheirOwnKernelWhichIsCompiledOnce) {
-  const CustomOp op = custom_op("negate", {.shape = like_first, .host = negate, .cuda = {R"(
+  const CustomOp op = custom_op("negate", {.shape = like_first,
+                                           .host = negate,
+                                           .cuda = {R"(
       extern "C" __global__ void negate(const int* x, int* y, long long n) {
         const long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x;
         if (i < n) y[i] = -x[i];
-      })"}, .opencl = {R"(
+      })"},
+                                           .opencl = {R"(
       __kernel void negate(__global const int* x, __global int* y, long n) {
         const long i = get_global_id(0);
         if (i < n) y[i] = -x[i];
@@ -137,14 +142,14 @@ TEST_P(CustomOps, RunTheirOwnKernelWhichIsCompiledOnce) {
 
 TEST_P(CustomOps, FallBackToTheHostFunctionAndRunOnceForAllResults) {
   int calls = 0;
-  const CustomOp op = custom_op(
-      "negate and count",
-      {.shape = [](auto in) { return std::vector{in[0], TensorType::of<double>({})}; },
-       .host =
-           [&](auto in, std::span<const HostOutput> out) {
-             negate(in, out);
-             out[1].elements<double>()[0] = ++calls;
-           }});
+  const CustomOp op =
+      custom_op("negate and count",
+                {.shape = [](auto in) { return std::vector{in[0], TensorType::of<double>({})}; },
+                 .host =
+                     [&](auto in, std::span<const HostOutput> out) {
+                       negate(in, out);
+                       out[1].elements<double>()[0] = ++calls;
+                     }});
   const auto [negated, count] = op.call<int, double>(tensor<int>({1, 2}));
   const bool on_cpu = device().backend() == "cpu";
   if (!on_cpu) {
@@ -178,10 +183,10 @@ TEST_F(HostFunctions, ThatThrowTakeNoOtherResultWithThem) {
 
 TEST_F(HostFunctions, MayUseKilnButNotOnWhatIsBeingComputed) {
   Tensor offset = tensor<int>({1}) + 1;
-  const CustomOp op = custom_op(
-      "offset", {.shape = like_first, .host = [&](auto, std::span<const HostOutput> out) {
-                   out[0].elements<int>()[0] = offset.item();
-                 }});
+  const CustomOp op =
+      custom_op("offset", {.shape = like_first, .host = [&](auto, std::span<const HostOutput> out) {
+                             out[0].elements<int>()[0] = offset.item();
+                           }});
   EXPECT_THROW(eval(op(offset)), ValueError);
   EXPECT_EQ((op(tensor<int>({0})) * 2).item(), 4);
 }

@@ -45,8 +45,9 @@ TEST_F(Memory, RunsOutWithTheSizesAndLosesNothing) {
   const Tensor x = filled({2 * n}, 1);
   Tensor other = filled({n}, 2);
   const Tensor y = x + 1;
-  EXPECT_THAT([&] { eval(y); }, ThrowsMessage<OutOfMemory>(AllOf(
-                                    HasSubstr("131072"), HasSubstr("196608"), HasSubstr("262144"))));
+  EXPECT_THAT([&] { eval(y); },
+              ThrowsMessage<OutOfMemory>(
+                  AllOf(HasSubstr("131072"), HasSubstr("196608"), HasSubstr("262144"))));
   EXPECT_THAT(x.to_vector(), Each(1));
   other = {};
   EXPECT_THAT(y.to_vector(), Each(2));
@@ -176,7 +177,7 @@ TEST_F(Laziness, ReportsAFailureAtTheReadAndNotAtAnAssignment) {
 
 /// Fails each call of one kind in turn, in a plan of several steps that overwrites its inputs.
 template <class Expected>
-void fail_every_call(Fault Faults::*kind, bool needs_new_device) {
+void fail_every_call(Fault Faults::* kind, bool needs_new_device) {
   const OptionsScope unfused({.fuse = false});
   FaultyDevice faulty;
   int failures = 0;

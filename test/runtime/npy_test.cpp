@@ -57,9 +57,11 @@ TEST_P(Npy, IsReadInEveryVersionAndOrder) {
   for (const char version : {1, 2, 3}) {
     EXPECT_EQ(load_npy<std::int16_t>(file(header(">i2", "()"), "\x01\x02", version)).item(), 0x102);
   }
-  EXPECT_EQ(load_npy<std::complex<float>>(file(header(">c8", "(1,)"), "\x3f\x80\0\0\x40\0\0\0"s)).item(),
-            std::complex<float>(1, 2));
-  const Tensor fortran = load_npy<std::uint8_t>(file(header("|u1", "(2, 3)", "True"), "\1\4\2\5\3\6"));
+  EXPECT_EQ(
+      load_npy<std::complex<float>>(file(header(">c8", "(1,)"), "\x3f\x80\0\0\x40\0\0\0"s)).item(),
+      std::complex<float>(1, 2));
+  const Tensor fortran =
+      load_npy<std::uint8_t>(file(header("|u1", "(2, 3)", "True"), "\1\4\2\5\3\6"));
   EXPECT_EQ(fortran.shape(), Shape({2, 3}));
   EXPECT_THAT(fortran.to_vector(), ElementsAre(1, 2, 3, 4, 5, 6));
   file(R"({"shape":(2L,),"fortran_order":False,"descr":"|b1"})", "\0\xff"s);
@@ -68,8 +70,9 @@ TEST_P(Npy, IsReadInEveryVersionAndOrder) {
 
 TEST_P(Npy, OfAnotherTypeNamesBoth) {
   save_npy(path, filled<double>({1}, 0));
-  EXPECT_THAT([&] { return load_npy<float>(path); },
-              ThrowsMessage<IoError>(AllOf(HasSubstr("float64"), HasSubstr("float32"), HasSubstr(path))));
+  EXPECT_THAT(
+      [&] { return load_npy<float>(path); },
+      ThrowsMessage<IoError>(AllOf(HasSubstr("float64"), HasSubstr("float32"), HasSubstr(path))));
 }
 
 TEST_P(Npy, ThatIsCutOrAbsurdIsRefusedBeforeAnyAllocation) {
