@@ -147,6 +147,9 @@ DeviceScope::DeviceScope(const Device& device)
 
 DeviceScope::~DeviceScope() { scoped_device = outer_; }
 
-DeviceState& detail::runtime::host_device() { return device("cpu").state(); }
+DeviceState& detail::runtime::host_device() {
+  static DeviceState& cpu = device("cpu").state();
+  return cpu;
+}
 
 }  // namespace kiln

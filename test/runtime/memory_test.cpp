@@ -1,4 +1,5 @@
 #include "fixtures.hpp"
+#include "runtime/pending.hpp"
 
 namespace kiln::test {
 namespace {
@@ -84,11 +85,14 @@ TEST_F(Laziness, AMillionStepsNeedFewKernelsAndNoDeepStack) {
   }
 }
 
-TEST_F(Laziness, ADeepGraphThatCannotRunIsDestroyedWithoutRecursion) {
+TEST_F(Laziness, ADeepGraphIsDestroyedWithoutRecursion) {
   const std::int64_t before = stats().live_bytes;
   {
     detail::Handle chain = detail::handle_of(filled({4}, 0));
-    for (int i = 0; i < 1'000'000; ++i) chain = detail::flip(std::move(chain));
+    const detail::ir::Type type = detail::runtime::type_of(chain);
+    for (int i = 0; i < 1'000'000; ++i) {
+      chain = detail::runtime::record(detail::ir::op::Reshape{}, type, {&chain, 1});
+    }
   }
   EXPECT_EQ(stats().live_bytes, before);
 }
