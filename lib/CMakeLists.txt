@@ -16,6 +16,8 @@ target_include_directories(kiln PUBLIC
 target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--build-id)
 # A third of LLVM is never called, and relocating it would slow the start of every program.
 target_link_options(kiln PRIVATE LINKER:--gc-sections)
+# Recording an operation calls several exported functions, which need not go through the PLT.
+target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # The same objects with their internals in reach, for tests and tools.

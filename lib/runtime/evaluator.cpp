@@ -1,5 +1,6 @@
 #include "runtime/evaluator.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "kiln/options.hpp"
@@ -67,8 +68,8 @@ void Evaluator::compute(DeviceState& device) {
 const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
   const ActiveOptions options = current_options();
   key_.clear();
-  key_.push_back(reinterpret_cast<std::uintptr_t>(&device));
-  key_.push_back((options.fuse ? 1 : 0) + (options.fallback ? 2 : 0));
+  key_.push_back(reinterpret_cast<std::uintptr_t>(&device) | (options.fuse ? 1 : 0) |
+                 (options.fallback ? 2 : 0));
   encode(snapshot_, key_);
 
   const std::uint64_t code = hash(key_);
@@ -127,7 +128,7 @@ void Evaluator::collect_outputs(const Plan& plan,
   }
 }
 
-void Evaluator::commit() {
+[[gnu::flatten]] void Evaluator::commit() {
   auto output = outputs_.begin();
   const auto next_storage = [&](ir::NodeId id) -> Storage&& {
     if (!inherited_.empty()) output->checks.add(inherited_[id]);

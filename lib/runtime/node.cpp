@@ -31,55 +31,54 @@ bool drop(PendingNode& node) noexcept {
   return left < PendingNode::one_reference;
 }
 
-void place(PendingNode& node) {
-  Placement strongest = Placement::scalar;
-  DeviceState* device = nullptr;
-  bool apart = false;
-  for (const Handle& edge : node.operands.handles()) {
-    const PendingNode* operand = edge.get();
-    const Placement placement = operand->placement.load(relaxed);
-    if (device == nullptr || placement > strongest) {
-      strongest = placement;
-      device = operand->device;
-      apart = false;
-    } else if (placement == strongest && operand->device != device) {
-      apart = true;
-    }
-  }
-  if (strongest == Placement::scalar && !node.type.shape.empty()) strongest = Placement::generated;
-  node.placement.store(strongest, relaxed);
-  node.device = device == nullptr || apart ? &current_device().state() : device;
-}
-
 std::uint32_t kind_of(const ir::Operation& operation) {
   const auto* map = std::get_if<ir::op::Map>(&operation);
   return map != nullptr ? 32 + static_cast<std::uint32_t>(map->op) : operation.index();
 }
 
-/// Gathers what the limits on laziness need to know of the graph below a node.
-void summarise(PendingNode& node) {
-  constexpr std::uint32_t saturated = 1 << 30;
-  std::uint32_t depth = 0;
-  std::uint32_t size = 0;
-  std::uint32_t sites = 0;
-  std::int64_t core_count = 0;
-  for (const Handle& edge : node.operands.handles()) {
-    const PendingNode* operand = edge.get();
-    node.traced |= operand->traced;
-    sites = (sites * 31) + operand->site;
-    if (operand->is_stored()) {
-      core_count = std::max(core_count, operand->count);
-      continue;
+/// What a new node takes from its operands: its device, and what the limits on laziness look at.
+class Summary {
+ public:
+  void add(const PendingNode& operand) {
+    const Placement placement = operand.placement.load(relaxed);
+    if (placement > strongest_ || !any_) {
+      strongest_ = placement;
+      device_ = operand.device;
+    } else if (placement == strongest_ && operand.device != device_) {
+      device_ = nullptr;
     }
-    core_count = std::max(core_count, operand->core_count);
-    depth = std::max(depth, operand->depth.load(relaxed));
-    size = std::min(size + operand->size.load(relaxed), saturated);
+    any_ = true;
+    traced_ |= operand.traced;
+    sites_ = (sites_ * 31) + operand.site;
+    if (operand.is_stored()) {
+      core_count_ = std::max(core_count_, operand.count);
+      return;
+    }
+    core_count_ = std::max(core_count_, operand.core_count);
+    depth_ = std::max(depth_, operand.depth.load(relaxed));
+    size_ += operand.size.load(relaxed);
   }
-  node.depth.store(depth + 1, relaxed);
-  node.size.store(size + 1, relaxed);
-  node.site = (sites << 8) + kind_of(node.operation);  // the fifth level falls off the top
-  if (core_count > 1) node.core_count = std::min(node.count, core_count);
-}
+
+  void apply_to(PendingNode& node) const {
+    constexpr std::uint64_t saturated = 1 << 30;
+    const bool generated = strongest_ == Placement::scalar && !node.type.shape.empty();
+    node.placement.store(generated ? Placement::generated : strongest_, relaxed);
+    node.traced = traced_ || std::holds_alternative<ir::op::Parameter>(node.operation);
+    node.depth.store(depth_ + 1, relaxed);
+    node.size.store(static_cast<std::uint32_t>(std::min(size_ + 1, saturated)), relaxed);
+    node.site = (sites_ << 8) + kind_of(node.operation);  // the fifth level falls off the top
+    if (core_count_ > 1) node.core_count = std::min(node.count, core_count_);
+    node.device = device_ != nullptr ? device_ : &current_device().state();
+  }
+
+ private:
+  bool any_ = false, traced_ = false;
+  Placement strongest_ = Placement::scalar;
+  DeviceState* device_ = nullptr;  // of the operands with the strongest say, unless they are apart
+  std::uint32_t depth_ = 0, sites_ = 0;
+  std::uint64_t size_ = 0;
+  std::int64_t core_count_ = 0;
+};
 
 }  // namespace
 
@@ -87,7 +86,7 @@ void retain(PendingNode* node) noexcept {
   node->references.fetch_add(PendingNode::one_reference, relaxed);
 }
 
-void release(PendingNode* node) noexcept {
+[[gnu::flatten]] void release(PendingNode* node) noexcept {
   if (!drop(*node)) return;
   node->next = nullptr;
   while (node != nullptr) {
@@ -122,13 +121,14 @@ Handle to_device(const Handle& value, const Device& device) {
 
 namespace runtime {
 
-Handle record(ir::Operation operation, const ir::Type& type, std::span<Handle> operands) {
+[[gnu::flatten]] Handle record(ir::Operation operation, const ir::Type& type,
+                               std::span<Handle> operands) {
   Handle handle(new PendingNode(std::move(operation), type));
   PendingNode& node = *handle.get();
-  node.traced = std::holds_alternative<ir::op::Parameter>(node.operation);
+  Summary summary;
+  for (const Handle& operand : operands) summary.add(*operand.get());
+  summary.apply_to(node);
   node.operands.assign(operands);
-  place(node);
-  summarise(node);
   return handle;
 }
 

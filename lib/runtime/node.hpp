@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -39,7 +38,8 @@ class Operands {
   void assign(std::span<Handle> from) {
     if (from.size() > few_.size()) many_ = std::make_unique<Handle[]>(from.size());
     size_ = from.size();
-    std::ranges::move(from, handles().begin());
+    Handle* to = handles().data();
+    for (Handle& handle : from) std::construct_at(to++, std::move(handle));  // over null handles
   }
   /// Forgets handles that have been moved from.
   void clear() noexcept {

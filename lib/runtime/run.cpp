@@ -12,7 +12,7 @@ void Run::start(const Plan& plan) {
   if (cells_.size() < plan.cells.size()) cells_.resize(plan.cells.size());
 }
 
-void Run::finish() {
+[[gnu::flatten]] void Run::finish() {
   for (; next_step_ < plan_->steps.size(); ++next_step_) run_step(plan_->steps[next_step_]);
 }
 

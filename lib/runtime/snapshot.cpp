@@ -87,7 +87,7 @@ void Snapshot::clear() noexcept {
   foreign_.clear();
 }
 
-bool Snapshot::walk(PendingNode* root) {
+[[gnu::flatten]] bool Snapshot::walk(PendingNode* root) {
   if (!enter(root)) return false;
   while (!path_.empty()) {
     Frame& frame = path_.back();

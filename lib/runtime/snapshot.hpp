@@ -49,6 +49,8 @@ class Snapshot {
   [[nodiscard]] std::span<const ir::NodeId> operands(const Entry& entry) const {
     return {edges_.data() + entry.first_operand, entry.operand_count};
   }
+  /// The operands of every entry, in order.
+  [[nodiscard]] std::span<const ir::NodeId> edges() const { return edges_; }
   [[nodiscard]] std::span<const ir::NodeId> roots() const { return visited_; }
   /// Pending values of other devices. The snapshot is of no use until they are stored.
   [[nodiscard]] std::vector<Handle>& foreign() { return foreign_; }

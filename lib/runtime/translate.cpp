@@ -25,7 +25,8 @@ std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << positio
 
 }  // namespace
 
-void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words) {
+[[gnu::flatten]] void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words) {
+  words.push_back(snapshot.entries().size());
   for (const Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
     const std::uint64_t head = static_cast<std::uint64_t>(node.type.dtype) | bit(entry.output, 8) |
@@ -44,7 +45,10 @@ void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words) {
       ir::encode(node.operation, words);
       ir::encode(node.type, words);
     }
-    for (const ir::NodeId operand : snapshot.operands(entry)) words.push_back(operand);
+  }
+  const std::span<const ir::NodeId> edges = snapshot.edges();
+  for (std::size_t i = 0; i < edges.size(); i += 2) {
+    words.push_back(edges[i] | (i + 1 < edges.size() ? std::uint64_t{edges[i + 1]} << 32 : 0));
   }
 }
 
