@@ -9,6 +9,7 @@
 #include "ir/support.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
+#include "runtime/lifetime.hpp"
 
 namespace kiln {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "ir/support.hpp"
 #include "runtime/environment.hpp"
+#include "runtime/lifetime.hpp"
 
 namespace kiln::detail {
 namespace {

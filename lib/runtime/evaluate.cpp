@@ -9,44 +9,37 @@
 #include "runtime/device_state.hpp"
 #include "runtime/evaluator.hpp"
 #include "runtime/laziness.hpp"
+#include "runtime/lifetime.hpp"
 #include "runtime/pending.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
 
+struct ThreadState {
+  ~ThreadState() {
+    // This comes before every exit handler, even those that a driver registered lately.
+    if (::gettid() == ::getpid()) drain_devices();
+  }
+  std::unique_ptr<Evaluator> idle;
+};
+
 /// Lends this thread's evaluator. A user's function that is called from an evaluation, and
 /// evaluates, gets a new one, as do destructors that run after the thread's own.
 class Lease {
  public:
-  Lease() : thread_(thread_state), evaluator_(std::exchange(thread_.idle, nullptr)) {
-    if (evaluator_) return;
-    evaluator_ = std::make_unique<Evaluator>();
-    if (!thread_.ended) thread_local const ThreadEnd end;
-  }
+  Lease()
+      : evaluator_(thread_ != nullptr && thread_->idle ? std::move(thread_->idle)
+                                                       : std::make_unique<Evaluator>()) {}
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
-    if (thread_.idle == nullptr && !thread_.ended) thread_.idle = evaluator_.release();
+    if (thread_ != nullptr) thread_->idle = std::move(evaluator_);
   }
 
   Evaluator* operator->() const { return evaluator_.get(); }
 
  private:
-  struct ThreadState {
-    Evaluator* idle;
-    bool ended;
-  };
-  struct ThreadEnd {
-    ~ThreadEnd() {
-      thread_state.ended = true;
-      delete std::exchange(thread_state.idle, nullptr);
-      // This comes before every exit handler, even those that a driver registered lately.
-      if (::gettid() == ::getpid()) drain_devices();
-    }
-  };
-  static inline constinit thread_local ThreadState thread_state{};
-
-  ThreadState& thread_;
+  ThreadState* thread_ = PerThread<ThreadState>::get();
   std::unique_ptr<Evaluator> evaluator_;
 };
 

@@ -7,6 +7,7 @@
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/hash.hpp"
+#include "runtime/lifetime.hpp"
 #include "runtime/lru_cache.hpp"
 #include "runtime/retention.hpp"
 #include "runtime/transfer.hpp"

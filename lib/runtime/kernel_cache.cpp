@@ -14,6 +14,7 @@
 #include "runtime/device_state.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/environment.hpp"
+#include "runtime/lifetime.hpp"
 #include "runtime/lru_cache.hpp"
 
 namespace kiln::detail::runtime {

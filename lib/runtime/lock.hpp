@@ -36,12 +36,4 @@ class ShortLock {
 /// How many times `fork` separates this process from the one that loaded Kiln.
 inline std::atomic<std::uint32_t> fork_generation = 0;
 
-/// An object that is made on first use and never destroyed, so that global tensors and other
-/// threads may use it during exit.
-template <class T>
-T& immortal() {
-  static T* const object = new T();
-  return *object;
-}
-
 }  // namespace kiln::detail::runtime

@@ -2,10 +2,18 @@
 
 #include <pthread.h>
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes)
+#endif
+
 #include <algorithm>
 #include <utility>
 
 #include "runtime/device_state.hpp"
+#include "runtime/lifetime.hpp"
 #include "runtime/pending.hpp"
 
 namespace kiln::detail {
@@ -22,6 +30,29 @@ std::uint64_t claim_token() {
   return (generation << generation_shift) |
          (pthread_self() % (std::uint64_t{1} << generation_shift));
 }
+
+/// The memory of a thread's dead nodes. `malloc` keeps only seven of this size at hand.
+class SpareNodes {
+ public:
+  ~SpareNodes() {
+    while (void* memory = take()) ::operator delete(memory);
+  }
+  void* take() {
+    if (size_ == 0) return nullptr;
+    ASAN_UNPOISON_MEMORY_REGION(spares_[size_ - 1], sizeof(PendingNode));
+    return spares_[--size_];
+  }
+  bool keep(void* memory) {
+    if (size_ == spares_.size()) return false;
+    ASAN_POISON_MEMORY_REGION(memory, sizeof(PendingNode));
+    spares_[size_++] = memory;
+    return true;
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<void*, 128> spares_;
+};
 
 /// Drops one reference, and says whether it was the last.
 bool drop(PendingNode& node) noexcept {
@@ -96,6 +127,17 @@ void retain(PendingNode* node) noexcept {
       if (drop(*operand)) operand->next = std::exchange(node, operand);
     }
   }
+}
+
+void* PendingNode::operator new(std::size_t bytes) {
+  SpareNodes* spares = runtime::PerThread<SpareNodes>::get();
+  void* memory = spares != nullptr ? spares->take() : nullptr;
+  return memory != nullptr ? memory : ::operator new(bytes);
+}
+
+void PendingNode::operator delete(void* memory) noexcept {
+  SpareNodes* spares = runtime::PerThread<SpareNodes>::get();
+  if (spares == nullptr || !spares->keep(memory)) ::operator delete(memory);
 }
 
 bool PendingNode::try_claim() noexcept {

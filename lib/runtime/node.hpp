@@ -70,6 +70,9 @@ struct PendingNode {
   PendingNode(ir::Operation&& recorded, const ir::Type& result)
       : count(result.count()), core_count(count), operation(std::move(recorded)), type(result) {}
 
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* memory) noexcept;
+
   [[nodiscard]] std::int64_t bytes() const { return count * size_of(type.dtype); }
   [[nodiscard]] bool is_stored() const { return stored.load(std::memory_order_acquire); }
   /// Whether it has references beyond these, or may get one.
