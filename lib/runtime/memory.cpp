@@ -111,6 +111,10 @@ Buffer* Pool::create(std::int64_t bytes) {
     const std::int64_t exact = round_up(std::max(bytes, granule), granule);
     if (Buffer* buffer = exact < capacity ? try_create(exact) : nullptr) return buffer;
   }
+  refuse(bytes);
+}
+
+void Pool::refuse(std::int64_t bytes) const {
   const bool limited = limit() < device_.info.memory_bytes;
   fail<OutOfMemory>("cannot allocate {} bytes on {}: {} are in use, and {} is {}", bytes,
                     device_.info.id, bytes_in_use(), limited ? "KILN_MEMORY_LIMIT" : "its memory",

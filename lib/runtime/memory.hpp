@@ -42,6 +42,8 @@ class Pool {
 
   /// Throws `OutOfMemory` if there is no room even without the idle buffers.
   BufferRef allocate(std::int64_t bytes);
+  /// Throws `OutOfMemory` for a request of this size.
+  [[noreturn]] void refuse(std::int64_t bytes) const;
   void recycle(Buffer* buffer) noexcept;
   /// Frees the idle buffers.
   void trim() noexcept;

@@ -100,6 +100,10 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
 Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
                bool fallback) {
   if (logs(Verbosity::graphs)) write_log("planning\n" + ir::print(graph));
+  for (const ir::NodeId output : graph.outputs) {
+    const std::int64_t bytes = graph[output].type.bytes();
+    if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
+  }
   const PlacedProgram placed = compile_for(device, graph, options, fallback);
   Plan plan{.device = placed.device, .fell_back = placed.device != &device};
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
