@@ -59,7 +59,8 @@ class PrintedC : public kiln::test::OnGpuBackends {
  protected:
   void SetUp() override {
     OnGpuBackends::SetUp();
-    if (!IsSkipped() && !driver().info().has_double) GTEST_SKIP() << "the device has no f64";
+    if (!IsSkipped() && !HasFatalFailure() && !driver().info().has_double)
+      GTEST_SKIP() << "the device has no f64";
   }
 
   void expect_the_interpreters_results(const Case& test) {

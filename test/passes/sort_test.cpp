@@ -152,6 +152,10 @@ TEST_P(Sorts, TakeLongRows) {
   expect_sorted({{f32, {4100}}, {0, true}, Want::values}, GetParam());
   expect_sorted({{f64, {3100}}}, GetParam());
   expect_sorted({{boolean, {5000}}}, GetParam());
+  if (!GetParam().is_cpu()) return;
+  for (const int length : {16'384, 16'385}) {
+    expect_sorted({.type = {i16, {length, 2}}, .wide = length % 2 == 1}, GetParam());
+  }
 }
 
 TEST_P(Sorts, TakeWidePositions) {

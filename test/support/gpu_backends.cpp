@@ -7,8 +7,8 @@ namespace kiln::test {
 
 void OnGpuBackends::SetUp() {
   const char* wanted = std::getenv("KILN_TEST_DEVICES");
-  if (wanted != nullptr && *wanted != '\0' &&
-      std::string(wanted).find(GetParam()) == std::string::npos) {
+  const bool chosen = wanted != nullptr && *wanted != '\0';
+  if (chosen && std::string(wanted).find(GetParam()) == std::string::npos) {
     GTEST_SKIP() << "not in KILN_TEST_DEVICES";
   }
   static auto& found = *new std::map<std::string, detail::runtime::Discovery>;
@@ -17,6 +17,7 @@ void OnGpuBackends::SetUp() {
   if (added) {
     discovery = is_cuda() ? detail::runtime::discover_cuda() : detail::runtime::discover_opencl();
   }
+  ASSERT_FALSE(chosen && discovery.drivers.empty()) << discovery.problem;
   if (discovery.drivers.empty()) GTEST_SKIP() << discovery.problem;
   driver_ = discovery.drivers.front().get();
 }

@@ -9,7 +9,8 @@
 namespace kiln::test {
 
 /// Runs a test on the driver of a back end's first device, below the runtime. It is skipped if
-/// there is none, or if `KILN_TEST_DEVICES` leaves the back end out.
+/// there is none, or if `KILN_TEST_DEVICES` leaves the back end out; it fails if that names one
+/// that is absent.
 class OnGpuBackends : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;

@@ -166,6 +166,7 @@ void add_warps_and_waiting(CaseBuilder& b) {
     b.result(b.shuffle(value, lane), fmt::format("shuffle {}", ir::name_of(dtype)));
   }
   b.result(b.ballot(b.less(lane, b.number(11))), "ballot");
+  b.result(b.match(b.mul(b.id, b.id), 5), "match");
 
   // Groups take tickets, and each adds one to what the one before it published.
   const std::uint32_t flags = b.global(std::vector(b.threads, Literal{u32}), true);

@@ -88,40 +88,54 @@ class PtxAccess {
         words_(place.type),
         bits_(place.type.lanes == 1 ? kernel::Type{words_.word} : place.type) {}
 
-  [[nodiscard]] static bool has_hint(const Place& place) {
-    return place.access.streaming || place.access.ordering != Ordering::plain;
+  [[nodiscard]] static bool is_needed(const Place& place) {
+    return place.space == kernel::Space::global && (!place.mask.empty() || place.access.streaming ||
+                                                    place.access.ordering != Ordering::plain);
   }
 
   std::string load() {
-    const bool masked = !place_.mask.empty();
-    const int address = words_.count;
-    std::string code = fmt::format("ld{} {}, [%{}];", suffix(), registers(), address);
-    if (masked) {
-      code = fmt::format("{{ .reg .pred m; setp.ne.u32 m, %{}, 0; @m {} }}", address + 1, code);
-    }
-    const std::string name = function_name(masked ? "load_masked" : "load");
-    unit_.function(unit_.carrier(bits_), name, masked ? "const void* p, int m" : "const void* p",
-                   fmt::format("{} r = {{}};\n"
-                               R"(asm volatile("{}" : {} : "l"(p){} : "memory");)"
-                               "\nreturn r;",
-                               register_type(), code, constraints(masked ? "+" : "="),
-                               masked ? R"(, "r"(m))" : ""));
+    const std::string code = fmt::format("ld{} {}, [%{}];", suffix(), registers(), words_.count);
+    const std::string body = fmt::format(
+        "{} r = {{}};\nasm volatile({} : {} : {} : \"memory\");\nreturn r;", register_type(),
+        predicated(code), constraints(masked() ? "+" : "="), address_constraints());
     const std::string call =
-        fmt::format("{}({}{}{})", name, place_.address(), masked ? ", " : "", place_.mask);
+        define_and_call("load", unit_.carrier(bits_), "const void* p", body, "");
     return place_.type.lanes == 1 ? bitcast(unit_, words_.word, place_.type.element, call) : call;
   }
 
-  std::string store(const std::string& value) {
-    const std::string name = function_name("store");
-    unit_.function("void", name, fmt::format("void* p, {} r", register_type()),
-                   fmt::format(R"(asm volatile("st{} [%{}], {};" :: {}, "l"(p) : "memory");)",
-                               suffix(), words_.count, registers(), constraints("")));
-    return fmt::format(
-        "{}({}, {})", name, place_.address(),
-        place_.type.lanes == 1 ? bitcast(unit_, place_.type.element, words_.word, value) : value);
+  std::string store(std::string value) {
+    if (place_.type.lanes == 1) value = bitcast(unit_, place_.type.element, words_.word, value);
+    const std::string code = fmt::format("st{} [%{}], {};", suffix(), words_.count, registers());
+    const std::string body = fmt::format("asm volatile({} :: {}, {} : \"memory\");",
+                                         predicated(code), constraints(""), address_constraints());
+    return define_and_call("store", "void", fmt::format("void* p, {} r", register_type()), body,
+                           ", " + value);
   }
 
  private:
+  [[nodiscard]] bool masked() const { return !place_.mask.empty(); }
+
+  /// The assembly as a string literal.
+  [[nodiscard]] std::string predicated(const std::string& code) const {
+    if (!masked()) return '"' + code + '"';
+    return fmt::format(R"("{{ .reg .pred m; setp.ne.u32 m, %{}, 0; @m {} }}")", words_.count + 1,
+                       code);
+  }
+
+  [[nodiscard]] std::string_view address_constraints() const {
+    return masked() ? R"x("l"(p), "r"(m))x" : R"x("l"(p))x";
+  }
+
+  std::string define_and_call(std::string_view verb, std::string_view result,
+                              const std::string& parameters, std::string_view body,
+                              std::string_view value) {
+    const std::string name =
+        fmt::format("{}{}_{}_{}", masked() ? "masked_" : "", verb, hint(), unit_.carrier(bits_));
+    unit_.function(result, name, masked() ? parameters + ", int m" : parameters, body);
+    return fmt::format("{}({}{}{}{})", name, place_.address(), value, masked() ? ", " : "",
+                       place_.mask);
+  }
+
   /// Inline PTX has no 8-bit registers.
   std::string register_type() {
     return words_.word == DType::u8 ? unit_.type(DType::u16) : unit_.carrier(bits_);
@@ -134,10 +148,6 @@ class PtxAccess {
       case Ordering::release: return "release";
       default: return place_.access.streaming ? "streaming" : "plain";
     }
-  }
-
-  std::string function_name(std::string_view verb) {
-    return fmt::format("{}_{}_{}", verb, hint(), unit_.carrier(bits_));
   }
 
   [[nodiscard]] std::string suffix() const {
@@ -197,15 +207,31 @@ class Cuda final : public Dialect {
   }
 
   std::optional<std::string> load(Unit& unit, const Place& place) const override {
-    if (place.space != kernel::Space::global) return std::nullopt;
-    if (place.mask.empty() && !PtxAccess::has_hint(place)) return std::nullopt;
+    if (!PtxAccess::is_needed(place)) return std::nullopt;
     return PtxAccess(unit, place).load();
   }
 
   std::optional<std::string> store(Unit& unit, const Place& place,
                                    const std::string& value) const override {
-    if (place.space != kernel::Space::global || !PtxAccess::has_hint(place)) return std::nullopt;
+    if (!PtxAccess::is_needed(place)) return std::nullopt;
     return PtxAccess(unit, place).store(value);
+  }
+
+  // `match.any` takes longer the more values there are, and ballots written in C take twice the
+  // instructions of these.
+  std::optional<std::string> match(Unit& unit, const std::string& value, int bits) const override {
+    std::string body = unit.type(DType::u32) +
+                       " r;\nasm volatile(\"{ .reg .pred p; .reg .b32 v; mov.b32 %0, -1;\"\n";
+    for (int bit = 0; bit < bits; ++bit) {
+      body += fmt::format(
+          "  \"and.b32 v, %1, {}; setp.ne.u32 p, v, 0; vote.sync.ballot.b32 v, p, -1;\"\n"
+          "  \"@!p not.b32 v, v; and.b32 %0, %0, v;\"\n",
+          1U << bit);
+    }
+    const std::string name = fmt::format("match_{}_bits", bits);
+    unit.function(unit.type(DType::u32), name, "int a",
+                  body + "  \"}\" : \"=&r\"(r) : \"r\"(a));\nreturn r;");
+    return fmt::format("{}({})", name, value);
   }
 };
 

@@ -57,9 +57,15 @@ class Dialect {
   virtual std::optional<std::string> load(Unit& /*unit*/, const Place& /*place*/) const {
     return std::nullopt;
   }
-  /// An expression that stores such a carrier, and leaves the mask to the caller.
+  /// An expression that stores such a carrier, and obeys the mask.
   virtual std::optional<std::string> store(Unit& /*unit*/, const Place& /*place*/,
                                            const std::string& /*value*/) const {
+    return std::nullopt;
+  }
+
+  /// An expression for `Opcode::match`, if the language has warps.
+  virtual std::optional<std::string> match(Unit& /*unit*/, const std::string& /*value*/,
+                                           int /*bits*/) const {
     return std::nullopt;
   }
 };

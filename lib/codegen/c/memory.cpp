@@ -84,9 +84,10 @@ std::string load(Unit& unit, const Place& place) {
 
 std::string store(Unit& unit, const Place& place, const std::string& value) {
   if (auto own = unit.dialect().store(unit, place, value)) return *std::move(own);
-  const std::string target = lvalue(unit, place, "");
-  if (place.access.ordering != Ordering::release) return fmt::format("{} = {}", target, value);
-  return fmt::format("{} = {}({})", target, fence(unit, place), value);
+  const std::string guard = place.mask.empty() ? "" : fmt::format("if ({}) ", place.mask);
+  const bool releases = place.access.ordering == Ordering::release;
+  return fmt::format("{}{} = {}", guard, lvalue(unit, place, ""),
+                     releases ? fmt::format("{}({})", fence(unit, place), value) : value);
 }
 
 std::string atomic(Unit& unit, const Place& place, ScalarOp op, const std::string& value) {

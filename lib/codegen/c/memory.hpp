@@ -10,7 +10,7 @@
 namespace kiln::detail::codegen::c {
 
 std::string load(Unit& unit, const Place& place);
-/// Leaves the mask to the caller.
+/// A statement, without its semicolon.
 std::string store(Unit& unit, const Place& place, const std::string& value);
 std::string atomic(Unit& unit, const Place& place, ScalarOp op, const std::string& value);
 

@@ -116,11 +116,7 @@ class Printer {
   void statement() {
     switch (in().opcode) {
       case Opcode::constant: return constant();
-      case Opcode::store: {
-        const c::Place to = place();
-        const std::string guard = to.mask.empty() ? "" : fmt::format("if ({}) ", to.mask);
-        return line("{}{};", guard, c::store(unit_, to, operand(2)));
-      }
+      case Opcode::store: return line("{};", c::store(unit_, place(), operand(2)));
       case Opcode::prefetch:
         if (words().prefetch.empty() || place().space != Space::global) return;
         return line("{};", fmt::format(fmt::runtime(words().prefetch), place().address()));
@@ -162,6 +158,10 @@ class Printer {
       case Opcode::ballot:
         if (words().ballot.empty()) break;
         return fmt::format(fmt::runtime(words().ballot), operand(0));
+      case Opcode::match:
+        if (auto call = unit_.dialect().match(unit_, operand(0), static_cast<int>(in().imm)))
+          return *std::move(call);
+        break;
       default: break;
     }
     fail("kernel {} uses {}, which this target does not have", kernel_.name, name_of(in().opcode));

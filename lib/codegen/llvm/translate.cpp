@@ -92,6 +92,7 @@ class Translator {
       case Opcode::end: end(); break;
       case Opcode::barrier:
       case Opcode::shuffle:
+      case Opcode::match:
       case Opcode::ballot: fail("{}: a group on the CPU has only one thread", kernel_.name);
     }
     return {};

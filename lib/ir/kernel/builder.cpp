@@ -304,6 +304,10 @@ Value Builder::ballot(Value condition) {
   return effect({Opcode::ballot, {DType::u32}, {condition}});
 }
 
+Value Builder::match(Value value, int bits) {
+  return effect({Opcode::match, {DType::u32}, {value}, bits});
+}
+
 Kernel Builder::finish(std::string name) const {
   std::vector<bool> used(code_.size());
   for (std::size_t value = code_.size(); value-- > 0;) {

@@ -79,6 +79,7 @@ class Builder {
   void barrier();
   Value shuffle(Value value, Value lane);
   Value ballot(Value condition);
+  Value match(Value value, int bits);
 
   [[nodiscard]] Type type(Value value) const { return code_[value].type; }
   [[nodiscard]] int lanes(Value value) const { return code_[value].type.lanes; }

@@ -111,16 +111,23 @@ class Group {
   }
 
   static void exchange(std::span<Thread> warp) {
-    if (warp.front().in().opcode == Opcode::ballot) {
-      std::uint64_t votes = 0;
-      for (std::size_t i = 0; i < warp.size(); ++i) votes |= warp[i].operand(0).bits << i;
-      for (Thread& thread : warp) thread.result() = votes;
+    const Instruction& in = warp.front().in();
+    if (in.opcode == Opcode::shuffle) {
+      for (Thread& thread : warp) {
+        const std::uint64_t lane = thread.operand(1).bits;
+        if (lane >= warp.size()) thread.fault("the lane is not in the warp");
+        thread.result() = warp[lane].operand(0).bits;
+      }
       return;
     }
+    const bool ballot = in.opcode == Opcode::ballot;
+    const std::uint64_t bits = ballot ? 1 : (std::uint64_t{1} << in.imm) - 1;
+    std::map<std::uint64_t, std::uint64_t> lanes_with;
+    for (std::size_t i = 0; i < warp.size(); ++i) {
+      lanes_with[warp[i].operand(0).bits & bits] |= std::uint64_t{1} << i;
+    }
     for (Thread& thread : warp) {
-      const std::uint64_t lane = thread.operand(1).bits;
-      if (lane >= warp.size()) thread.fault("the lane is not in the warp");
-      thread.result() = warp[lane].operand(0).bits;
+      thread.result() = lanes_with[ballot ? 1 : thread.operand(0).bits & bits];
     }
   }
 

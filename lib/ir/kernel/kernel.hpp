@@ -69,6 +69,7 @@ enum class Opcode : std::uint8_t {
   barrier,  ///< also orders the group's accesses to shared and global memory
   shuffle,  ///< (value of any one-lane type, i32 lane in [0, warp size)): that lane's value
   ballot,   ///< (bool): a u32 with one bit for each lane of the warp
+  match,    ///< (i32): likewise, of the lanes whose lowest imm bits equal this lane's
 };
 
 /// How an access is ordered against other threads. All but `plain` may race, and have one lane.

@@ -11,11 +11,11 @@ namespace kiln::detail::kernel {
 
 std::string_view name_of(Opcode opcode) {
   static constexpr std::array names{
-      "constant", "parameter", "group_id", "thread_id", "compute", "splat", "lane_ids",
-      "extract",  "pack",      "permute",  "any",       "load",    "store", "atomic",
-      "prefetch", "variable",  "get",      "set",       "for",     "loop",  "break_if",
-      "if",       "else",      "end",      "barrier",   "shuffle", "ballot"};
-  static_assert(names.size() == static_cast<std::size_t>(Opcode::ballot) + 1);
+      "constant", "parameter", "group_id", "thread_id", "compute", "splat",  "lane_ids",
+      "extract",  "pack",      "permute",  "any",       "load",    "store",  "atomic",
+      "prefetch", "variable",  "get",      "set",       "for",     "loop",   "break_if",
+      "if",       "else",      "end",      "barrier",   "shuffle", "ballot", "match"};
+  static_assert(names.size() == static_cast<std::size_t>(Opcode::match) + 1);
   return names.at(static_cast<std::size_t>(opcode));
 }
 

@@ -62,6 +62,7 @@ std::string right_side(const Instruction& in) {
     case Opcode::parameter: return fmt::format("parameter ${}", in.imm);
     case Opcode::compute: return std::string(ir::info(in.op).name) + operands(in);
     case Opcode::extract: return fmt::format("extract{}[{}]", operands(in), in.imm);
+    case Opcode::match: return fmt::format("match{}, {} bits", operands(in), in.imm);
     case Opcode::permute:
       return fmt::format("permute{} [{}]", operands(in), fmt::join(in.pattern, " "));
     default: return std::string(name_of(in.opcode)) + operands(in);

@@ -96,7 +96,8 @@ void Thread::run() {
       case end: end_block(); break;
       case barrier: status_ = Status::at_barrier; return;
       case shuffle:
-      case ballot: status_ = Status::at_warp_operation; return;
+      case ballot:
+      case match: status_ = Status::at_warp_operation; return;
       case loop_begin:
       case prefetch: break;
       default:

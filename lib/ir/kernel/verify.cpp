@@ -122,7 +122,8 @@ class Verifier {
       case get:
       case break_if:
       case if_begin:
-      case ballot: return 1;
+      case ballot:
+      case match: return 1;
       default: return 0;
     }
   }
@@ -183,6 +184,10 @@ class Verifier {
         require_operand(1, i32);
         return require_result(lane);
       case ballot: require_operand(0, flag); return require_result({DType::u32});
+      case match:
+        require(in().imm >= 1 && in().imm <= 32, "the number of bits is out of range");
+        require_operand(0, i32);
+        return require_result({DType::u32});
       case loop_begin:
       case barrier: return;
     }
@@ -262,7 +267,7 @@ class Verifier {
   void check_form() const {
     using enum Opcode;
     const Opcode opcode = in().opcode;
-    if (opcode == shuffle || opcode == ballot) {
+    if (opcode == shuffle || opcode == ballot || opcode == match) {
       require(target_->warp_size > 1, "the target has no warps");
       require(kernel_.group_size % target_->warp_size == 0, "the group is not made of whole warps");
     }

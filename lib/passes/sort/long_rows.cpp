@@ -184,10 +184,11 @@ void count_all_digits(Plan& plan, const TileShape& shape, const std::vector<Pass
 /// A group for each row and digit turns the tiles' counts into running sums, and gives the total.
 void sum_counts(Plan& plan, const TileShape& shape, ir::SlotId counts, ir::SlotId totals) {
   const std::int64_t tiles = ceil_div(plan.problem.length, shape.size());
-  SortBuilder k(plan, shape.threads());
+  const int threads = tiles <= 256 ? lanes : shape.threads();
+  SortBuilder k(plan, threads);
   const std::uint32_t table = k.bind(counts, plan.problem.index, true);
   const Value per_row = k.size(tiles);
-  const Value share = k.size(ceil_div(tiles, shape.threads()));
+  const Value share = k.size(ceil_div(tiles, threads));
   const Value line = k.mul(k.wide(k.group_id()), per_row);
   const Value first = k.add(line, k.mul(k.wide(k.thread_id()), share));
   const Value limit = k.least(k.add(first, share), k.add(line, per_row));
@@ -201,10 +202,10 @@ void sum_counts(Plan& plan, const TileShape& shape, ir::SlotId counts, ir::SlotI
     });
   };
   accumulate(false);
-  k.set(sum, sum_before(k, shape, k.get(sum)));
+  k.set(sum, sum_before(k, threads, k.get(sum)));
   accumulate(true);
   k.store({k.bind(totals, plan.problem.index, true)}, k.group_id(), 0, k.get(sum),
-          k.equal(k.thread_id(), k.number(shape.threads() - 1)));
+          k.equal(k.thread_id(), k.number(threads - 1)));
   k.launch("sum", plan.problem.rows * shape.threads(), "sort: sums the tiles' counts",
            8.0 / shape.items, 1);
 }
@@ -237,7 +238,9 @@ void radix_sort_in_one_sweep(Plan& plan, const TileShape& shape) {
       const Value place = k.variable(count);
       k.if_then(
           follows, [&] { k.set(place, others.walk(part.number)); },
-          [&] { k.set(place, sum_before(k, shape, k.load({table}, entry(k, shape, line)))); });
+          [&] {
+            k.set(place, sum_before(k, shape.threads(), k.load({table}, entry(k, shape, line))));
+          });
       others.publish_end(k.add(k.get(place), count));
       return k.get(place);
     });
@@ -271,7 +274,7 @@ void radix_sort_in_phases(Plan& plan, const TileShape& shape) {
     const Value earlier = k.load({k.bind(counts, problem.index, false)}, own_count(k, part));
     move_tile(
         k, shape, pass, part, [](Value /*count*/) {},
-        [&] { return k.add(sum_before(k, shape, total), earlier); });
+        [&] { return k.add(sum_before(k, shape.threads(), total), earlier); });
     launch_pass(k, shape, tiles, "to counted places");
   }
 }

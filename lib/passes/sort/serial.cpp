@@ -9,7 +9,7 @@ namespace {
 
 constexpr int digit_bits = 8;
 constexpr int radix = 1 << digit_bits;
-/// Two copies of such a row stay in the second-level cache, and fit on any thread's stack.
+/// Two copies of such a row fit on any thread's stack.
 constexpr int longest_local_row = 2048;
 constexpr std::int64_t shortest_chunk = 1 << 14;
 constexpr std::int64_t most_chunks = 64;
@@ -100,14 +100,26 @@ void rank_rows(Plan& plan) {
            40 + (4.0 * static_cast<double>(plan.problem.length)));
 }
 
+/// Two copies of a row, between which it moves: on the stack, or else in the scratch slots.
+std::array<Records, 2> row_copies(SortBuilder& k, Plan& plan, Value row) {
+  if (plan.problem.length <= longest_local_row) {
+    return {k.records_on_chip(Space::local, longest_local_row),
+            k.records_on_chip(Space::local, longest_local_row)};
+  }
+  const std::vector<Pass> passes = plan.add_passes(digit_bits);
+  std::array<Records, 2> copies;
+  for (std::size_t i = 0; i < copies.size() && passes[i].to; ++i)
+    copies[i] = k.sink(passes[i].to, row);
+  return copies;
+}
+
 void radix_sort_rows(Plan& plan) {
   SortBuilder k(plan, 1);
   Counters counters(k);
-  const std::array copies{k.records_on_chip(Space::local, longest_local_row),
-                          k.records_on_chip(Space::local, longest_local_row)};
   const Value zero = k.like(k.length(), 0);
   const int passes = plan.key_bits() / digit_bits;
   const std::int64_t groups = for_rows(k, [&](Value row) {
+    const std::array copies = row_copies(k, plan, row);
     Records from = k.source({}, row);
     for (int pass = 0; pass < passes; ++pass) {
       const Records to = pass + 1 == passes ? k.sink({}, row) : copies.at(pass % 2);
@@ -191,7 +203,7 @@ void radix_sort_chunks(Plan& plan) {
 
 void plan_serial(Plan& plan) {
   if (plan.problem.length <= longest_ranked_row) return rank_rows(plan);
-  if (plan.problem.length <= longest_local_row) return radix_sort_rows(plan);
+  if (plan.problem.length <= shortest_chunk) return radix_sort_rows(plan);
   radix_sort_chunks(plan);
 }
 

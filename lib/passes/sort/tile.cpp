@@ -30,10 +30,10 @@ TileShape TileShape::largest(const Plan& plan) {
   return shape;
 }
 
-Value sum_before(SortBuilder& k, const TileShape& shape, Value value) {
+Value sum_before(SortBuilder& k, int threads, Value value) {
   const DType dtype = k.type(value).element;
   const int width = has_warps(k.plan()) ? lanes : 16;
-  const int parts = shape.threads() / width;
+  const int parts = threads / width;
   const Value part = k.quotient(k.thread_id(), width);
   const Value lane = k.remainder(k.thread_id(), width);
   Value sum = value;
@@ -44,7 +44,7 @@ Value sum_before(SortBuilder& k, const TileShape& shape, Value value) {
       sum = k.select(k.less(lane, k.number(distance)), sum, k.add(sum, other));
     }
   } else {
-    const std::uint32_t values = k.on_chip(Space::shared, dtype, shape.threads());
+    const std::uint32_t values = k.on_chip(Space::shared, dtype, threads);
     k.store({values}, k.thread_id(), 0, value);
     k.barrier();
     sum = sum_some(k, values, k.times(part, width), lane, width, sum);
@@ -71,23 +71,23 @@ Value TileSorter::count_bits(Value mask) {
   return k_.cast(k_.compute(ScalarOp::popcount, {mask}), DType::i32);
 }
 
-Value TileSorter::rank_by_ballots(Value digit, Value counter) {
-  Value peers = k_.integer(DType::u32, -1);
-  for (int bit = 0; bit < shape_.digit_bits; ++bit) {
-    const Value set = k_.cast(k_.bit_op(ScalarOp::bit_and, digit, 1 << bit), DType::boolean);
-    const Value votes = k_.ballot(set);
-    peers = k_.compute(ScalarOp::bit_and, {peers, k_.select(set, votes, k_.negate(votes))});
-  }
+Value TileSorter::counter_of(Value digit) {
+  return k_.add(k_.times(k_.quotient(k_.thread_id(), lanes), shape_.threads()), digit);
+}
+
+Value TileSorter::place_by_match(Value digit) {
+  const Value peers = k_.match(digit, shape_.digit_bits);
   const Value lower = count_bits(k_.compute(ScalarOp::bit_and, {peers, k_.plus(lane_bit_, -1)}));
   const Value leader =
       count_bits(k_.compute(ScalarOp::bit_and, {k_.negate(peers), k_.plus(peers, -1)}));
-  const Value earlier = k_.atomic(ScalarOp::add, counters_, counter, count_bits(peers),
+  const Value earlier = k_.atomic(ScalarOp::add, counters_, counter_of(digit), count_bits(peers),
                                   k_.equal(lower, k_.number(0)));
   return k_.add(k_.shuffle(earlier, leader), lower);
 }
 
 // The lowest lane takes the bits away again by a sum, so the next step need not wait for it.
-Value TileSorter::rank_by_atomics(Value counter) {
+Value TileSorter::place_by_atomics(Value digit) {
+  const Value counter = counter_of(digit);
   k_.atomic(ScalarOp::add, peers_, counter, lane_bit_);
   k_.barrier();
   const Value peers = k_.load({peers_}, counter);
@@ -110,18 +110,17 @@ Value TileSorter::count(const Records& from, Value first, Value shift) {
     const Value exists = k_.less(k_.number(i * lanes), k_.sub(valid_, own));
     items_.push_back({k_.read(from, position, i * lanes, exists), exists});
   }
-  const bool ballots = has_warps(k_.plan());
+
   for (int w = 0; w < radix / lanes; ++w) {
     k_.store({counters_}, thread, w * radix, k_.number(0));
-    if (!ballots) k_.store({peers_}, thread, w * radix, k_.integer(DType::u32, 0));
+    if (!has_warps(k_.plan())) k_.store({peers_}, thread, w * radix, k_.integer(DType::u32, 0));
   }
   k_.barrier();
 
   for (Item& item : items_) {
-    const Value digit = k_.select(item.exists, k_.digit(item.record, shift, shape_.digit_bits),
-                                  k_.number(radix - 1));
-    item.counter = k_.add(k_.times(warp, radix), digit);
-    item.rank = ballots ? rank_by_ballots(digit, item.counter) : rank_by_atomics(item.counter);
+    item.digit = k_.select(item.exists, k_.digit(item.record, shift, shape_.digit_bits),
+                           k_.number(radix - 1));
+    k_.atomic(ScalarOp::add, counters_, counter_of(item.digit), k_.number(1));
   }
   k_.barrier();
 
@@ -134,13 +133,15 @@ Value TileSorter::count(const Records& from, Value first, Value shift) {
 }
 
 Value TileSorter::arrange() {
-  const Value start = sum_before(k_, shape_, counts_before_.back());
+  const Value start = sum_before(k_, shape_.threads(), counts_before_.back());
   for (int w = 0; w < shape_.threads() / lanes; ++w) {
     k_.store({counters_}, k_.thread_id(), w * shape_.threads(), k_.add(start, counts_before_[w]));
   }
   k_.barrier();
   for (const Item& item : items_) {
-    k_.write(sorted_, k_.add(k_.load({counters_}, item.counter), item.rank), item.record);
+    const Value place =
+        has_warps(k_.plan()) ? place_by_match(item.digit) : place_by_atomics(item.digit);
+    k_.write(sorted_, place, item.record);
   }
   return start;
 }

@@ -20,11 +20,12 @@ struct TileShape {
 
 /// The sum of the values of the threads before this one. It has barriers, and needs another before
 /// it runs again.
-Value sum_before(SortBuilder& k, const TileShape& shape, Value value);
+Value sum_before(SortBuilder& k, int threads, Value value);
 
 /// Orders a tile by one digit, stably, into shared memory. Each warp takes a stretch of the tile,
-/// and its lanes take consecutive records at every step. A record's rank among those of the stretch
-/// with its digit is then the count from earlier steps, plus the lower lanes that have that digit.
+/// and its lanes take consecutive records at every step. The digits of each stretch are counted
+/// first. A record then goes to its warp's next place for its digit, plus the number of lower lanes
+/// that have that digit.
 class TileSorter {
  public:
   /// Of the tile's records the first `valid`, an i32, exist.
@@ -42,8 +43,9 @@ class TileSorter {
   void for_positions(const std::function<void(Value position, Value exists)>& body);
 
  private:
-  Value rank_by_ballots(Value digit, Value counter);
-  Value rank_by_atomics(Value counter);
+  Value counter_of(Value digit);
+  Value place_by_match(Value digit);
+  Value place_by_atomics(Value digit);
   Value count_bits(Value mask);
 
   SortBuilder& k_;
@@ -51,12 +53,12 @@ class TileSorter {
   Value valid_;
   Value lane_bit_;
   std::uint32_t counters_;   ///< by warp and digit
-  std::uint32_t peers_ = 0;  ///< likewise, the lanes that have the digit, if there are no ballots
+  std::uint32_t peers_ = 0;  ///< likewise, the lanes that have the digit, if there are no warps
   Records sorted_;
 
   struct Item {
     Record record;
-    Value exists, counter, rank;
+    Value exists, digit;
   };
   std::vector<Item> items_;
   std::vector<Value> counts_before_;  ///< of this thread's digit, by warp, and then in all
