@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 import report
-from report import Row
+from report import KILN, Row
 
 PEERS_SCRIPT = Path(__file__).with_name("peers.py")
 # What pip installs for each peer, by the kind of device.
@@ -23,7 +23,7 @@ PACKAGES = {
 }
 
 
-def rows_of(command: list[str]) -> list[Row]:
+def rows_of(peer: str, command: list[str]) -> list[Row]:
     """Runs a program that prints JSON lines, and shows its progress."""
     rows = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -32,7 +32,7 @@ def rows_of(command: list[str]) -> list[Row]:
                 rows.append(json.loads(line))
                 print(line, end="", file=sys.stderr, flush=True)
     if process.returncode != 0:
-        print(f"{' '.join(command)} ended with status {process.returncode}", file=sys.stderr)
+        rows.append({"workload": "the run", "peer": peer, "failed": f"exit status {process.returncode}"})
     return rows
 
 
@@ -43,15 +43,16 @@ def install(package: str) -> bool:
     return subprocess.run([sys.executable, "-m", "pip", "install", "-q", package], check=False).returncode == 0
 
 
-def time_peer(peer: str, kind: str, only: list[str], saved: str) -> list[Row]:
-    """The peer's agreement with the values that Kiln saved, and its times."""
+def run_peer(peer: str, kind: str, only: list[str], saved: str, timing: bool) -> list[Row]:
+    """The peer's agreement with the values that Kiln saved and, if asked for, its times."""
     package = PACKAGES[kind][peer]
     if not install(package):
         print(f"{peer} is left out: {package} could not be installed", file=sys.stderr)
         return []
     command = [sys.executable, str(PEERS_SCRIPT), peer, "--device", kind, "--only", ",".join(only)]
     version = metadata.version(package.partition("[")[0])
-    return [row | {"version": version} for row in rows_of([*command, "--against", saved]) + rows_of(command)]
+    rows = rows_of(peer, [*command, "--against", saved]) + (rows_of(peer, command) if timing else [])
+    return [row | {"version": version} for row in rows]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -61,6 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", help="workloads, with commas between")
     parser.add_argument("--peers", type=lambda names: names.split(","), help="numpy, cupy, torch, torch-compile, jax")
     parser.add_argument("--no-unfused", action="store_true", help="skip Kiln's unfused runs")
+    parser.add_argument("--no-timing", dest="timing", action="store_false", help="only compare the values")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for the results")
     return parser.parse_args()
 
@@ -71,22 +73,22 @@ def main() -> int:
     kiln += ["--device", args.device] if args.device else []
     kiln += ["--only", f"{args.only},copy"] if args.only else []
     with tempfile.TemporaryDirectory() as saved:
-        checked = rows_of([*kiln, "--scale", "check", "--no-timing", "--no-unfused", "--save", saved])
-        if not checked:
+        checked = rows_of(KILN, [*kiln, "--scale", "check", "--no-timing", "--no-unfused", "--save", saved])
+        if "gpu" not in checked[0]:  # it did not start, and has said why
             return 1
         kind = "gpu" if checked[0]["gpu"] else "cpu"
         peers = args.peers or PACKAGES[kind]
         if unknown := set(peers) - set(PACKAGES[kind]):
             sys.exit(f"The peers on a {kind.upper()} are {', '.join(PACKAGES[kind])}, not {', '.join(unknown)}.")
         rows = [row for row in checked if "failed" in row]
-        rows += rows_of(kiln + (["--no-unfused"] if args.no_unfused else []))
-        finished = any(row["workload"] == report.COPY for row in rows)
+        if args.timing:
+            rows += rows_of(KILN, kiln + (["--no-unfused"] if args.no_unfused else []))
         for peer in peers:
-            rows += time_peer(peer, kind, [row["workload"] for row in checked], saved)
+            rows += run_peer(peer, kind, [row["workload"] for row in checked], saved, args.timing)
 
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return 0 if report.write(rows, args.out) and finished else 1
+    return 0 if report.write(rows, args.out) else 1
 
 
 if __name__ == "__main__":

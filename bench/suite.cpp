@@ -1,5 +1,7 @@
 #include "suite.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -62,6 +64,12 @@ class EmptyCaches {
   std::string folder_ = std::filesystem::temp_directory_path() / "kiln-bench-XXXXXX";
 };
 
+/// Makes glibc reuse large blocks, as peers.py does. Otherwise the checks are mostly page faults.
+void keep_freed_memory() {
+  mallopt(M_TRIM_THRESHOLD, -1);
+  mallopt(M_MMAP_MAX, 0);
+}
+
 Scale scale_named(const std::string& name) {
   return name == "gpu" ? Scale::gpu : name == "cpu" ? Scale::cpu : Scale::check;
 }
@@ -75,6 +83,7 @@ std::vector<std::string> workload_names() {
 }
 
 bool run_suite(const Settings& settings) {
+  keep_freed_memory();
   const EmptyCaches caches;
   const kl::Device device =
       settings.device.empty() ? kl::current_device() : kl::device(settings.device);
@@ -97,7 +106,6 @@ bool run_suite(const Settings& settings) {
       trial.fail(error.what());
     }
     all_right = all_right && !trial.failed();
-    device.trim();
   }
   return all_right;
 }

@@ -16,9 +16,9 @@ int main(int argc, char** argv) try {
                             {"--picture", &picture, "A .png or .svg file"}});
 
   const example::Bounds view{.left = -2.2, .right = 0.8, .bottom = -1.2, .top = 1.2};
-  const auto rounds =
-      example::escape_times(kl::linspace<double>(view.left, view.right, width),
-                            kl::linspace<double>(view.bottom, view.top, width * 4 / 5), int(limit));
+  const auto x = kl::linspace<double>(view.left, view.right, width, {.endpoint = false});
+  const auto y = kl::linspace<double>(view.bottom, view.top, width * 4 / 5, {.endpoint = false});
+  const auto rounds = example::escape_times(x, y, int(limit));
   kl::eval(rounds);
 
   const auto inside = rounds == limit;

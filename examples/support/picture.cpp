@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iomanip>
 #include <iostream>
 #include <memory>
 #include <numbers>
@@ -33,7 +34,7 @@ std::vector<double> ticks(double low, double high) {
 
 std::string to_text(double number) {
   std::ostringstream text;
-  text << number;
+  text << std::setprecision(8) << number;
   return text.str();
 }
 
