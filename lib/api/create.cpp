@@ -87,7 +87,7 @@ Handle spaced(double start, double stop, std::int64_t n, bool endpoint) {
   const Handle index = iota(n);
   const Handle position = cast(index, DType::f64);
   const bool underflows = step == 0 && stop != start;
-  const Handle values =
+  Handle values =
       (underflows ? position / real(intervals) * real(stop - start) : position * real(step)) +
       real(start);
   if (!endpoint || n < 2) return values;

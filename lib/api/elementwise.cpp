@@ -10,7 +10,8 @@ namespace {
 using Operands = std::array<Handle, 3>;
 
 Handle take(Term& term, DType type) {
-  return term.value ? cast(std::move(term.value), type) : scalar(term.number, type);
+  if (!term.value) return scalar(term.number, type);
+  return dtype(term.value) == type ? std::move(term.value) : cast(std::move(term.value), type);
 }
 
 Handle primitive(Op operation, Operands& operands) {
@@ -116,9 +117,9 @@ Handle compare_exactly(Function function, DType type, Term& a, Term& b) {
 }
 
 /// The type to which operand number `position` is converted.
-DType type_taken(Function function, DType type, std::size_t position, DType own) {
+DType type_taken(Function function, DType type, std::size_t position, const Term& term) {
   if (function == Function::where && position == 0) return DType::boolean;
-  return function == Function::ldexp && position == 1 ? own : type;
+  return function == Function::ldexp && position == 1 ? operand_type_of(term).dtype : type;
 }
 
 }  // namespace
@@ -161,8 +162,7 @@ Handle apply(Function function, Signature types, std::span<Term* const> operands
   }
   Operands converted;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    const DType own = operand_type_of(*operands[i]).dtype;
-    converted[i] = take(*operands[i], type_taken(function, types.operands, i, own));
+    converted[i] = take(*operands[i], type_taken(function, types.operands, i, *operands[i]));
   }
   return build(function, types, converted);
 }

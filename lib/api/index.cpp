@@ -63,7 +63,7 @@ void require_one_axis(std::string_view name, const Handle& x) {
 
 /// Whether `a` comes before `b` in the order of `sort`.
 Handle sorts_before(const Term& a, const Term& b) {
-  const Handle less = apply(Function::less, a, b);
+  Handle less = apply(Function::less, a, b);
   if (!is_float(promote(operand_type_of(a).dtype, operand_type_of(b).dtype))) return less;
   const auto is_nan = [](const Term& x) {
     return x.value ? isnan(x.value) : scalar(x.number.real != x.number.real, DType::boolean);
