@@ -46,8 +46,8 @@ template <Function function, class T, class A, class B>
 inline constexpr bool is_contractible<function, T, Expression<T, Function::multiply, A, B>> =
     (function == Function::add || function == Function::subtract) && is_float(dtype_of<T>);
 
-/// A larger temporary is recorded at once. Statements then share a few small types: a program of
-/// eighty operations builds in two thirds of the time that it takes with a limit of four.
+/// A larger temporary is recorded at once. Statements then share a few small types, and each
+/// distinct type costs time to build.
 inline constexpr int max_nested_operations = 1;
 
 /// Whether an operand is held as it is. Any other is held as a `Term`.
