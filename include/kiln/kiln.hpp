@@ -4,6 +4,7 @@
 
 #include "kiln/assignment.hpp"
 #include "kiln/axes.hpp"
+#include "kiln/conv.hpp"
 #include "kiln/create.hpp"
 #include "kiln/custom_op.hpp"
 #include "kiln/device.hpp"
@@ -20,6 +21,7 @@
 #include "kiln/npy.hpp"
 #include "kiln/operators.hpp"
 #include "kiln/options.hpp"
+#include "kiln/products.hpp"
 #include "kiln/random.hpp"
 #include "kiln/reduce.hpp"
 #include "kiln/scan.hpp"

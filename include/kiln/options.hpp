@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "kiln/detail/export.hpp"
@@ -19,6 +20,14 @@ struct Options {
   /// Whether what a device cannot run goes to the CPU, or else throws `DeviceError`. On. Binds at
   /// evaluation.
   std::optional<bool> fallback = std::nullopt;
+  /// Whether matrix products and convolutions may use vendors' libraries. On, unless
+  /// `KILN_LIBRARIES=0`. Binds when recorded.
+  std::optional<bool> libraries = std::nullopt;
+  /// Whether a library's algorithm is chosen by timing the candidates, once for each shape. Off.
+  /// Binds when recorded.
+  std::optional<bool> autotune = std::nullopt;
+  /// The most bytes of workspace that one call of a library may take. 1 GiB. Binds when recorded.
+  std::optional<std::int64_t> workspace_limit = std::nullopt;
 };
 
 namespace detail {
@@ -30,6 +39,9 @@ struct ActiveOptions {
   bool deterministic = false;
   bool tf32 = false;
   bool fallback = true;
+  bool libraries = true;
+  bool autotune = false;
+  std::int64_t workspace_limit = std::int64_t{1} << 30;
 };
 
 /// The options of this thread.

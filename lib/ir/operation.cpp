@@ -19,22 +19,27 @@ class Encoder {
   void operator()(const op::Transpose& o) { put(o.permutation); }
   void operator()(const op::Slice& o) { put(o.starts, o.steps); }
   void operator()(const op::Roll& o) { put(o.axis, o.shift); }
-  void operator()(const op::Strided& o) { put(o.strides, o.offset); }
+  void operator()(const op::Strided& o) { put(o.strides, o.offset, o.packed); }
   void operator()(const op::Pad& o) { put(o.before, o.mode); }
   void operator()(const op::Concatenate& o) { put(o.axis); }
   void operator()(const op::Gather& o) { put(o.checked); }
   void operator()(const op::Scatter& o) { put(o.mode, o.checked, o.unique, o.deterministic); }
   void operator()(const op::Update& o) { put(o.starts, o.steps); }
   void operator()(const op::Reduce& o) {
-    put(o.combiner, o.axes, o.keepdims, o.contract, o.in_order, o.arity, o.region);
+    put(o.combiner, o.axes, o.keepdims, o.contract, o.in_order, o.arity, o.region, o.of_product);
   }
   void operator()(const op::Scan& o) {
     put(o.combiner, o.axis, o.exclusive, o.in_order, o.arity, o.region);
   }
   void operator()(const op::Loop& o) { put(o.arity, o.condition, o.body); }
   void operator()(const op::Sort& o) { put(o.axis, o.descending); }
+  void operator()(const op::Matmul& o) { put(o.options); }
+  void operator()(const op::Conv& o) {
+    put(o.kind, o.strides, o.padding, o.padding_end, o.dilations, o.groups, o.flip, o.options);
+  }
   void operator()(const op::External& o) {
-    put(reinterpret_cast<std::uintptr_t>(o.definition.get()), o.results);
+    put(reinterpret_cast<std::uintptr_t>(o.definition.get()),
+        reinterpret_cast<std::uintptr_t>(o.routine.get()), o.results);
   }
   void operator()(const op::Result& o) { put(o.index); }
   template <class Op>
@@ -57,6 +62,9 @@ class Encoder {
     for (const T& item : list) field(item);
   }
   void field(const Type& type) { encode(type, words_); }
+  void field(const op::ProductOptions& o) {
+    put(o.tf32, o.libraries, o.autotune, o.workspace_limit);
+  }
   void field(const Node& node) {
     encode(node.operation, words_);
     put(node.type, node.operands);
@@ -80,6 +88,8 @@ bool is_view(const Operation& operation) {
   return is_one_of<op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Roll, op::Strided,
                    op::Pad>(operation);
 }
+
+bool is_product(const Operation& operation) { return is_one_of<op::Matmul, op::Conv>(operation); }
 
 bool is_tuple(const Operation& operation) {
   if (const auto* reduce = std::get_if<op::Reduce>(&operation)) return reduce->region != nullptr;

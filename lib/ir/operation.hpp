@@ -16,6 +16,7 @@
 namespace kiln::detail::ir {
 
 struct Graph;
+struct Routine;
 
 /// A closed function on single elements: a graph of rank-0 `Input`, `Constant`, `Map`, `Loop` and
 /// `Result` nodes. What a lambda captured, scalars too, arrives through its last inputs.
@@ -98,6 +99,8 @@ struct Roll {
 struct Strided {
   std::vector<std::int64_t> strides;
   std::int64_t offset = 0;
+  /// A pass wants it copied to memory in this order, for a kernel that reads it many times.
+  bool packed = false;
 };
 
 enum class PadMode : std::uint8_t { constant, edge, reflect, symmetric, wrap };
@@ -149,6 +152,8 @@ struct Reduce {
   bool in_order = false;  ///< every kernel that computes it must give the same bits
   std::uint32_t arity = 1;
   Region region;
+  /// It is what a `Matmul` or a `Conv` became: its operand is a product that is never stored.
+  bool of_product = false;
 };
 
 /// (x), or (a, b, initial) for a recurrence: all three broadcast to the result, `initial` with an
@@ -178,11 +183,46 @@ struct Sort {
   bool descending = false;
 };
 
-/// (x...) -> `results`: an operation that a user defined. Only the runtime knows its definition.
+/// How a `Matmul` or a `Conv` may be computed: the options that held when it was recorded.
+struct ProductOptions {
+  bool tf32 = false;
+  bool libraries = true;
+  bool autotune = false;
+  std::int64_t workspace_limit = std::int64_t{1} << 30;
+};
+
+/// (a[..., m, k], b[..., k, n]) -> [..., m, n], where the leading axes broadcast. All three have
+/// one type, which is not bool. 16-bit floats accumulate in f32.
+struct Matmul {
+  ProductOptions options;
+};
+
+/// Which of the three tensors of a convolution y = conv(x, w) is computed from the other two. Each
+/// is a derivative of the same trilinear form, so the gradients of any kind are the other kinds.
+enum class ConvKind : std::uint8_t {
+  forward,          ///< (x, w) -> y
+  backward_data,    ///< (y, w) -> x
+  backward_filter,  ///< (x, y) -> w
+};
+
+/// With x[n, c, i...], w[k, c / groups, t...] and y[n, k, o...], the tap t of output o meets
+/// i = o * stride + t * dilation - padding, or zero if that is outside x. Types are as for
+/// `Matmul`.
+struct Conv {
+  ConvKind kind = ConvKind::forward;
+  std::vector<std::int64_t> strides, padding, padding_end, dilations;  ///< for 1 to 3 spatial axes
+  std::int64_t groups = 1;
+  bool flip = false;  ///< the taps of w are taken in reverse
+  ProductOptions options;
+};
+
+/// (x...) -> `results`: an operation that a user defined, or a call of a vendor's library. Only the
+/// runtime knows its definition.
 struct External {
   std::string name;
   std::vector<Type> results;
   std::shared_ptr<const void> definition;
+  std::shared_ptr<const Routine> routine;  ///< in place of a definition, for a library
 };
 
 /// (tuple): one result of a node that has several.
@@ -196,10 +236,13 @@ using Operation =
     std::variant<op::Input, op::Scalar, op::Constant, op::Parameter, op::Iota, op::Random, op::Map,
                  op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Roll, op::Strided,
                  op::Pad, op::Concatenate, op::Gather, op::Scatter, op::Update, op::Reduce,
-                 op::Scan, op::Loop, op::Sort, op::External, op::Result>;
+                 op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv>;
 
 /// Whether it only picks elements of its first operand: `Reshape` to `Pad`.
 bool is_view(const Operation& operation);
+
+/// Whether it is a `Matmul` or a `Conv`.
+bool is_product(const Operation& operation);
 
 /// Whether it is read through `Result` nodes alone, even if it has one result: `Loop`, `Sort`,
 /// `External`, and a custom `Reduce` or `Scan`. Such a node carries the type of its first result.

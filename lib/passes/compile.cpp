@@ -10,6 +10,7 @@
 #include "passes/nest/nodes.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
+#include "passes/products/expand.hpp"
 #include "passes/sort/expand.hpp"
 
 namespace kiln::detail::passes {
@@ -34,11 +35,16 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
   return text;
 }
 
+/// The graph that is fused, with what only some targets need.
+ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
+  return expand_products(parallelize_scatters(optimize(graph, options.fuse), target), target);
+}
+
 }  // namespace
 
 ir::Program compile(const ir::Graph& graph, const ir::Target& target,
                     const CompileOptions& options) {
-  const ir::Graph optimized = parallelize_scatters(optimize(graph, options.fuse), target);
+  const ir::Graph optimized = prepare(graph, target, options);
   ir::Program program =
       assemble(optimized, fuse(optimized, target, options.fuse), target, options.donated);
   expand_sorts(program, target);
@@ -47,7 +53,7 @@ ir::Program compile(const ir::Graph& graph, const ir::Target& target,
 
 std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
                             const CompileOptions& options) {
-  const ir::Graph optimized = parallelize_scatters(optimize(graph, options.fuse), target);
+  const ir::Graph optimized = prepare(graph, target, options);
   const Fusion fusion = fuse(optimized, target, options.fuse);
   const ir::NodePrinter printer(optimized);
   std::string text;

@@ -90,7 +90,7 @@ class Retention {
     }
     // These are written to memory in any case.
     return std::holds_alternative<op::Scatter>(node.operation) ||
-           std::holds_alternative<op::Sort>(node.operation) ||
+           std::holds_alternative<op::Sort>(node.operation) || ir::is_product(node.operation) ||
            std::holds_alternative<op::External>(node.operation);
   }
 

@@ -48,5 +48,7 @@ Results run(const op::Reduce& reduce, const Type& type, Operands operands);
 Results run(const op::Scan& scan, const Type& type, Operands operands);
 Results run(const op::Loop& loop, const Type& type, Operands operands);
 Results run(const op::Sort& sort, const Type& type, Operands operands);
+Results run(const op::Matmul& matmul, const Type& type, Operands operands);
+Results run(const op::Conv& conv, const Type& type, Operands operands);
 
 }  // namespace kiln::detail::ir::interpreter

@@ -60,6 +60,10 @@ std::vector<Spelling> make_spellings() {
       {"scan.custom", Scan{Combiner::custom}},
       {"loop", Loop{}},
       {"sort", Sort{}},
+      {"matmul", Matmul{}},
+      {"conv.forward", Conv{ConvKind::forward}},
+      {"conv.backward_data", Conv{ConvKind::backward_data}},
+      {"conv.backward_filter", Conv{ConvKind::backward_filter}},
       {"external", External{}},
       {"result", Result{}},
   };
@@ -78,6 +82,7 @@ int flavour(const Operation& operation) {
   if (const auto* s = std::get_if<op::Scatter>(&operation)) return static_cast<int>(s->mode);
   if (const auto* r = std::get_if<op::Reduce>(&operation)) return static_cast<int>(r->combiner);
   if (const auto* s = std::get_if<op::Scan>(&operation)) return static_cast<int>(s->combiner);
+  if (const auto* conv = std::get_if<op::Conv>(&operation)) return static_cast<int>(conv->kind);
   return 0;
 }
 
@@ -132,6 +137,16 @@ struct Attributes {
   List operator()(op::Sort& o) {
     return {{"axis", required, &o.axis}, {"descending", optional, &o.descending}};
   }
+  List operator()(op::Matmul& o) { return with_options({}, o.options); }
+  List operator()(op::Conv& o) {
+    return with_options({{"strides", required, &o.strides},
+                         {"padding", required, &o.padding},
+                         {"padding_end", required, &o.padding_end},
+                         {"dilations", required, &o.dilations},
+                         {"groups", optional, &o.groups},
+                         {"flip", optional, &o.flip}},
+                        o.options);
+  }
   List operator()(op::External& o) { return {{"name", required, &o.name}}; }
   List operator()(op::Result& o) { return {{"number", positional, &o.index}}; }
   List operator()(op::Iota& /*none*/) { return {}; }
@@ -141,6 +156,13 @@ struct Attributes {
   List operator()(op::Broadcast& /*none*/) { return {}; }
   List operator()(op::Loop& /*none*/) { return {}; }
 
+  static List with_options(List list, op::ProductOptions& o) {
+    list.push_back({"tf32", optional, &o.tf32});
+    list.push_back({"libraries", optional, &o.libraries});
+    list.push_back({"autotune", optional, &o.autotune});
+    list.push_back({"workspace_limit", optional, &o.workspace_limit});
+    return list;
+  }
   static List window(std::vector<std::int64_t>& starts, std::vector<std::int64_t>& steps) {
     return {{"starts", required, &starts}, {"steps", required, &steps}};
   }

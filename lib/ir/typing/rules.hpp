@@ -72,6 +72,9 @@ Type rule(const Use& use, const op::Scan& scan);
 Type rule(const Use& use, const op::Loop& loop);
 Type rule(const Use& use, const op::Sort& sort);
 
+Type rule(const Use& use, const op::Matmul& matmul);
+Type rule(const Use& use, const op::Conv& conv);
+
 }  // namespace kiln::detail::ir::typing
 
 /// Lets messages name types without the cost of printing them when nothing is wrong.

@@ -77,7 +77,10 @@ class UnitFinder {
           weight[id] += weight[operand] + 1;
           leaves_[id] += leaves_[operand];
         }
-        if (weight[id] <= max_view_weight && leaves_[id] <= 4) continue;
+        const auto* strided = node.as<ir::op::Strided>();
+        const bool packed = strided != nullptr && strided->packed;
+        if (packed) require(id);
+        if (!packed && weight[id] <= max_view_weight && leaves_[id] <= 4) continue;
         result_.stored[id] = true;
         weight[id] = 0;
         leaves_[id] = 1;
@@ -100,7 +103,10 @@ class UnitFinder {
 
   [[nodiscard]] bool joins_reader(NodeId id) const {
     const std::size_t unit = reader_[id];
-    return fuse_ && unit < several && graph_[id].is<ir::op::Map>() && !is_free(graph_[id]) &&
+    if (unit >= several) return false;
+    const auto* reduce = graph_[result_.units[unit].root].as<ir::op::Reduce>();
+    const bool wanted = fuse_ || (reduce != nullptr && reduce->of_product);
+    return wanted && graph_[id].is<ir::op::Map>() && !is_free(graph_[id]) &&
            !result_.required[id] && result_.units[unit].members.size() < max_members &&
            unit_leaves_[unit] + leaves_of(graph_[id]) <= max_leaves;
   }

@@ -109,6 +109,7 @@ class Lowering {
       return {out_.add(node.operation, node.type, flatten(operands))};
     }
     if (const auto* map = node.as<op::Map>()) return elementwise(map->op, node.type, operands);
+    if (is_product(node.operation)) return bilinear(node, operands[0], operands[1]);
     const auto* reduce = node.as<op::Reduce>();
     const auto* scan = node.as<op::Scan>();
     if (reduce != nullptr && reduce->combiner == Combiner::prod) {
@@ -131,6 +132,14 @@ class Lowering {
       planes.push_back(out_.add(operation, {real_type(type.dtype), type.shape}, std::move(ids)));
     }
     return planes;
+  }
+
+  /// A complex matrix product or convolution is four real ones.
+  Planes bilinear(const Node& node, const Planes& a, const Planes& b) {
+    const auto times = [&](NodeId x, NodeId y) {
+      return value(out_.add(node.operation, {real_type(node.type.dtype), node.type.shape}, {x, y}));
+    };
+    return {(times(a[0], b[0]) - times(a[1], b[1])).id, (times(a[0], b[1]) + times(a[1], b[0])).id};
   }
 
   Planes input(const Node& node) {

@@ -43,6 +43,7 @@ std::optional<NodeId> replace(Graph& out, Node& node) {
   if (const auto* reduce = node.as<op::Reduce>()) {
     return filled(out, type, identity(reduce->combiner, part));
   }
+  if (is_product(node.operation)) return filled(out, type, {part, 0});
   if (node.is<op::Pad>()) return broadcast(out, node.operands[1], type.shape);
   if (node.is<op::Concatenate>()) std::erase_if(node.operands, is_empty);
   if (node.is<op::Concatenate>() && node.operands.size() > 1) return {};

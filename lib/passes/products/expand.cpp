@@ -1,0 +1,209 @@
+#include "passes/products/expand.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "ir/products.hpp"
+#include "ir/support.hpp"
+#include "passes/products/views.hpp"
+#include "passes/simplify/dead_code.hpp"
+#include "passes/simplify/rewrite.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using namespace formula;
+using ir::op::Conv;
+using ir::op::ConvKind;
+
+/// A loop of a contraction, and its step through the row-major elements of each factor.
+struct Axis {
+  std::int64_t extent = 1, in_a = 0, in_b = 0;
+};
+using Loops = std::vector<Axis>;
+
+/// The products of `a` and `b`, summed over some loops. The result has an axis for each other one.
+Value contract(Value a, Value b, Loops kept, const Loops& summed) {
+  ir::op::Reduce sum{.of_product = true};
+  Shape result;
+  for (const Axis& axis : kept) result.push_back(axis.extent);
+  for (const Axis& axis : summed) {
+    sum.axes.push_back(std::ssize(kept));
+    kept.push_back(axis);
+  }
+  Shape shape;
+  Integers in_a;
+  Integers in_b;
+  for (const Axis& axis : kept) {
+    shape.push_back(axis.extent);
+    in_a.push_back(axis.in_a);
+    in_b.push_back(axis.in_b);
+  }
+  const Value left = strided(a, shape, in_a);
+  const Value terms = left * strided(b, shape, in_b);
+  return {a.graph, a.graph->add(sum, {a.dtype(), result}, {terms.id})};
+}
+
+/// The step of an operand along the axis that is `back` from the end of what it broadcasts to.
+std::int64_t step_from_end(const Shape& shape, std::size_t back) {
+  if (back > shape.size() || shape[shape.size() - back] == 1) return 0;
+  return ir::row_major_strides(shape)[shape.size() - back];
+}
+
+Value matmul(Value a, Value b, const Shape& result) {
+  const std::int64_t depth = shape_of(a).back();
+  const std::int64_t columns = result.back();
+  const std::int64_t rows = result[result.size() - 2];
+  Shape batch(std::span(result.begin(), result.size() - 2));
+  if (result.size() == max_rank) {  // there is no room for the axis that is summed
+    const auto flattened = [&](Value x, std::int64_t height, std::int64_t width) {
+      Shape whole = batch;
+      whole.push_back(height);
+      whole.push_back(width);
+      x.id = broadcast(*x.graph, x.id, whole);
+      return reshape(x, {ir::element_count(batch), height, width});
+    };
+    a = flattened(a, rows, depth);
+    b = flattened(b, depth, columns);
+    batch = ir::element_count(batch);
+  }
+  Loops kept;
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    const std::size_t back = batch.size() + 2 - axis;
+    kept.push_back(
+        {batch[axis], step_from_end(shape_of(a), back), step_from_end(shape_of(b), back)});
+  }
+  kept.push_back({rows, depth, 0});
+  kept.push_back({columns, 0, 1});
+  return contract(a, b, kept, {{depth, 1, columns}});
+}
+
+/// x with the zeros that the windows of a convolution cover.
+Value padded(const Conv& conv, Value x, const Shape& w, const Shape& y) {
+  Shape shape = shape_of(x);
+  Integers starts(2);
+  for (std::size_t i = 0; i < conv.strides.size(); ++i) {
+    const std::int64_t last =
+        ((y[i + 2] - 1) * conv.strides[i]) + ((w[i + 2] - 1) * conv.dilations[i]);
+    starts.push_back(-conv.padding[i]);
+    shape[i + 2] = std::max(last + 1, shape[i + 2] + conv.padding[i]);
+  }
+  return crop(x, starts, shape);
+}
+
+/// A cross-correlation that gives the shape `y`. Its padding may be negative.
+Value forward(const Conv& conv, Value x, Value w, const Shape& y) {
+  const Shape filter = shape_of(w);
+  x = padded(conv, x, filter, y);
+  const Integers in_x = ir::row_major_strides(shape_of(x));
+  const Integers in_w = ir::row_major_strides(filter);
+  const std::int64_t outputs = filter[0] / conv.groups;
+  Loops kept{{y[0], in_x[0], 0},
+             {conv.groups, filter[1] * in_x[1], outputs * in_w[0]},
+             {outputs, 0, in_w[0]}};
+  Loops summed{{filter[1], in_x[1], in_w[1]}};
+  for (std::size_t i = 0; i < conv.strides.size(); ++i) {
+    kept.push_back({y[i + 2], conv.strides[i] * in_x[i + 2], 0});
+    summed.push_back({filter[i + 2], conv.dilations[i] * in_x[i + 2], in_w[i + 2]});
+  }
+  return reshape(contract(x, w, kept, summed), y);
+}
+
+Value backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
+  const Shape result = shape_of(y);
+  x = padded(conv, x, w, result);
+  const Integers in_x = ir::row_major_strides(shape_of(x));
+  const Integers in_y = ir::row_major_strides(result);
+  const std::int64_t outputs = w[0] / conv.groups;
+  Loops kept{
+      {conv.groups, w[1] * in_x[1], outputs * in_y[1]}, {outputs, 0, in_y[1]}, {w[1], in_x[1], 0}};
+  Loops summed{{result[0], in_x[0], in_y[0]}};
+  for (std::size_t i = 0; i < conv.strides.size(); ++i) {
+    kept.push_back({w[i + 2], conv.dilations[i] * in_x[i + 2], 0});
+    summed.push_back({result[i + 2], conv.strides[i] * in_x[i + 2], in_y[i + 2]});
+  }
+  return reshape(contract(x, y, kept, summed), w);
+}
+
+/// The filter with `dilation` - 1 zeros after each tap of an axis.
+Value spread_taps(Value w, std::size_t axis, std::int64_t dilation) {
+  Shape shape = shape_of(w);
+  const std::int64_t inner = ir::row_major_strides(shape)[axis];
+  const std::int64_t outer = ir::element_count(shape) / inner;
+  shape[axis] *= dilation;
+  return reshape(crop(reshape(w, {outer, 1, inner}), Integers(3), {outer, dilation, inner}), shape);
+}
+
+/// Position s q + r of the padded x meets only the taps s u + r, and those at y[q - u]. So each
+/// phase r is a channel of a convolution of y with a stride of 1, and the phases are interleaved.
+Value backward_data(const Conv& conv, Value y, Value w, const Shape& x) {
+  const std::size_t axes = conv.strides.size();
+  Conv plain{.strides = Integers(axes, 1), .dilations = conv.dilations, .groups = conv.groups};
+  for (std::size_t i = 0; i < axes; ++i) {
+    if (conv.strides[i] == 1 || conv.dilations[i] == 1) continue;
+    w = spread_taps(w, i + 2, std::exchange(plain.dilations[i], 1));
+  }
+  Shape whole = shape_of(w);  // with a whole number of taps in each phase
+  const std::int64_t phases = ir::element_count(conv.strides);
+  Shape split{conv.groups, whole[0] / conv.groups, whole[1]};
+  Shape filter{x[1] * phases, split[1]};
+  Shape result{x[0], x[1] * phases};
+  Shape apart{x[0], x[1]};
+  Shape joined = apart;
+  Integers to_filter{0, 2};
+  Integers to_joined{0, 1};
+  Integers starts(2);
+  for (std::size_t i = 0; i < axes; ++i) {
+    const std::int64_t stride = conv.strides[i];
+    const std::int64_t taps = ceil_div(whole[i + 2], stride);
+    whole[i + 2] = taps * stride;
+    split.push_back(taps);
+    split.push_back(stride);
+    filter.push_back(taps);
+    to_filter.push_back(static_cast<std::int64_t>(4 + (2 * i)));
+    plain.padding.push_back(((taps - 1) * plain.dilations[i]) - (conv.padding[i] / stride));
+    starts.push_back(conv.padding[i] % stride);
+    result.push_back(ceil_div(starts.back() + x[i + 2], stride));
+    apart.push_back(stride);
+    joined.push_back(result.back() * stride);
+    to_joined.push_back(static_cast<std::int64_t>(2 + axes + i));
+    to_joined.push_back(static_cast<std::int64_t>(2 + i));
+  }
+  to_filter.push_back(1);
+  for (std::size_t i = 0; i < axes; ++i) {
+    to_filter.push_back(static_cast<std::int64_t>(3 + (2 * i)));
+    apart.push_back(result[i + 2]);
+  }
+  w = reshape(transpose(reshape(crop(w, Integers(axes + 2), whole), split), to_filter), filter);
+  const Value by_phase = forward(plain, y, flip(w, 2), result);
+  if (phases == 1) return by_phase;
+  return crop(reshape(transpose(reshape(by_phase, apart), to_joined), joined), starts, x);
+}
+
+Value convolution(const Conv& conv, Value a, Value b, const Shape& result) {
+  const auto oriented = [&](Value w) { return conv.flip ? flip(w, 2) : w; };
+  if (conv.kind == ConvKind::forward) return forward(conv, a, oriented(b), result);
+  if (conv.kind == ConvKind::backward_data) return backward_data(conv, a, oriented(b), result);
+  return oriented(backward_filter(conv, a, b, result));
+}
+
+std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node) {
+  if (!ir::is_product(node.operation)) return std::nullopt;
+  const auto& [dtype, shape] = node.type;
+  const DType working = is_half(dtype) ? DType::f32 : dtype;
+  const Value a = convert(ScalarOp::cast, {&out, node.operands[0]}, working);
+  const Value b = convert(ScalarOp::cast, {&out, node.operands[1]}, working);
+  const auto* conv = node.as<Conv>();
+  const Value sums = conv != nullptr ? convolution(*conv, a, b, shape) : matmul(a, b, shape);
+  return convert(ScalarOp::cast, reshape(sums, shape), dtype).id;
+}
+
+}  // namespace
+
+ir::Graph expand_products(ir::Graph graph, const ir::Target& /*target*/) {
+  if (std::ranges::none_of(graph.nodes, ir::is_product, &ir::Node::operation)) return graph;
+  return remove_dead_code(rewrite(graph, expand));
+}
+
+}  // namespace kiln::detail::passes
