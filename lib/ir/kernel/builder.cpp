@@ -204,6 +204,7 @@ Value Builder::lane_ids(Type type) { return pure({Opcode::lane_ids, type}); }
 
 Value Builder::extract(Value vector, int lane) {
   if (lanes(vector) == 1) return vector;
+  if (code_[vector].opcode == Opcode::splat) return code_[vector].operands[0];
   return pure({Opcode::extract, {type(vector).element}, {vector}, lane});
 }
 

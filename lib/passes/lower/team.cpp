@@ -31,6 +31,9 @@ Team::Team(Context& context) : context_(context), b_(context.b) {
   if (!sweep_first) sweep_thread = take(schedule.sweep.threads);
 }
 
+// Only the row preset lays its teams along whole warps, even if another's members are neighbours.
+bool Team::can_shuffle() const { return context_.schedule.preset == Preset::row; }
+
 Value Team::lane() { return b_.remainder(b_.thread_id(), context_.target.warp_size); }
 
 Values Team::shuffle(Values state, Value lane) {
@@ -84,7 +87,7 @@ Values Team::reduce(const Combination& combination, Values state, const Tiling& 
     for (Value& part : upper) part = slice_lanes(b_, part, half, half);
     state = combination.merge(state, upper);
   }
-  const int in_warp = unit_ == 1 ? std::min(tiling.threads, context_.target.warp_size) : 1;
+  const int in_warp = can_shuffle() ? std::min(tiling.threads, context_.target.warp_size) : 1;
   for (int half = in_warp / 2; half > 0; half /= 2) {
     const Value partner = b_.compute(ScalarOp::bit_xor, {lane(), b_.integer(DType::i32, half)});
     state = combination.merge(state, shuffle(state, partner));
@@ -97,7 +100,7 @@ Values Team::reduce(const Combination& combination, Values state, const Tiling& 
 
 Team::Prefix Team::scan_stripe(const Combination& combination, Values state, const Tiling& tiling) {
   const bool simd = tiling.lanes > 1;
-  if (!simd && unit_ > 1) return {{}, std::move(state)};
+  if (!simd && !can_shuffle()) return {{}, std::move(state)};
   const int width = simd ? tiling.lanes : tiling.stripe_threads();
   if (width == 1) return {{}, std::move(state)};
   const Value place = simd ? b_.lane_ids({DType::i32, width}) : b_.remainder(lane(), width);
@@ -129,7 +132,7 @@ Team::Prefix Team::scan_stripe(const Combination& combination, Values state, con
 
 Team::Prefix Team::scan_stripes(const Combination& combination, Values state,
                                 const Tiling& tiling) {
-  const int stripe = unit_ > 1 ? 1 : tiling.stripe_threads();
+  const int stripe = can_shuffle() ? tiling.stripe_threads() : 1;
   return exchange(combination, std::move(state), unit_ * stripe, tiling.threads / stripe);
 }
 

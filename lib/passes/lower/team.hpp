@@ -34,6 +34,7 @@ class Team {
  private:
   Prefix exchange(const Combination& combination, Values state, int unit, int count);
   Values shuffle(Values state, Value lane);
+  [[nodiscard]] bool can_shuffle() const;
   Value lane();
   kernel::Access mailbox(std::size_t part, Value value);
 

@@ -77,6 +77,7 @@ std::string check_random_graphs(int count, const Engine& engine) {
     const std::string failure = report(graph, engine);
     if (failure.empty()) continue;
     failures += fmt::format("\nKILN_RANDOM_SEED={}: {}", seed, failure);
+    announce(fmt::format("seed {} fails\n", seed));  // in case a later one crashes
     ++failed;
   }
   return failures;
