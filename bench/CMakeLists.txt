@@ -7,8 +7,11 @@ add_executable(kiln-bench ${sources})
 target_include_directories(kiln-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln-bench PRIVATE
   kiln::kiln kiln_settings benchmark::benchmark CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX)
+add_executable(kiln-sweep sweep/main.cpp)
+target_link_libraries(kiln-sweep PRIVATE kiln::kiln kiln_settings CLI11::CLI11 fmt::fmt)
+
 # Optimising CLI11 triples its build time.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp sweep/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(BUILD_TESTING)
   kiln_test(bench kiln-bench --scale check --no-timing)

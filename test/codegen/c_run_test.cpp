@@ -50,7 +50,8 @@ bool agree(const Row& row, ir::Literal actual, ir::Literal expected) {
   const double e = expected.as_double();
   if (std::isnan(a) || std::isnan(e)) return std::isnan(a) && std::isnan(e);
   if (a == e) return row.either_zero;
-  if (row.exact || std::isinf(a) || std::isinf(e)) return false;
+  if (row.exact) return false;
+  // Infinity is one step past the largest value, which CUDA's hypot may round up to it.
   constexpr std::uint64_t most_ulps = 16;  // the loosest bound in the OpenCL specification
   return std::max(actual.bits, expected.bits) - std::min(actual.bits, expected.bits) <= most_ulps;
 }

@@ -151,7 +151,7 @@ class PtxAccess {
   }
 
   [[nodiscard]] std::string suffix() const {
-    std::string text = place_.access.streaming ? ".global.cs" : ".global";
+    std::string text = place_.access.streaming ? ".global.L1::no_allocate" : ".global";
     if (place_.access.ordering != Ordering::plain) text = fmt::format(".{}.gpu.global", hint());
     if (words_.count > 1) text += fmt::format(".v{}", words_.count);
     return fmt::format("{}.u{}", text, 8 * size_of(words_.word));

@@ -255,17 +255,25 @@ Value Builder::variable(Value initial) {
   return effect({Opcode::variable, type(initial), {initial}});
 }
 
-Value Builder::get(Value variable) { return effect({Opcode::get, type(variable), {variable}}); }
+Value Builder::get(Value variable) {
+  const auto [known, added] = contents_.try_emplace(variable, no_value);
+  if (added) known->second = effect({Opcode::get, type(variable), {variable}});
+  return known->second;
+}
 
 void Builder::set(Value variable, Value value) {
-  effect({Opcode::set, type(variable), {variable, splat(value, lanes(variable))}});
+  value = splat(value, lanes(variable));
+  effect({Opcode::set, type(variable), {variable, value}});
+  contents_[variable] = value;
 }
 
 // A block joins its parent only when it closes, so what is hoisted meanwhile lands before it.
 void Builder::block(Instruction opener, const std::function<void(Value)>& body) {
   blocks_.push_back({static_cast<Value>(code_.size())});
+  contents_.clear();
   body(effect(std::move(opener)));
   effect({Opcode::end});
+  contents_.clear();
   const Block closed = std::move(blocks_.back());
   blocks_.pop_back();
   blocks_.back().code.insert(blocks_.back().code.end(), closed.code.begin(), closed.code.end());
@@ -291,6 +299,7 @@ void Builder::if_then(Value condition, const Body& then, const Body& otherwise) 
     then();
     if (!otherwise) return;
     blocks_.back().opener = effect({Opcode::else_begin});
+    contents_.clear();
     otherwise();
   });
 }

@@ -119,6 +119,7 @@ class Builder {
   std::vector<Home> homes_;
   std::vector<Block> blocks_;
   std::unordered_map<Instruction, Value, Hash> known_;
+  std::unordered_map<Value, Value> contents_;  ///< of variables, since the last branch or loop
 };
 
 }  // namespace kiln::detail::kernel

@@ -66,6 +66,7 @@ class KernelWriter {
   Span sweep_span(ir::Var var, int depth);
   void start_folds(const Scope& scope, Points& rows, Sweep& sweep);
   void write_steps(const Scope& scope, Points& rows, Sweep& sweep, const Span& span);
+  void prefetch_next_row(const Scope& scope, Points& points);
   void write_blocks(const Scope& scope, Points& rows, Sweep& sweep, std::int64_t block);
   void finish_folds(const Scope& scope, Points& rows, Sweep& sweep);
   std::vector<Values> load_states(TermId id, Points& rows, Value mask, bool written);

@@ -77,22 +77,22 @@ Values look_back(Context& context, Team& team, const Combination& combination, c
   const kernel::Access access{.array = context.array(split.states.at(scan)[0], true),
                               .ordering = kernel::Ordering::relaxed};
   const Value chunks = context.count(split.count);
-  const auto entry = [&](int level, Value node) {
-    const Value line = b.add(b.mul(row, context.number(levels)), context.number(level));
+  const auto entry = [&](Value level, Value node) {
+    const Value line = b.add(b.mul(row, context.number(levels)), level);
     return b.mul(b.add(b.mul(line, chunks), node), context.number(words));
   };
 
   const Values prefix = make_variables(b, combination.identity(), 1);
   const Value lane = team.sweep_thread;
   b.if_then(b.less(lane, context.number(fan_in)), [&] {
-    Values own = total;
-    Values before;
-    Value node = chunk;
-    Value publishes = b.equal(lane, context.number(0));
-    for (int level = 0; level < levels; ++level) {
-      const Values published = to_words(b, own);
+    const Values own = make_variables(b, total, 1);
+    const Value position = b.variable(chunk);
+    const Value is_last = b.variable(b.equal(lane, context.number(0)));
+    b.for_range(context.number(0), context.number(levels), context.number(1), [&](Value level) {
+      const Value node = b.get(position);
+      const Values published = to_words(b, get_all(b, own));
       for (int i = 0; i < words; ++i)
-        b.store(access, entry(level, node), i, published[i], publishes);
+        b.store(access, entry(level, node), i, published[i], b.get(is_last));
 
       const Value digit = b.remainder(node, fan_in);
       const Value wants = b.less(lane, digit);
@@ -101,12 +101,11 @@ Values look_back(Context& context, Team& team, const Combination& combination, c
       const Values theirs =
           select_all(b, wants, from_words(b, arrived, state_types(term)), combination.identity());
       const Values siblings = team.scan_stripe(combination, theirs, {.threads = fan_in}).total;
-      own = combination.merge(siblings, own);
-      before = combination.merge(siblings, before);
-      publishes = b.both(publishes, b.equal(digit, context.number(fan_in - 1)));
-      node = b.quotient(node, fan_in);
-    }
-    set_all(b, prefix, before);
+      set_all(b, own, combination.merge(siblings, get_all(b, own)));
+      set_all(b, prefix, combination.merge(siblings, get_all(b, prefix)));
+      b.set(is_last, b.both(b.get(is_last), b.equal(digit, context.number(fan_in - 1))));
+      b.set(position, b.quotient(node, fan_in));
+    });
   });
   return team.broadcast(get_all(b, prefix));
 }

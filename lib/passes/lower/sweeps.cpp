@@ -10,7 +10,7 @@ namespace {
 constexpr std::int64_t block_steps = 1024;
 
 /// On the CPU each unrolled vector has its own state, so that steps do not wait for each other.
-int slots_for(const Tiling& tiling) { return tiling.lanes > 1 ? tiling.unroll : 1; }
+int slots_for(const Tiling& tiling) { return tiling.threads == 1 ? tiling.unroll : 1; }
 
 }  // namespace
 
@@ -78,27 +78,51 @@ void KernelWriter::start_folds(const Scope& scope, Points& rows, Sweep& sweep) {
       }
       for (int slot = 0; slot < slots_for(tiling); ++slot)
         running.slots.push_back(make_variables(b_, state, 1));
+      if (row > 0 && tiling.lanes == 1 && running.combination.counts_steps(0)) {
+        running.slots[0][0] = sweep.running[id][0].slots[0][0];  // and so one reciprocal serves all
+      }
       sweep.running[id].push_back(std::move(running));
     }
   }
+}
+
+void KernelWriter::prefetch_next_row(const Scope& scope, Points& points) {
+  std::vector<const Scope*> sweeps;
+  tree_.for_each_sweep([&](const Scope& sweep) { sweeps.push_back(&sweep); });
+  if (&scope != sweeps[1] || scope.var != sweeps[0]->var) return;
+  sweeps[0]->for_each_term([&](TermId id) {
+    const Term& term = nest_[id];
+    if (term.kind != Term::Kind::load || !nest_.inputs(id).empty()) return;
+    const std::int64_t row = context_.pool.slope(term.index, nest_.rows[2]).value_or(0);
+    if (row == 0) return;
+    for (Point& point : points) {
+      const Affine at = indexing_.evaluate(term.index, point);
+      if (at.stride != 1 || at.base == no_value || b_.lanes(at.base) > 1) return;
+      b_.prefetch(context_.array(term.buffer, false), b_.add(at.base, context_.size(row)),
+                  at.offset);
+    }
+  });
 }
 
 void KernelWriter::write_steps(const Scope& scope, Points& rows, Sweep& sweep, const Span& span) {
   for_each_tile(context_, indexing_, span, [&](const auto& coordinates, const Tiling& tiling) {
     sweep.tiling = tiling;
     Points points = points_within(rows, coordinates);
+    if (schedule_.prefetch) prefetch_next_row(scope, points);
     write_scope(scope, points, &sweep);
     for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
       const Value position = indexing_.value(coordinates[copy].at, tiling.lanes);
       for (const TermId id : scope.folds) {
-        for (std::size_t row = 0; row < sweep.running[id].size(); ++row) {
-          const auto& [combination, slots] = sweep.running[id][row];
+        // Rows may share a variable, so all read before any writes.
+        std::vector<std::pair<Values, Values>> updates;
+        for (const auto& [combination, slots] : sweep.running[id]) {
           const Values& slot = slots[copy % slots.size()];
           const Values state = get_all(b_, slot);
-          const Values next = combination.step(
-              state, combination.fed(points[(row * coordinates.size()) + copy]), position);
-          set_all(b_, slot, select_all(b_, coordinates[copy].valid, next, state));
+          const Values fed = combination.fed(points[(updates.size() * coordinates.size()) + copy]);
+          updates.emplace_back(slot, select_all(b_, coordinates[copy].valid,
+                                                combination.step(state, fed, position), state));
         }
+        for (const auto& [slot, next] : updates) set_all(b_, slot, next);
       }
     }
   });
@@ -125,8 +149,8 @@ void KernelWriter::write_blocks(const Scope& scope, Points& rows, Sweep& sweep,
     write_steps(scope, rows, sweep, part);
     for (const auto& [combination, slot, total] : pairs) {
       set_all(b_, total, combination->merge(get_all(b_, total), get_all(b_, slot)));
-      set_all(b_, slot, combination->identity());
     }
+    for (const auto& [combination, slot, total] : pairs) set_all(b_, slot, combination->identity());
   });
   for (const auto& [combination, slot, total] : pairs) set_all(b_, slot, get_all(b_, total));
 }

@@ -14,11 +14,8 @@ class TileWriter {
         extent_(context.pool.extent(span.var)) {}
 
   void write() {
-    const Tiling& tiling = span_.tiling;
     if (!span_.loops) {
       guarded_tile(span_.first);
-    } else if (tiling.threads > 1 || tiling.tile() == 1) {
-      loop(span_.first, span_.limit, tiling, [&](Value origin) { guarded_tile(origin); });
     } else {
       whole_tiles_then_rest();
     }
@@ -77,9 +74,15 @@ class TileWriter {
     b_.if_then(whole, [&] { tile(origin, tiling, false); }, [&] { tile(origin, tiling, true); });
   }
 
+  /// With no unrolling, so that the edge adds little code.
   void single_vectors(Value first, Value limit) {
-    const Tiling single{.lanes = span_.tiling.lanes};
-    loop(first, limit, single, [&](Value origin) { tile(origin, single, !divides(single.lanes)); });
+    Tiling single{.lanes = span_.tiling.lanes,
+                  .threads = span_.tiling.threads,
+                  .stripe = span_.tiling.stripe};
+    if (span_.in_vectors && single.threads > 1 && divides(span_.tiling.run))
+      single.run = span_.tiling.run;
+    loop(first, limit, single,
+         [&](Value origin) { tile(origin, single, !divides(single.tile())); });
   }
 
   void whole_tiles_then_rest() {

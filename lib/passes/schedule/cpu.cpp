@@ -68,7 +68,9 @@ class CpuScheduler {
   }
 
   void flat() {
-    const int most = profile_.has_loop ? 1 : tuned("unroll", 4);
+    // A tile that meets a stencil's edge takes the slow path, so short rows have small tiles.
+    const bool near_edges = profile_.is_stencil && at_.minor_extent < 4096;
+    const int most = profile_.has_loop || near_edges ? 1 : tuned("unroll", 4);
     schedule_.minor = {.lanes = lanes_for(at_.minor_extent),
                        .unroll = unroll_for(at_.minor_extent, profile_.row_size, most)};
     share_rows(profile_.has_loop ? group_elements / 16 : group_elements);
@@ -95,7 +97,8 @@ class CpuScheduler {
     // A scan costs a step for each doubling of the lanes, and one step with a row to each lane.
     const bool light_scan = profile_.outer.size <= 12 && length_ >= std::int64_t{4} * lanes_;
     if (profile_.has_scan) return light_scan;
-    return profile_.inner.extent == 0 && length_ > (jumps_across > 0 ? 16 : 64);
+    return profile_.inner.extent == 0 &&
+           length_ > (jumps_across > 0 ? unroll_limit_for(profile_, 1, nest_budget) : 64);
   }
 
   void row(int depth) {
@@ -114,8 +117,15 @@ class CpuScheduler {
     const int most = std::max(1, tuned("unroll", 4) / copies);
     schedule_.sweep = {.lanes = lanes_for(sweep.extent),
                        .unroll = unroll_for(sweep.extent, sweep.size / profile_.passes, most)};
-    schedule_.keep =
-        depth == 1 && profile_.passes > 1 && length_ * profile_.widest_value <= (64 << 10);
+    if (depth == 1 && profile_.passes > 1) {
+      const int vectors = power_of_two_for(ceil_div(length_, lanes_), 1 << 20);
+      const bool in_registers =
+          vectors <= copies_within(nest_budget / 2, sweep.size, at_.target.vector_registers / 4);
+      if (in_registers) schedule_.sweep.unroll = vectors;
+      schedule_.keep = !in_registers && length_ * profile_.widest_value <= (128 << 10);
+    }
+    schedule_.prefetch = schedule_.keep && length_ >= 512 && profile_.read_bytes >= (4 << 20) &&
+                         tuned("prefetch", 1) != 0;
     if (depth == 1) split_for(profile_.rows * (profile_.has_scan ? 4 : 1), split_elements / 8);
     share_rows(schedule_.chunk > 0 ? 1 : group_elements);
   }
@@ -139,6 +149,14 @@ class CpuScheduler {
     const bool inner_unrolled = profile_.inner.extent <= schedule_.unroll_limit;
     if (profile_.inner.extent > 0) run = inner_unrolled && !unrolled ? tuned("jam", 4) : 1;
     schedule_.sweep.run = run;
+    // A narrow matrix is crossed once. If that is one vector, its steps must not wait for each
+    // other.
+    const int vectors = power_of_two_for(ceil_div(at_.minor_extent, lanes_), 1 << 20);
+    const bool narrow = is_column && !unrolled && profile_.inner.extent == 0 &&
+                        vectors <= copies_within(body_budget, profile_.outer.size, 8);
+    if (narrow) schedule_.minor.unroll = vectors;
+    if (narrow && vectors == 1 && !profile_.in_order && !profile_.has_scan && run == 1)
+      schedule_.sweep.unroll = 4;
     if (!inner_unrolled && transposes)
       schedule_.serial_run = copies_within(body_budget, profile_.inner.size, lanes_);
 
@@ -157,6 +175,7 @@ class CpuScheduler {
     const std::int64_t row_groups = ceil_div(profile_.rows, schedule_.minor.tile());
     split_for(row_groups * (profile_.has_scan ? 8 : 1), 1024);
     share_rows(schedule_.chunk > 0 ? 1 : group_elements);
+    if (narrow) schedule_.minor_span = 0;
   }
 
   const Situation& at_;

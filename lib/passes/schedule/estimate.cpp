@@ -69,7 +69,8 @@ Estimate estimate(const ScheduledNest& scheduled, const ir::Target& target) {
       std::min<double>(static_cast<double>(profile.rows),
                        static_cast<double>(target.processors * schedule.minor.tile()));
   const double row_bytes = profile.read_bytes / static_cast<double>(profile.rows);
-  const bool cached = row_bytes * rows_in_flight <= static_cast<double>(target.cache_bytes);
+  const bool cached = profile.outer.extent <= schedule.sweep.tile() ||
+                      row_bytes * rows_in_flight <= static_cast<double>(target.cache_bytes);
 
   std::map<std::pair<BufferId, int>, double> moved;
   for (const Profile::Access& access : profile.accesses) {

@@ -24,8 +24,8 @@ class GpuScheduler {
 
   Schedule choose() {
     const auto cache = static_cast<double>(at_.target.cache_bytes);
-    schedule_.stream_loads =
-        profile_.read_bytes >= 2 * cache && !profile_.is_stencil && tuned("stream_loads", 0) != 0;
+    schedule_.stream_loads = profile_.read_bytes >= 2 * cache && !profile_.is_stencil &&
+                             tuned("stream_loads", profile_.has_gather ? 1 : 0) != 0;
     schedule_.stream_stores = profile_.written_bytes >= 2 * cache && tuned("stream_stores", 0) != 0;
     if (profile_.passes == 0) {
       at_.transposed ? tiled() : flat();
@@ -71,7 +71,7 @@ class GpuScheduler {
       minor.threads = std::min(group_, tuned("stencil_threads", 32));
       schedule_.major.threads = group_ / minor.threads;
       schedule_.major.run =
-          copies_within(nest_budget, minor.run * profile_.row_size, tuned("stencil_rows", 2));
+          copies_within(nest_budget, minor.run * profile_.row_size, tuned("stencil_rows", 1));
     } else if (profile_.rows >= 4 * full_ && !profile_.has_loop) {
       minor.unroll = tuned("unroll", unroll_for(32, minor.run, profile_.row_size));
     }
@@ -121,7 +121,9 @@ class GpuScheduler {
 
   /// Splits the sweep until the groups fill the device, in one wave where they can.
   void split_for(std::int64_t row_groups, int least_tiles) {
-    const std::int64_t wanted = full_ * tuned("waves", 4) / schedule_.group_size();
+    const std::int64_t wanted = full_ *
+                                tuned("half_waves", schedule_.preset == Preset::column ? 2 : 8) /
+                                2 / schedule_.group_size();
     const std::int64_t tiles = ceil_div(length_, schedule_.sweep.tile());
     std::int64_t splits = std::min(wanted / row_groups, tiles / least_tiles);
     if (profile_.has_scan)
@@ -135,7 +137,10 @@ class GpuScheduler {
   void column() {
     schedule_.preset = Preset::column;
     Tiling& minor = schedule_.minor;
-    minor.run = at_.minor_extent % vector_ == 0 ? run_along(at_.minor, 4 * profile_.outer.size) : 1;
+    const bool large = profile_.rows >= full_ * 16 / length_;
+    minor.run = large && at_.minor_extent % vector_ == 0
+                    ? run_along(at_.minor, 4 * profile_.outer.size)
+                    : 1;
     const std::int64_t columns = ceil_div(at_.minor_extent, minor.run);
     const bool many = columns >= full_ / 2 || length_ <= 16;
     minor.threads =
@@ -162,6 +167,8 @@ class GpuScheduler {
 
     if (depth == 1 && profile_.passes > 1) {
       resident_row(runs, size);
+    } else if (profile_.scans > 2) {
+      chained_scans(size);
     } else if (profile_.has_scan) {
       scanned_row(runs, size);
     } else {
@@ -169,7 +176,8 @@ class GpuScheduler {
     }
     // Shuffles need whole warps, and small groups cannot fill a multiprocessor.
     schedule_.minor.threads = std::max(1, std::min(group_, 128) / sweep.threads);
-    if (depth == 1 && !schedule_.look_back) {
+    if (depth == 1 && !schedule_.look_back &&
+        (profile_.scans <= 2 || profile_.rows * 8 < at_.target.processors)) {
       split_for(ceil_div(profile_.rows, schedule_.minor.tile()), 2);
     }
   }
@@ -205,6 +213,18 @@ class GpuScheduler {
       schedule_.look_back = true;
       schedule_.chunk = sweep.tile();
     }
+  }
+
+  /// Work, not traffic, is the limit. Long runs spread each exchange between threads over more
+  /// elements, and a large group stands in for a split, where every scan would wait in turn.
+  void chained_scans(int size) {
+    Tiling& sweep = schedule_.sweep;
+    sweep.run = std::max(sweep.run, tuned("chain_run", copies_within(nest_budget, size, 8)));
+    const int most = copies_within(at_.target.max_group_size, 1,
+                                   profile_.has_region ? group_ : tuned("chain_threads", 512));
+    const int filling = std::max(32, power_of_two_for(full_ / 2 / profile_.rows, most));
+    sweep.threads = power_of_two_for(ceil_div(length_, sweep.run), std::min(filling, most));
+    sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
   }
 
   void streamed_row(std::int64_t runs, int size, int depth) {

@@ -56,6 +56,9 @@ class Surveyor {
     }
     if (term.kind == Kind::load) access(term.buffer, term.index, false, scope, depth);
     profile_.has_random |= term.kind == Kind::philox;
+    profile_.has_gather |=
+        term.kind == Kind::load && nest_.inputs(id).size() > (term.mask != no_term ? 1U : 0U);
+    profile_.scans += term.kind == Kind::scan ? 1 : 0;
     profile_.has_loop |= term.kind == Kind::loop;
     if (term.kind == Kind::fold) note_sweep(*term.node->as<ir::op::Reduce>());
     if (term.kind == Kind::scan && term.var != no_var) {

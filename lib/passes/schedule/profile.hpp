@@ -44,12 +44,14 @@ struct Profile {
   std::int64_t rows = 1;
   int row_size = 0;  ///< instructions outside the sweeps
   int passes = 0;    ///< sweeps of the row
-  int streams = 0;   ///< large buffers that it reads
+  int scans = 0;
+  int streams = 0;  ///< large buffers that it reads
   double read_bytes = 0, written_bytes = 0;
   double operations = 0;
   int widest_access = 1;  ///< element bytes, among the large accesses
   int widest_value = 1;   ///< and among the values computed
   bool has_scan = false, has_random = false, has_loop = false, has_region = false;
+  bool has_gather = false;
   bool is_stencil = false;  ///< it reads one buffer at several positions
   bool in_order = false;    ///< a sweep must be serial
   bool can_split = false;   ///< the row is one sweep, which groups could share

@@ -131,7 +131,13 @@ ScheduledNest schedule_nest(Nest nest, const ir::Target& target, bool may_split)
   if (crossing && extent_of(nest, axes.back()) < lanes) crossing.reset();
 
   std::int64_t enough = INT64_MAX;
-  if (target.is_cpu()) enough = lanes;
+  if (target.is_cpu()) {
+    // A few lanes down the columns beat whole vectors of gathers.
+    const bool columns =
+        survey.passes > 0 && !axes.empty() &&
+        survey.strided_bytes(survey.outer.var) > survey.strided_bytes(axes.back().back());
+    enough = columns ? 2 : lanes;
+  }
   if (!target.is_cpu() && survey.is_stencil && survey.passes == 0) enough = 128;
   nest = nest.regrouped(crossing ? crossed_runs(axes, *crossing) : plain_runs(nest, axes, enough));
 

@@ -55,6 +55,8 @@ struct Schedule {
 
   bool one_by_one = false;  ///< one thread makes all the stores, in row-major order
   bool keep = false;        ///< a row's sweeps hand values on in thread-local arrays
+  bool prefetch =
+      false;  ///< a row's second sweep, which finds its data in cache, fetches the next row
   bool stream_loads = false, stream_stores = false;  ///< large buffers bypass the caches
 
   [[nodiscard]] int group_size() const { return major.threads * minor.threads * sweep.threads; }
