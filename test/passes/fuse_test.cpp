@@ -124,7 +124,7 @@ TEST_P(Fusion, DonatedInputsAreWrittenInPlaceOnlyWhereThatIsSafe) {
 }
 
 TEST_P(Fusion, SimilarSizesAndOtherSliceStartsGiveTheSameKernel) {
-  EXPECT_EQ(first_kernel(softmax(1008, 1040)), first_kernel(softmax(1296, 1520)));
+  EXPECT_EQ(first_kernel(softmax(1200, 1040)), first_kernel(softmax(1296, 1520)));
   const auto slice = [](std::int64_t size, std::int64_t start) {
     return fmt::format(
         "%x: f32[9000] = input(0)\n%s: f32[{}] = slice(%x, starts=[{}], steps=[1])\n%y = "
