@@ -1,5 +1,6 @@
 #include "runtime/opencl/api.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -69,6 +70,15 @@ void release(cl_int (*function)(Handle), Handle handle) {
 }
 
 }  // namespace
+
+SharedLibrary open_loader() {
+  std::vector<std::string> names{"libOpenCL.so.1", "libOpenCL.so"};
+  const void* present = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
+  if (Dl_info found{}; present != nullptr && dladdr(present, &found) != 0) {
+    names.insert(names.begin(), found.dli_fname);
+  }
+  return {names, "install ocl-icd-libopencl1"};
+}
 
 const Api& api() {
   static const Api& instance = *new Api;  // outlives the globals that hold device memory

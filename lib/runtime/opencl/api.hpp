@@ -12,9 +12,13 @@
 
 namespace kiln::detail::runtime::opencl {
 
-/// The functions of the OpenCL loader.
+/// The OpenCL that the process has already, be it linked or preloaded as Oclgrind is, or else the
+/// system's loader.
+SharedLibrary open_loader();
+
+/// Its functions.
 struct Api {
-  SharedLibrary library{{"libOpenCL.so.1", "libOpenCL.so"}, "install ocl-icd-libopencl1"};
+  SharedLibrary library = open_loader();
   ForkGuard guard{"OpenCL"};
   KILN_IMPORT(clBuildProgram);
   KILN_IMPORT(clCreateBuffer);
