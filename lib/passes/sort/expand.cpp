@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "ir/support.hpp"
@@ -39,9 +40,9 @@ void splice(ir::Program& program, ir::Program part, std::vector<ir::SlotId> slot
     slots.push_back(static_cast<ir::SlotId>(program.slots.size() - 1));
   }
   std::vector<bool> used_later(slots.size());
-  for (auto step = part.steps.rbegin(); step != part.steps.rend(); ++step) {
-    for (ir::SlotId& slot : std::get<ir::Launch>(step->action).slots) {
-      if (!used_later[slot] && slots[slot] >= first_new) step->last_uses.push_back(slots[slot]);
+  for (ir::Step& step : std::views::reverse(part.steps)) {
+    for (ir::SlotId& slot : std::get<ir::Launch>(step.action).slots) {
+      if (!used_later[slot] && slots[slot] >= first_new) step.last_uses.push_back(slots[slot]);
       used_later[slot] = true;
       slot = slots[slot];
     }
