@@ -6,6 +6,7 @@
 
 #include "codegen/source.hpp"
 #include "ir/interpret/interpret.hpp"
+#include "ir/text/parse.hpp"
 #include "kiln/error.hpp"
 #include "passes/compile.hpp"
 #include "runtime/cuda/nvrtc.hpp"
@@ -56,6 +57,28 @@ TEST_P(RandomKernels, Unfused) {
   const std::string faults =
       check_random_graphs(40, on_kernel_interpreter(GetParam().target, false));
   EXPECT_TRUE(faults.empty()) << faults;
+}
+
+// Shrunk from graphs that the usual seeds do not reach.
+TEST_P(RandomKernels, StayRightOnRareShapes) {
+  for (const std::string body :
+       {"%0: f32[32, 1, 4] = input(0)\n %y = reduce.sum(%0, axes=[0])\n output %y",
+        "%0: f32[148, 4] = input(0)\n %y = scan.sum(%0, axis=0)\n output %y",
+        "%0: f32[7, 4] = input(0)\n %1: f32[7, 4] = input(1)\n %2 = concatenate(%1, %0, axis=1)\n"
+        "%y = scan.sum(%2, axis=1)\n output %y",
+        R"(%x: i32[2, 4, 2, 20] = input(4)
+              %1 = reduce.argmin(%x, axes=[1, 3], keepdims=true)
+              %2 = reduce.min(%1, axes=[2], keepdims=true)
+              %i: i64[2] = iota()
+              %j: i64[4, 1, 1] = input(5)
+              %k: u32[2, 4, 2, 2] = input(3)
+              %3 = rem(%k, 20)
+              %4 = gather(%x, %i, %j, %i, %3)
+              output %4, %2)"}) {
+    const ir::Graph graph = ir::parse("kir 1\n" + body);
+    EXPECT_NO_THROW(ir::interpret(graph, input_data(graph))) << body;
+    EXPECT_EQ(fault_of(graph, on_kernel_interpreter(GetParam().target, true)), "") << body;
+  }
 }
 
 Tensors on_current_device(const ir::Graph& graph, const Tensors& inputs) {

@@ -7,7 +7,8 @@
 
 namespace kiln::detail::passes {
 
-// Each element must be read only by the thread that writes it, and not in a later sweep.
+// Each element must be read only by the thread that writes it, and not in a later sweep. Where
+// sweeps nest, a team shares those of one depth, and all its threads read in the others.
 bool can_overwrite(const Nest& nest, BufferId output, ir::NodeId input) {
   const Profile profile(nest);
   if (profile.rows == 1 && profile.passes == 0) return true;
@@ -18,7 +19,7 @@ bool can_overwrite(const Nest& nest, BufferId output, ir::NodeId input) {
     if (buffer.role != Buffer::Role::input || buffer.node != input) return true;
     return read.index == write->index && read.element_bytes == write->element_bytes && !collides &&
            read.pass <= write->pass && (write->pass > 0 || profile.passes == 0) &&
-           read.depth == write->depth;
+           read.depth == write->depth && profile.inner.var == no_var;
   });
 }
 
