@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "kiln/error.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/evaluator.hpp"
 #include "runtime/laziness.hpp"
@@ -44,12 +43,7 @@ class Lease {
 };
 
 std::vector<Handle> evaluate_on(std::span<const Handle> roots, DeviceState& device) {
-  try {
-    return Lease()->evaluate(roots, device);
-  } catch (const OutOfMemory&) {
-    if (!make_room(device)) throw;
-  }
-  return Lease()->evaluate(roots, device);
+  return with_room(device, [&] { return Lease()->evaluate(roots, device); });
 }
 
 bool is_stored(const Handle& value) { return value.get()->is_stored(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -105,14 +106,15 @@ std::int64_t budget_of(const DeviceState& device) {
 
 /// Sorts watched values into those to evaluate, which are given, those to go on watching, and those
 /// that only other pending values refer to. None is chosen unless they free more than the budget.
-std::vector<Handle> choose_to_flush(DeviceState& device, std::int64_t budget) {
-  const std::vector<Handle> watched = device.watched.take();
-  std::vector<Handle> chosen;
+/// Gives nothing if another thread is in the way.
+std::optional<std::vector<Handle>> choose_to_flush(DeviceState& device, std::int64_t budget) {
+  const WatchList::Review review(device.watched);
   Snapshot snapshot;
-  if (!snapshot.try_take(watched, nullptr)) {
-    for (const Handle& value : watched) device.watched.add(*value.get());
-    return chosen;
+  if (!review.began() || !snapshot.try_take(review.nodes(), nullptr)) {
+    for (const Handle& value : review.nodes()) device.watched.add(*value.get());
+    return std::nullopt;
   }
+  std::vector<Handle> chosen;
   const InputBytes inputs(snapshot);
   std::int64_t gain = inputs.total_orphans();
   for (const ir::NodeId id : snapshot.roots()) {
@@ -128,11 +130,24 @@ std::vector<Handle> choose_to_flush(DeviceState& device, std::int64_t budget) {
   return chosen;
 }
 
-void limit_memory(DeviceState& device, std::int64_t budget) {
-  for (Handle& chosen : choose_to_flush(device, budget)) {
-    flush(std::exchange(chosen, {}), "it keeps much memory alive");
+/// Says whether it stored anything.
+bool limit_memory(DeviceState& device, std::int64_t budget) {
+  // Waiting holds this thread back from allocating more. It must end, since a user's function that
+  // has come here from an evaluation may itself be in the way.
+  constexpr int most_attempts = 500;
+  auto chosen = choose_to_flush(device, budget);
+  Backoff backoff;
+  for (int attempt = 1; !chosen && attempt < most_attempts; ++attempt) {
+    backoff.wait();
+    chosen = choose_to_flush(device, budget);
+  }
+  bool stored = false;
+  for (const Handle& value : std::move(chosen).value_or(std::vector<Handle>())) {
+    flush(value, "it keeps much memory alive");
+    stored |= value.get()->is_stored();
   }
   device.watched.low_water = device.pool.bytes_in_use();
+  return stored;
 }
 
 void watch(PendingNode& node) {
@@ -159,12 +174,7 @@ void apply_limits(const Handle& value, bool assignment) {
 
 }  // namespace
 
-bool make_room(DeviceState& device) {
-  if (flushing) return false;
-  const std::int64_t before = device.pool.bytes_in_use();
-  limit_memory(device, 0);
-  return device.pool.bytes_in_use() < before;
-}
+bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
 
 void assigned(const Handle& value) { apply_limits(value, true); }
 

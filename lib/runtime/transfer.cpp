@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "kiln/error.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
@@ -31,12 +30,7 @@ class CopiesLock {
 }  // namespace
 
 BufferRef allocate(DeviceState& device, std::int64_t bytes) {
-  try {
-    return device.pool.allocate(bytes);
-  } catch (const OutOfMemory&) {
-    if (!make_room(device)) throw;
-  }
-  return device.pool.allocate(bytes);
+  return with_room(device, [&] { return device.pool.allocate(bytes); });
 }
 
 void copy_between(DeviceState& to_device, Address to, const Buffer& from, std::int64_t bytes) {

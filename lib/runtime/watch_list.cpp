@@ -42,17 +42,22 @@ bool WatchList::remove(PendingNode& node) noexcept {
   return true;
 }
 
-std::vector<Handle> WatchList::take() {
-  std::vector<Handle> nodes;
-  const std::scoped_lock guard(lock_);
-  nodes.reserve(size_);
-  for (PendingNode* node = newest_; node != nullptr; node = node->previous) {
+WatchList::Review::Review(WatchList& list) {
+  const std::scoped_lock guard(list.lock_);
+  if (list.reviewer_ == fork_generation + 1) return;
+  nodes_.reserve(list.size_);
+  list.reviewer_ = fork_generation + 1;
+  list_ = &list;
+  for (PendingNode* node = list.newest_; node != nullptr; node = node->previous) {
     if (!try_own(*node)) continue;
-    unlink(*node);
-    nodes.emplace_back(node);
+    list.unlink(*node);
+    nodes_.emplace_back(node);
   }
-  std::ranges::reverse(nodes);
-  return nodes;
+  std::ranges::reverse(nodes_);
+}
+
+WatchList::Review::~Review() {
+  if (began()) list_->reviewer_ = 0;
 }
 
 void WatchList::unlink(PendingNode& node) noexcept {
