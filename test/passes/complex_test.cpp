@@ -37,7 +37,7 @@ HostTensor hard_values(DType dtype, bool finite) {
                             1.5707963267948966,
                             2,
                             9,
-                            30,
+                            33,
                             overflow + 0.2,
                             1e5,
                             1e9,

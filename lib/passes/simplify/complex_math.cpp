@@ -145,7 +145,7 @@ Complex power(Complex z, Complex w) {
 /// first(x) cos y + i second(x) sin y, for sinh and cosh in either order. Both are about
 /// 2 f(x/2) cosh(x/2) for large x, which delays overflow.
 Complex hyperbolic(ScalarOp first, ScalarOp second, Complex z) {
-  const Value large = 32 < abs(z.re);
+  const Value large = 64 < abs(z.re);
   const Value x = select(large, z.re * 0.5, z.re);
   const Value again = select(!large, 1, call(ScalarOp::cosh, x) * 2);
   return {zero_or_product(call(first, x), cosine(x, z.im)) * again,
