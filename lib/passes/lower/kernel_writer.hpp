@@ -74,6 +74,7 @@ class KernelWriter {
 
   // scans.cpp
   void start_scans(const Scope& scope, Points& rows, Sweep& sweep);
+  void merge_earlier_chunks(TermId id, Points& rows, std::vector<Running>& running);
   void write_scan(TermId id, Points& points, Sweep& sweep);
   void scan_tile(TermId id, std::span<Point> points, Running& running, const Sweep& sweep);
   void finish_scans(const Scope& scope, Points& rows, Sweep& sweep);

@@ -17,16 +17,26 @@ void KernelWriter::start_scans(const Scope& scope, Points& rows, Sweep& sweep) {
       running.push_back(
           {combination, {make_variables(b_, carry, row.lanes() * sweep.span.tiling.lanes)}});
     }
-    if (!staged || totals_only) return;
+    if (staged && !totals_only) merge_earlier_chunks(id, rows, running);
+  });
+}
 
-    b_.for_range(context_.number(0), chunk_, context_.number(1), [&](Value chunk) {
-      Points earlier = points_within(rows, {{split_.var, {chunk, 1}}});
-      const std::vector<Values> totals = load_states(id, earlier, no_value, false);
-      for (std::size_t row = 0; row < rows.size(); ++row) {
-        const Values& carry = running[row].slots[0];
-        set_all(b_, carry, running[row].combination.merge(get_all(b_, carry), totals[row]));
-      }
-    });
+void KernelWriter::merge_earlier_chunks(TermId id, Points& rows, std::vector<Running>& running) {
+  const int run = context_.target.is_cpu() ? 1 : 8;  // a GPU needs several loads in flight
+  b_.for_range(context_.number(0), chunk_, context_.number(run), [&](Value first) {
+    std::vector<Coordinate> chunks;
+    for (int i = 0; i < run; ++i) {
+      const Value exists = i == 0 ? no_value : b_.less(b_.add(first, context_.number(i)), chunk_);
+      chunks.push_back({split_.var, {first, 1, i}, exists});
+    }
+    Points earlier = points_within(rows, chunks);
+    const std::vector<Values> totals = load_states(id, earlier, no_value, false);
+    for (std::size_t i = 0; i < earlier.size(); ++i) {
+      const auto& [combination, slots] = running[i / run];
+      const Values carry = get_all(b_, slots[0]);
+      set_all(b_, slots[0],
+              select_all(b_, chunks[i % run].valid, combination.merge(carry, totals[i]), carry));
+    }
   });
 }
 

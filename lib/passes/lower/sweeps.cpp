@@ -173,7 +173,9 @@ void KernelWriter::write_sweep(const Scope& scope, Points& rows, int depth) {
   start_folds(scope, rows, sweep);
   if (depth > 1 && std::ranges::none_of(scope.folds, [&](TermId id) { return is_reached(id); }))
     return;
+  const std::size_t folds = sweep.running.size();
   start_scans(scope, rows, sweep);
+  sweep.span.one_loop = sweep.span.tiling.threads > 1 && sweep.running.size() > folds;
 
   const Tiling& tiling = sweep.span.tiling;
   const std::int64_t block = block_steps * tiling.lanes * tiling.threads * slots_for(tiling);

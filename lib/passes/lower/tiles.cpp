@@ -16,6 +16,8 @@ class TileWriter {
   void write() {
     if (!span_.loops) {
       guarded_tile(span_.first);
+    } else if (span_.one_loop) {
+      loop(span_.first, span_.limit, span_.tiling, [&](Value origin) { guarded_tile(origin); });
     } else {
       whole_tiles_then_rest();
     }

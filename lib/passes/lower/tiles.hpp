@@ -16,6 +16,7 @@ struct Span {
   Value limit = no_value;   ///< another, or the extent
   bool loops = true;        ///< otherwise it is at most one tile
   bool in_vectors = false;  ///< runs are meant to be single accesses
+  bool one_loop = false;    ///< each tile waits for its team, so the edge is masked, not stepped
 };
 
 /// Takes the coordinates of the unrolled copies in ascending order, and the tiling that made them.

@@ -404,7 +404,8 @@ void TermBuilder::scatter(ir::NodeId id, const Place& place, Store store) {
 
 void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::Node& node = graph_[id];
-  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)), .sweep = place.sweep};
+  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)),
+              .sweep = place.sweep};
   if (is_update(node)) {
     scatter(id, place, store);
     return;

@@ -12,12 +12,22 @@ constexpr int nest_budget = 1600;
 /// The most bytes of a row that one thread holds in registers.
 constexpr int resident_bytes = 128;
 
+/// Two-dimensional tiles balance better when small. Each group of a reduction takes shared memory
+/// out of the first cache, which a gather needs for its table.
+int usual_group(const Situation& situation) {
+  const Profile& profile = situation.profile;
+  if (profile.passes == 0) return situation.major_extent > 1 ? 128 : 256;
+  const bool one_long_gather =
+      profile.has_gather && profile.rows == 1 && profile.outer.extent >= (1 << 22);
+  return one_long_gather && !profile.has_scan && !profile.has_region ? 1024 : 256;
+}
+
 class GpuScheduler {
  public:
   explicit GpuScheduler(const Situation& situation)
       : at_(situation),
         profile_(situation.profile),
-        group_(copies_within(at_.target.max_group_size, 1, tuned("group", 256))),
+        group_(copies_within(at_.target.max_group_size, 1, tuned("group", usual_group(situation)))),
         vector_(at_.target.vector_bytes / profile_.widest_access),
         length_(profile_.outer.extent),
         full_(std::int64_t{at_.target.processors} * 2048) {}
@@ -58,9 +68,9 @@ class GpuScheduler {
   }
 
   /// Repeats that keep about `bytes` of loads in flight for each thread.
-  [[nodiscard]] int unroll_for(int bytes, int run, int size) const {
+  [[nodiscard]] int unroll_for(int bytes, int run, int size, int most = 8) const {
     const int loaded = std::max(1, profile_.streams) * run * profile_.widest_access;
-    return copies_within(body_budget, run * size, std::min(8, bytes / loaded));
+    return copies_within(body_budget, run * size, std::min(most, bytes / loaded));
   }
 
   void flat() {
@@ -70,8 +80,8 @@ class GpuScheduler {
     if (at_.major_extent > 1) {  // a stencil: rows that are neighbours share their loads
       minor.threads = std::min(group_, tuned("stencil_threads", 32));
       schedule_.major.threads = group_ / minor.threads;
-      schedule_.major.run =
-          copies_within(nest_budget, minor.run * profile_.row_size, tuned("stencil_rows", 1));
+      schedule_.major.run = copies_within(nest_budget, minor.run * profile_.row_size,
+                                          tuned("stencil_rows", minor.run > 1 ? 1 : 4));
     } else if (profile_.rows >= 4 * full_ && !profile_.has_loop) {
       minor.unroll = tuned("unroll", unroll_for(32, minor.run, profile_.row_size));
     }
@@ -83,7 +93,7 @@ class GpuScheduler {
     const int side = copies_within(nest_budget, 4 * profile_.row_size, std::clamp(vector_, 2, 4));
     schedule_.minor.run = profile_.is_aligned(at_.minor, side) ? side : 1;
     schedule_.minor.threads =
-        std::min(group_, tuned("tile_threads", schedule_.minor.run > 1 ? 8 : 16));
+        std::min(group_, tuned("tile_threads", schedule_.minor.run > 1 ? 8 : 32));
     schedule_.major.run = at_.major_extent < 8 ? static_cast<int>(at_.major_extent) : side;
     schedule_.major.threads =
         power_of_two_for(ceil_div(at_.major_extent, schedule_.major.run),
@@ -94,7 +104,11 @@ class GpuScheduler {
 
   /// Whether a thread for each row fills the device without wasting bandwidth.
   [[nodiscard]] bool rows_are_enough() const {
-    if (length_ <= 4 || (length_ <= 16 && profile_.rows >= group_)) return true;
+    // The cache gathers a thread's scattered loads, but not its stores.
+    int longest = 32;
+    if (profile_.written_bytes >= static_cast<double>(profile_.rows * length_))
+      longest = length_ % vector_ == 0 ? 16 : 4;
+    if (length_ <= 4 || (length_ <= longest && profile_.rows >= group_)) return true;
     const bool rows_in_memory =
         profile_.strided_bytes(at_.minor) * 4 > profile_.read_bytes + profile_.written_bytes &&
         profile_.contiguous_bytes(profile_.outer.var) >=
@@ -119,13 +133,12 @@ class GpuScheduler {
         copies_within(body_budget, rows * schedule_.sweep.run * profile_.inner.size, 4);
   }
 
-  /// Splits the sweep until the groups fill the device, in one wave where they can.
-  void split_for(std::int64_t row_groups, int least_tiles) {
-    const std::int64_t wanted = full_ *
-                                tuned("half_waves", schedule_.preset == Preset::column ? 2 : 8) /
-                                2 / schedule_.group_size();
+  /// Splits the sweep until the groups would fill half the device so many times.
+  void split_for(std::int64_t row_groups, int half_waves) {
+    const std::int64_t wanted =
+        full_ * tuned("half_waves", half_waves) / 2 / schedule_.group_size();
     const std::int64_t tiles = ceil_div(length_, schedule_.sweep.tile());
-    std::int64_t splits = std::min(wanted / row_groups, tiles / least_tiles);
+    std::int64_t splits = std::min(wanted / row_groups, tiles / 2);
     if (profile_.has_scan)
       splits = std::min<std::int64_t>(splits, 512);  // each folds those before it
     const bool worth_a_launch = tiles >= 16 && row_groups * schedule_.group_size() < full_;
@@ -146,9 +159,9 @@ class GpuScheduler {
     minor.threads =
         power_of_two_for(columns, many ? group_ : std::min(group_, tuned("column_threads", 32)));
     schedule_.sweep.threads = many ? 1 : power_of_two_for(length_ / 4, group_ / minor.threads);
-    schedule_.sweep.run = tuned("column_run", unroll_for(64, minor.run, profile_.outer.size));
+    schedule_.sweep.run = tuned("column_run", unroll_for(128, minor.run, profile_.outer.size, 16));
     schedule_.unroll_limit = unroll_limit_for(profile_, minor.run, body_budget);
-    split_for(ceil_div(columns, minor.threads), 4);
+    split_for(ceil_div(columns, minor.threads), minor.run > 1 ? 1 : 2);
   }
 
   void row(int depth) {
@@ -178,7 +191,7 @@ class GpuScheduler {
     schedule_.minor.threads = std::max(1, std::min(group_, 128) / sweep.threads);
     if (depth == 1 && !schedule_.look_back &&
         (profile_.scans <= 2 || profile_.rows * 8 < at_.target.processors)) {
-      split_for(ceil_div(profile_.rows, schedule_.minor.tile()), 2);
+      split_for(ceil_div(profile_.rows, schedule_.minor.tile()), group_ > 256 ? 2 : 8);
     }
   }
 
@@ -191,10 +204,11 @@ class GpuScheduler {
     const int usual =
         copies_within(nest_budget, sweep.run * size, tuned("row_bytes", 64) / run_bytes);
     sweep.threads = power_of_two_for(ceil_div(runs, usual), most_threads);
-    sweep.threads = std::max(sweep.threads, power_of_two_for(runs, std::min(8, most_threads)));
+    sweep.threads = std::max(sweep.threads,
+                             power_of_two_for(runs, std::min(length_ > 16 ? 8 : 4, most_threads)));
     const int most = copies_within(2 * nest_budget, sweep.run * size, resident_bytes / run_bytes);
     sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), 1 << 20);
-    if (sweep.unroll > most) sweep.unroll = std::min(usual, 4);
+    if (sweep.unroll > most) sweep.unroll = usual;
     if (profile_.has_scan) sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
   }
 
@@ -235,10 +249,12 @@ class GpuScheduler {
       schedule_.minor.run = copies_within(nest_budget, sweep.run * size, tuned("pair_rows", 4));
     }
     const int unroll =
-        schedule_.minor.run > 1 ? 1 : tuned("row_unroll", unroll_for(64, sweep.run, size));
+        schedule_.minor.run > 1
+            ? 1
+            : tuned("row_unroll", unroll_for(group_ > 256 ? 128 : 64, sweep.run, size));
     const std::int64_t teams = ceil_div(profile_.rows, schedule_.minor.run);
     const int filling =
-        std::max(32, power_of_two_for(tuned("row_fill", 2) * full_ / teams, group_));
+        std::max(32, power_of_two_for(tuned("row_fill", 1) * full_ / teams, group_));
     sweep.threads = power_of_two_for(ceil_div(runs, unroll), std::min(filling, group_));
     sweep.threads = std::max(sweep.threads, power_of_two_for(runs, std::min(8, group_)));
     sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), unroll);

@@ -115,14 +115,18 @@ Profile::Profile(const Nest& nest) : nest(&nest), rows(nest.row_count()) {
 
   double largest = 0;
   for (const Access& access : accesses) largest = std::max(largest, access.bytes);
-  std::map<BufferId, ir::Index> seen;
+  std::map<BufferId, ir::Index> positions;
+  std::map<BufferId, double> counted;
   for (const Access& access : accesses) {
     const bool large = access.bytes * 16 >= largest;
     if (large) widest_access = std::max(widest_access, access.element_bytes);
-    const auto [first, added] = seen.try_emplace(access.buffer, access.index);
-    is_stencil |= first->second != access.index;
-    if (!added) continue;
-    (access.is_store ? written_bytes : read_bytes) += access.bytes;
+    is_stencil |=
+        large && positions.try_emplace(access.buffer, access.index).first->second != access.index;
+    // Where a buffer is read twice, the larger access is the one that counts.
+    const double more = std::max(0.0, access.bytes - counted[access.buffer]);
+    counted[access.buffer] += more;
+    if (more == 0) continue;
+    (access.is_store ? written_bytes : read_bytes) += more;
     if (large && !access.is_store) ++streams;
   }
 }

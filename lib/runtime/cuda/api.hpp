@@ -45,9 +45,10 @@ struct Api {
   KILN_IMPORT(cuMemcpyDtoHAsync);
   KILN_IMPORT(cuMemcpyHtoDAsync);
   KILN_IMPORT(cuMemsetD8Async);
-  KILN_IMPORT(cuModuleGetFunction);
-  KILN_IMPORT(cuModuleLoadData);
-  KILN_IMPORT(cuModuleUnload);
+  KILN_IMPORT(cuLibraryGetKernel);
+  KILN_IMPORT(cuKernelGetFunction);
+  KILN_IMPORT(cuLibraryLoadData);
+  KILN_IMPORT(cuLibraryUnload);
   KILN_IMPORT(cuStreamCreate);
   KILN_IMPORT(cuStreamDestroy);
   KILN_IMPORT(cuStreamSynchronize);

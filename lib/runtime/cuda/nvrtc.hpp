@@ -21,7 +21,7 @@ class Nvrtc {
   /// The version and the options, as part of a cache key.
   [[nodiscard]] std::string describe(const NvrtcOptions& options) const;
 
-  /// What `cuModuleLoadData` takes: a CUBIN, or PTX if that is asked for or the architecture is
+  /// What `cuLibraryLoadData` takes: a CUBIN, or PTX if that is asked for or the architecture is
   /// newer than this compiler. Throws a `DeviceError` with the compiler's log.
   [[nodiscard]] std::string compile(const std::string& source, const NvrtcOptions& options) const;
 

@@ -47,14 +47,16 @@ class CudaExecutable final : public Executable {
       fail<DeviceError>("{} has more than {} arguments", entry.name, max_arguments);
     }
     const ContextScope scope(session_->context());
-    CUmodule module = nullptr;
-    KILN_CU(cuModuleLoadData, &module, binary.c_str());
-    module_ = own(session_->context(), module, api().cuModuleUnload);
-    const CUresult result = api().cuModuleGetFunction(&function_, module, entry.name.c_str());
+    CUlibrary library = nullptr;
+    KILN_CU(cuLibraryLoadData, &library, binary.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+    library_ = own(session_->context(), library, api().cuLibraryUnload);
+    const CUresult result = api().cuLibraryGetKernel(&kernel_, library, entry.name.c_str());
     if (result == CUDA_ERROR_NOT_FOUND) {
       fail<DeviceError>("the CUDA C has no extern \"C\" __global__ function {}", entry.name);
     }
-    api().check(result, "cuModuleGetFunction");
+    api().check(result, "cuLibraryGetKernel");
+    CUfunction loaded = nullptr;  // now, so that the first launch cannot fail to load it
+    KILN_CU(cuKernelGetFunction, &loaded, kernel_);
   }
 
   ~CudaExecutable() override {
@@ -67,17 +69,19 @@ class CudaExecutable final : public Executable {
     // The driver reads each argument's own size, which on a little-endian host is its low bytes.
     std::array<const void*, max_arguments> pointers;
     for (std::size_t i = 0; i < arguments.size(); ++i) pointers[i] = &arguments[i];
-    const ContextScope scope(session_->context());
-    KILN_CU(cuLaunchKernel, function_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1, 0,
-            session_->stream(), const_cast<void**>(pointers.data()), nullptr);
+    api().guard.check();
+    // A library's kernel takes its context from the stream, which saves making one current.
+    KILN_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel_), static_cast<unsigned>(groups), 1,
+            1, group_size_, 1, 1, 0, session_->stream(), const_cast<void**>(pointers.data()),
+            nullptr);
   }
 
  private:
   static constexpr std::size_t max_arguments = ir::cuda_target().argument_bytes / 8;
 
   std::shared_ptr<Session> session_;
-  Owned<CUmodule> module_;
-  CUfunction function_ = nullptr;
+  Owned<CUlibrary> library_;
+  CUkernel kernel_ = nullptr;
   unsigned group_size_;
   std::size_t argument_count_;
 };
