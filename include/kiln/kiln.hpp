@@ -2,6 +2,7 @@
 
 // The whole library.
 
+#include "kiln/activations.hpp"
 #include "kiln/assignment.hpp"
 #include "kiln/axes.hpp"
 #include "kiln/conv.hpp"
@@ -13,14 +14,17 @@
 #include "kiln/expression.hpp"
 #include "kiln/float16.hpp"
 #include "kiln/functional.hpp"
+#include "kiln/gradient.hpp"
 #include "kiln/index.hpp"
 #include "kiln/inspect.hpp"
 #include "kiln/interop.hpp"
 #include "kiln/join.hpp"
 #include "kiln/math.hpp"
+#include "kiln/normalization.hpp"
 #include "kiln/npy.hpp"
 #include "kiln/operators.hpp"
 #include "kiln/options.hpp"
+#include "kiln/pool.hpp"
 #include "kiln/products.hpp"
 #include "kiln/random.hpp"
 #include "kiln/reduce.hpp"

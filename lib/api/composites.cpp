@@ -90,8 +90,11 @@ Handle remainder(const Handle& a, const Handle& b) {
 Handle logaddexp(const Handle& a, const Handle& b) {
   const Handle x = widened(a);
   const Handle y = widened(b);
-  const Handle gap = select(equal(x, y), 0, -map(Op::abs, x - y));  // equal infinities give 0
-  return cast(map(Op::max, x, y) + map(Op::log1p, map(Op::exp, gap)), dtype(a));
+  // With `max` and `abs`, the second derivative would be lost where the two are equal.
+  const Handle ascending = x < y;
+  const Handle high = select(ascending, y, x);
+  const Handle gap = select(equal(x, y) & isinf(x), 0, select(ascending, x, y) - high);
+  return cast(high + map(Op::log1p, map(Op::exp, gap)), dtype(a));
 }
 
 Handle atan2pi(const Handle& y, const Handle& x) {
@@ -158,11 +161,11 @@ std::pair<Handle, Handle> frexp(Handle x) {
 
   const Handle subnormal = equal((signed_bits(x) >> fraction_bits) & field, 0);
   const Handle bits = signed_bits(select(subnormal, x * std::ldexp(1.0, lift), x));
-  const Handle mantissa = (bits & ~(field << fraction_bits)) | (of_half << fraction_bits);
-  const Handle exponent = cast(((bits >> fraction_bits) & field) - of_half, DType::i32);
-  const Handle ordinary = isfinite(x) & differ(x, 0);
-  return {cast(select(ordinary, bitcast(mantissa, dtype(x)), x), type),
-          select(ordinary, select(subnormal, exponent - lift, exponent), 0)};
+  const Handle lifted = cast(((bits >> fraction_bits) & field) - of_half, DType::i32);
+  const Handle exponent =
+      select(isfinite(x) & differ(x, 0), select(subnormal, lifted - lift, lifted), 0);
+  // Unlike a change to the bits, this has a gradient.
+  return {cast(map(Op::ldexp, x, -exponent), type), exponent};
 }
 
 std::pair<Handle, Handle> modf(Handle x) {

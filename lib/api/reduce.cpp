@@ -7,6 +7,7 @@
 
 #include "api/composites.hpp"
 #include "api/views.hpp"
+#include "kiln/gradient.hpp"
 #include "kiln/options.hpp"
 
 namespace kiln::detail::ops {
@@ -156,7 +157,7 @@ Handle logsumexp(Handle x, const AxesOrAll& axes, ReduceOptions options) {
   const Reduction reduce("logsumexp", x, axes, /*keep=*/true);
   const DType type = inexact_type(dtype(x));
   x = widened_inexact(std::move(x));
-  const Handle largest = reduce(Combiner::max, x);
+  const Handle largest = reduce(Combiner::max, stop_gradient(x));
   const Handle shift = select(isfinite(largest), largest, 0);  // inf - inf would be NaN
   const Handle kept = map(Op::log, reduce(Combiner::sum, map(Op::exp, x - shift))) + shift;
   return reshaped(cast(kept, type), Reduction("logsumexp", x, axes, options.keepdims).result);

@@ -15,6 +15,7 @@
 #include "runtime/device_state.hpp"
 #include "runtime/lifetime.hpp"
 #include "runtime/pending.hpp"
+#include "runtime/tape.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -163,14 +164,22 @@ Handle to_device(const Handle& value, const Device& device) {
 
 namespace runtime {
 
-[[gnu::flatten]] Handle record(ir::Operation operation, const ir::Type& type,
-                               std::span<Handle> operands) {
+Handle make_node(ir::Operation&& operation, const ir::Type& type, std::span<Handle> operands) {
   Handle handle(new PendingNode(std::move(operation), type));
   PendingNode& node = *handle.get();
   Summary summary;
   for (const Handle& operand : operands) summary.add(*operand.get());
   summary.apply_to(node);
   node.operands.assign(operands);
+  return handle;
+}
+
+[[gnu::flatten]] Handle record(ir::Operation operation, const ir::Type& type,
+                               std::span<Handle> operands) {
+  Handle handle = make_node(std::move(operation), type, operands);
+  const std::span<const Handle> edges = handle.get()->operands.handles();
+  const auto is_followed = [](const Handle& x) { return x.get()->tape.load(relaxed) != nullptr; };
+  if (std::ranges::any_of(edges, is_followed)) Tape::note(handle, edges);
   return handle;
 }
 

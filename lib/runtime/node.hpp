@@ -21,6 +21,7 @@
 namespace kiln::detail {
 namespace runtime {
 
+class Tape;
 class UnfinishedRun;
 
 /// How much say a value has in where an operation on it runs. The highest among the operands
@@ -102,6 +103,9 @@ struct PendingNode {
   std::int64_t count;       ///< elements
   std::int64_t core_count;  ///< elements before any broadcast
 
+  std::atomic<runtime::Tape*> tape = nullptr;  ///< the innermost running tape that has it
+  std::uint32_t tape_position = 0;
+
   runtime::Storage storage;
   std::vector<runtime::BufferRef> copies;  ///< on other devices; guarded by the claim
   PendingNode* previous = nullptr;         ///< in a `WatchList`
@@ -118,6 +122,9 @@ inline Handle share(PendingNode* node) noexcept {
   retain(node);
   return Handle(node);
 }
+
+/// As `record`, but no tape hears of it.
+Handle make_node(ir::Operation&& operation, const ir::Type& type, std::span<Handle> operands);
 
 /// A stored tensor.
 Handle from_storage(const ir::Type& type, DeviceState& device, Storage storage);

@@ -6,7 +6,8 @@
 namespace kiln::detail::passes::formula {
 
 Value Value::constant(double number) const {
-  return {graph, add_constant(*graph, ir::Literal::floating(dtype(), number))};
+  const Value part{graph, add_constant(*graph, ir::Literal::floating(real_type(dtype()), number))};
+  return is_complex(dtype()) ? complex(part, 0) : part;
 }
 
 Value apply(ScalarOp op, const std::vector<Value>& operands) {

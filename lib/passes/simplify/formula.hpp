@@ -14,7 +14,7 @@ struct Value {
   ir::NodeId id = 0;
 
   [[nodiscard]] DType dtype() const { return (*graph)[id].type.dtype; }
-  /// A constant of this value's float type.
+  /// A constant of this value's float or complex type.
   [[nodiscard]] Value constant(double number) const;
 };
 
@@ -39,6 +39,9 @@ KILN_UNARY(abs, abs)
 KILN_UNARY(sqrt, sqrt)
 KILN_UNARY(sin, sin)
 KILN_UNARY(cos, cos)
+KILN_UNARY(real, real)
+KILN_UNARY(imag, imag)
+KILN_BINARY(complex, complex)
 KILN_BINARY(operator+, add)
 KILN_BINARY(operator-, sub)
 KILN_BINARY(operator*, mul)

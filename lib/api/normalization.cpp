@@ -1,0 +1,112 @@
+#include "kiln/normalization.hpp"
+
+#include <algorithm>
+
+#include "api/composites.hpp"
+#include "api/gradient_rule.hpp"
+#include "api/index.hpp"
+#include "api/reduce.hpp"
+#include "api/views.hpp"
+#include "kiln/gradient.hpp"
+
+namespace kiln::detail::ops {
+namespace {
+
+using ir::Combiner;
+
+constexpr int ignored_label = -100;
+
+/// `x` less its maximum, which changes no softmax and so needs no gradient.
+Handle shifted(const Handle& x, const Reduction& over) {
+  return x - over(Combiner::max, stop_gradient(x));
+}
+
+Handle log_sum_exp(const Handle& small, const Reduction& over) {
+  return map(Op::log, over(Combiner::sum, map(Op::exp, small)));
+}
+
+Handle mean_over(const Handle& x, const Reduction& over) {
+  return over(Combiner::sum, x) / scalar(over.length, dtype(x));
+}
+
+Handle from_probabilities(const Handle& small, const Reduction& classes, const Handle& labels) {
+  const Handle weights = cast(labels, dtype(small));
+  // A class that is masked with -inf, and has no probability, adds nothing.
+  const Handle surprise = log_sum_exp(small, classes) - small;
+  const Handle masked = equal(weights, 0) & isinf(surprise);
+  return mean(classes(Combiner::sum, weights * select(masked, 0, surprise)), all_axes);
+}
+
+/// The label is compared with every class, so the gradient is a row's work and not a scatter.
+Handle from_classes(const Handle& small, const Reduction& classes, const Handle& labels) {
+  const Handle given = reshaped(cast(labels, sum_type(dtype(labels))), classes.kept);
+  const Handle counts =
+      is_signed(dtype(given)) ? differ(given, ignored_label) : equal(given, given);
+  const Handle all = iota_beside(small, classes.length);
+  // Looking the label up checks it. A negative one must not count from the end.
+  const Handle index =
+      select(counts, select(given < 0, scalar(classes.length, dtype(given)), given), 0);
+  const Handle label = gather(all, {classes.kept, {index}});
+  const Handle chosen = equal(with_trailing_ones(all, rank(small) - 1 - classes.axes[0]), label);
+  const Handle losses =
+      log_sum_exp(small, classes) - classes(Combiner::sum, select(chosen, small, 0));
+  return sum(select(counts, losses, 0), all_axes) / sum(cast(counts, dtype(small)), all_axes);
+}
+
+}  // namespace
+
+Handle softmax(Handle x, const AxesOrAll& axes) {
+  const Reduction over("softmax", x, axes, /*keep=*/true);
+  const DType type = inexact_type(dtype(x));
+  x = widened_inexact(std::move(x));
+  const Handle powers = map(Op::exp, shifted(x, over));
+  const auto rule = [over](const Handle&, const Handle& y, const Handle& g) {
+    return y * (g - over(Combiner::sum, g * y));
+  };
+  return cast(with_gradient(x, powers * (1 / over(Combiner::sum, powers)), rule), type);
+}
+
+Handle log_softmax(Handle x, const AxesOrAll& axes) {
+  const Reduction over("log_softmax", x, axes, /*keep=*/true);
+  const DType type = inexact_type(dtype(x));
+  const Handle small = shifted(widened_inexact(std::move(x)), over);
+  return cast(small - log_sum_exp(small, over), type);
+}
+
+Handle layer_norm(DType type, Handle x, Term gain, Term bias, double eps) {
+  constexpr const char* name = "layer_norm";
+  const DType working = working_type(type);
+  const Handle scale = convert(name, std::move(gain), working);
+  const Handle offset = convert(name, std::move(bias), working);
+  if (!broadcasts_to(shape(scale), shape(x)) || !broadcasts_to(shape(offset), shape(x))) {
+    fail<ShapeError>("{}: a gain of shape {} and a bias of shape {} do not fit the last axes of {}",
+                     name, to_string(shape(scale)), to_string(shape(offset)), to_string(shape(x)));
+  }
+  if (!(eps >= 0)) fail<ValueError>("{}: eps is {}, but must be 0 or more", name, eps);
+  Axes axes = -1;
+  while (axes.size() < std::max(rank(scale), rank(offset))) axes.push_back(axes.back() - 1);
+  const Reduction over(name, x, axes, /*keep=*/true);
+  x = cast(std::move(x), working);
+  const Handle centred = x - mean_over(x, over);
+  const Handle factor = map(Op::rsqrt, mean_over(centred * centred, over) + scalar(eps, working));
+  return cast(centred * factor * scale + offset, type);
+}
+
+Handle cross_entropy(Handle logits, Handle labels) {
+  constexpr const char* name = "cross_entropy";
+  require_whole(name, labels);
+  const Reduction classes(name, logits, rank(logits) > 1 ? 1 : 0, /*keep=*/true);
+  classes.require_elements();
+  const bool soft = is_float(dtype(labels));
+  const Shape wanted = soft ? shape(logits) : spliced(shape(logits), classes.axes[0], 1, {});
+  if (shape(labels) != wanted) {
+    fail<ShapeError>("{}: logits of shape {} take {} labels of shape {}, not {}", name,
+                     to_string(shape(logits)), soft ? "float" : "integer", to_string(wanted),
+                     to_string(shape(labels)));
+  }
+  const DType type = inexact_type(dtype(logits));
+  const Handle small = shifted(widened_inexact(std::move(logits)), classes);
+  return cast((soft ? from_probabilities : from_classes)(small, classes, labels), type);
+}
+
+}  // namespace kiln::detail::ops

@@ -1,0 +1,166 @@
+#include "kiln/pool.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/arithmetic.hpp"
+#include "api/gradient_rule.hpp"
+#include "api/reduce.hpp"
+#include "api/views.hpp"
+
+namespace kiln::detail::ops {
+namespace {
+
+using ir::Combiner;
+
+/// The batch and the channels.
+constexpr std::size_t leading_axes = 2;
+
+/// The windows along one spatial axis.
+struct Sweep {
+  std::int64_t extent, taps, stride, dilation, before, after;
+  std::int64_t count = 0;
+  std::int64_t reach = 0;  ///< the end of the last window, counted from the start of the padding
+};
+
+class Pooling {
+ public:
+  template <class Options>
+  Pooling(const char* name, const Handle& x, const Integers& window, const Options& options)
+      : name_(name), shape_(shape(x)) {
+    require_whole(name, x);
+    if (rank(x) <= leading_axes || rank(x) > leading_axes + 3) {
+      fail<ShapeError>("{}: the shape {} is not a batch, channels and 1 to 3 spatial axes", name,
+                       to_string(shape_));
+    }
+    const Integers& strides = options.stride.values.empty() ? window : options.stride;
+    for (std::size_t axis = leading_axes; axis < rank(x); ++axis) {
+      Sweep& sweep = sweeps_.emplace_back(
+          Sweep{shape_[axis], setting("window", window, axis, 1),
+                setting("stride", strides, axis, 1), setting("dilation", options.dilation, axis, 1),
+                setting("padding", options.padding, axis, 0),
+                setting("padding_end", options.padding_end, axis, 0)});
+      count_windows(sweep, axis, options.ceil_mode);
+    }
+  }
+
+  /// [batch, channels, window positions..., taps...]
+  [[nodiscard]] Handle windows(Handle x, ir::Literal fill) const {
+    op::Pad padding{{0, 0}};
+    Shape padded{shape_[0], shape_[1]};
+    for (const Sweep& sweep : sweeps_) {
+      padding.before.push_back(sweep.before);
+      padded.push_back(std::max(sweep.reach, sweep.before + sweep.extent));
+    }
+    check_shape(name_, padded);
+    const DType type = dtype(x);
+    if (padded != shape_) {
+      x = record(padding, {type, padded}, std::move(x), record(op::Constant{fill}, {type, {}}));
+    }
+    op::Strided view{ir::row_major_strides(padded)};
+    Shape extents = padded;
+    for (std::size_t axis = leading_axes; const Sweep& sweep : sweeps_) {
+      view.strides.push_back(sweep.taps > 1 ? view.strides[axis] * sweep.dilation : 0);
+      view.strides[axis] *= sweep.count > 1 ? sweep.stride : 0;
+      extents.push_back(sweep.taps);
+      extents[axis++] = sweep.count;
+    }
+    check_shape(name_, extents);
+    return record(std::move(view), {type, extents}, std::move(x));
+  }
+
+  [[nodiscard]] Reduction over_taps(const Handle& windows) const {
+    Axes axes;
+    for (std::size_t axis = shape_.size(); axis < rank(windows); ++axis) axes.push_back(axis);
+    return {name_, windows, axes, /*keep=*/false};
+  }
+
+  /// How many taps of each window are in the data, or else in the data and its padding.
+  [[nodiscard]] Handle divisor(const Handle& sums, bool with_padding) const {
+    double whole = 1;
+    Handle partial = constant(1, dtype(sums));
+    for (std::size_t later = sweeps_.size(); const Sweep& sweep : sweeps_) {
+      --later;
+      const std::int64_t low = with_padding ? 0 : sweep.before;
+      const std::int64_t high = sweep.before + sweep.extent + (with_padding ? sweep.after : 0);
+      if (low == 0 && sweep.reach <= high) {
+        whole *= static_cast<double>(sweep.taps);
+        continue;
+      }
+      const Handle start =
+          cast(iota_beside(sums, sweep.count), DType::i64) * scalar(sweep.stride, DType::i64);
+      const auto taps_below = [&](std::int64_t limit) {
+        const Handle room = map(Op::max, scalar(limit, DType::i64) - start, 0);
+        return map(Op::min, (room + (sweep.dilation - 1)) / sweep.dilation, sweep.taps);
+      };
+      const Handle taps = cast(taps_below(high) - taps_below(low), dtype(sums));
+      partial = partial * with_trailing_ones(taps, later);
+    }
+    return partial * scalar(whole, dtype(sums));
+  }
+
+ private:
+  [[nodiscard]] std::int64_t setting(std::string_view option, const Integers& given,
+                                     std::size_t axis, std::int64_t least) const {
+    const std::vector<std::int64_t>& list = given.values;
+    if (list.size() != 1 && list.size() != shape_.size() - leading_axes) {
+      fail<ShapeError>("{}: the {} ({}) does not match the spatial axes of the shape {}", name_,
+                       option, fmt::join(list, ", "), to_string(shape_));
+    }
+    const std::int64_t value = list[(axis - leading_axes) % list.size()];
+    if (value < least) {
+      fail<ValueError>("{}: the {} is {}, but must be {} or more", name_, option, value, least);
+    }
+    return value;
+  }
+
+  void count_windows(Sweep& sweep, std::size_t axis, bool ceil_mode) const {
+    const std::int64_t span =
+        add_extents(name_, multiply_extents(name_, sweep.taps - 1, sweep.dilation), 1);
+    if (std::max(sweep.before, sweep.after) >= span) {
+      fail<ValueError>("{}: a padding of ({}, {}) is not smaller than the window of {}", name_,
+                       sweep.before, sweep.after, span);
+    }
+    const std::int64_t data_end = add_extents(name_, sweep.before, sweep.extent);
+    const std::int64_t slack = add_extents(name_, data_end, sweep.after) - span;
+    sweep.count = 1 + (ceil_mode ? ceil_div(slack, sweep.stride) : floor_div(slack, sweep.stride));
+    sweep.count = std::min(sweep.count, ceil_div(data_end, sweep.stride));
+    if (sweep.count < 1 || sweep.extent == 0) {
+      fail<ShapeError>(
+          "{}: a window of {} does not fit axis {} of the shape {} with a padding of ({}, {})",
+          name_, span, axis, to_string(shape_), sweep.before, sweep.after);
+    }
+    sweep.reach = add_extents(name_, (sweep.count - 1) * sweep.stride, span);
+  }
+
+  const char* name_;
+  Shape shape_;
+  std::vector<Sweep> sweeps_;
+};
+
+}  // namespace
+
+Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& options) {
+  const Pooling pooling("max_pool", x, window, options);
+  const ir::Literal lowest = ir::Literal::lowest(dtype(x));
+  const Handle windows = pooling.windows(std::move(x), lowest);
+  const Reduction over = pooling.over_taps(windows);
+  const auto to_first = [over](const Handle& taps, const Handle&, const Handle& g) {
+    const Shape one_window = spliced(over.operand, 0, over.result.size(), {});
+    const Handle places = reshaped(iota_beside(taps, over.length), one_window);
+    const Handle first = cast(over(Combiner::argmax, taps), dtype(places));
+    return select(equal(places, reshaped(first, over.kept)), reshaped(g, over.kept), 0);
+  };
+  return with_gradient(windows, over(Combiner::max, windows), to_first);
+}
+
+Handle avg_pool(Handle x, const Integers& window, const nn::AvgPoolOptions& options) {
+  const Pooling pooling("avg_pool", x, window, options);
+  const DType type = inexact_type(dtype(x));
+  const Handle windows = pooling.windows(widened_inexact(std::move(x)), {working_type(type)});
+  const Handle sums = pooling.over_taps(windows)(Combiner::sum, windows);
+  return cast(sums / pooling.divisor(sums, options.count_padding), type);
+}
+
+}  // namespace kiln::detail::ops

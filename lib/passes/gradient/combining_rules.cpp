@@ -1,0 +1,103 @@
+// The gradients of reductions and scans. None divides by an element, so zeros need no special case.
+
+#include <algorithm>
+
+#include "passes/gradient/rules.hpp"
+
+namespace kiln::detail::passes::gradient {
+namespace {
+
+using ir::Combiner;
+
+Value scanned(Combiner combiner, Value x, std::int64_t axis, bool exclusive) {
+  return add_node(op::Scan{combiner, axis, exclusive}, {x});
+}
+
+Value scanned_backwards(Combiner combiner, Value x, std::int64_t axis, bool exclusive) {
+  return flipped(scanned(combiner, flipped(x, axis), axis, exclusive), axis);
+}
+
+/// The whole gradient of each y[t] in y[t] = a[t] y[t-1] + ..., whose direct part is `g`:
+/// h[t] = g[t] + a[t+1] h[t+1].
+Value adjoint(Value a, Value g, std::int64_t axis) {
+  const Value next = delayed(flipped(spread(conjugate(a), shape_of(g)), axis), axis);
+  const op::Scan recurrence{Combiner::recurrence, axis};
+  return flipped(add_node(recurrence, {next, flipped(g, axis), g.constant(0)}), axis);
+}
+
+/// For each element, the product of the others along the axes.
+Value product_of_others(Value x, const Integers& axes) {
+  Integers order;
+  Shape rows;
+  std::int64_t length = 1;
+  const Shape shape = shape_of(x);
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (std::ranges::binary_search(axes, axis)) {
+      length *= shape[axis];
+    } else {
+      order.push_back(axis);
+      rows.push_back(shape[axis]);
+    }
+  }
+  const std::int64_t last = std::ssize(rows);
+  rows.push_back(length);
+  order.insert(order.end(), axes.begin(), axes.end());
+  const Value moved = transposed(x, order);
+  const Value flat = reshaped(moved, rows);
+  const Value others = scanned(Combiner::prod, flat, last, true) *
+                       scanned_backwards(Combiner::prod, flat, last, true);
+  return transposed_back(reshaped(others, shape_of(moved)), order);
+}
+
+void through_recurrence(const Step& step, std::int64_t axis) {
+  const Shape& shape = step.node.type.shape;
+  const Value h = adjoint(step.x(0), step.g, axis);
+  const Value initial = spread(step.x(2), with_extent(shape, axis, 1));
+  const Value previous =
+      add_node(op::Concatenate{axis}, {initial, sliced(step.y, axis, 0, shape[axis] - 1)});
+  step.give(0, h * conjugate(previous));
+  step.give(1, h);
+  step.give(2, sliced(h, axis, 0, 1) * conjugate(sliced(spread(step.x(0), shape), axis, 0, 1)));
+}
+
+}  // namespace
+
+void rule(const Step& step, const op::Reduce& reduce) {
+  const Value x = step.x();
+  const Shape whole = shape_of(x);
+  Shape kept = whole;
+  for (const std::int64_t axis : reduce.axes) kept[axis] = 1;
+  const Value g = reshaped(widened(step.g), kept);
+  if (reduce.combiner == Combiner::sum) return step.give(0, spread(g, whole));
+  if (reduce.combiner == Combiner::prod) {
+    return step.give(0, g * conjugate(product_of_others(x, reduce.axes)));
+  }
+  if (reduce.combiner == Combiner::deviation) {
+    const std::int64_t length = ir::element_count(whole) / ir::element_count(kept);
+    const Value count = run_time_scalar(x, static_cast<double>(length));
+    return step.give(0, 2 * g * (x - summed(x, reduce.axes) / count));
+  }
+  // All that attain the extreme share its gradient equally.
+  const Value won = attains(x, reshaped(step.y, kept));
+  step.give(0, select(!won, 0, g / summed(cast(won, g.dtype()), reduce.axes)));
+}
+
+void rule(const Step& step, const op::Scan& scan) {
+  const Value x = step.x();
+  const std::int64_t axis = scan.axis;
+  if (scan.combiner == Combiner::recurrence) return through_recurrence(step, axis);
+  if (scan.combiner == Combiner::sum) {
+    return step.give(0, scanned_backwards(Combiner::sum, step.g, axis, scan.exclusive));
+  }
+  // An exclusive scan is the inclusive one, a step late.
+  Value g = widened(step.g);
+  if (scan.exclusive) g = flipped(delayed(flipped(g, axis), axis), axis);
+  if (scan.combiner == Combiner::prod) {
+    return step.give(0, adjoint(x, g, axis) * conjugate(scanned(Combiner::prod, x, axis, true)));
+  }
+  // The gradient runs back to the latest element that attains the extreme.
+  const Value won = attains(x, scan.exclusive ? scanned(scan.combiner, x, axis, false) : step.y);
+  step.give(0, select(!won, 0, adjoint(cast(!won, g.dtype()), g, axis)));
+}
+
+}  // namespace kiln::detail::passes::gradient
