@@ -63,6 +63,8 @@ target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 # The maths functions take other paths where there is no AVX-512.
 kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=cpu
   $<TARGET_FILE:kiln-test-api> --gtest_brief=1 --gtest_filter=Ulp.*)
+kiln_test(two-devices ${CMAKE_COMMAND} -E env "POCL_DEVICES=pthread pthread"
+  $<TARGET_FILE:kiln-test-runtime> --gtest_filter=Transfers.*)
 add_subdirectory(fuzz)
 
 kiln_test(install ${CMAKE_COMMAND}

@@ -23,9 +23,9 @@ std::span<const GraphPass> graph_passes();
 /// - every node is needed by an output, so inputs and scalars may be missing;
 /// - no node without elements has a user, and an empty output is a `Broadcast` of a `Constant` (of
 ///   `complex` of two, if it is complex). Only an `External` keeps empty operands, in that form;
-/// - the only complex nodes are inputs and results of an `External`, which only `real`, `imag` and
-///   an `External` read, and `complex` of two operands of its own shape, as an output or an operand
-///   of an `External`.
+/// - the only complex nodes are inputs, results of an `External`, an `Update` of those, and
+/// `complex`
+///   of two operands of its own shape. Only `real`, `imag`, `Update` and `External` read them.
 ir::Graph optimize(const ir::Graph& graph, bool fuse);
 
 }  // namespace kiln::detail::passes

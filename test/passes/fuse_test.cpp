@@ -123,6 +123,17 @@ TEST_P(Fusion, DonatedInputsAreWrittenInPlaceOnlyWhereThatIsSafe) {
             0);
 }
 
+TEST_P(Fusion, AComplexUpdateIsInPlaceToo) {
+  const ir::Program program = compiled(R"(%x: c64[5000] = input(0)
+    %one: c64[1] = slice(%x, starts=[7], steps=[1])
+    %square = mul(%one, %one)
+    %y = update(%x, %square, starts=[8], steps=[1])
+    output %y)",
+                                       {.donated = {true}});
+  EXPECT_EQ(program.steps.size(), 1);
+  EXPECT_EQ(allocated(program), 0);
+}
+
 TEST_P(Fusion, SimilarSizesAndOtherSliceStartsGiveTheSameKernel) {
   EXPECT_EQ(first_kernel(softmax(1200, 1040)), first_kernel(softmax(1296, 1520)));
   const auto slice = [](std::int64_t size, std::int64_t start) {

@@ -39,14 +39,15 @@ void check_lowered(const Graph& graph) {
     const std::string_view name = name_of(node.operation);
     const bool is_empty = node.type.count() == 0;
     if (is_empty && name != "broadcast") fail("an empty {} is left", name);
-    if (is_complex(node.type.dtype) && !is_empty && name != "input" && name != "complex") {
+    if (is_complex(node.type.dtype) && !is_empty && name != "input" && name != "complex" &&
+        name != "update") {
       fail("a complex {} is left", name);
     }
     for (const NodeId id : node.operands) {
       const Node& operand = graph[id];
       if (operand.type.count() == 0) fail("{} uses an empty tensor", name);
       if (name == "complex" && operand.type.shape != node.type.shape) fail("complex broadcasts");
-      const bool splits = (name == "real" || name == "imag") && operand.is<op::Input>();
+      const bool splits = name == "real" || name == "imag" || name == "update";
       if (is_complex(operand.type.dtype) && !splits && !is_empty) fail("{} reads a complex", name);
     }
   }

@@ -78,6 +78,23 @@ TEST(Transfers, GoBetweenAnyTwoDevices) {
   }
 }
 
+TEST(Transfers, LetTwoDevicesOfOneBackEndWorkTogether) {
+  std::vector<Device> pair = devices();
+  std::erase_if(pair, [](const Device& device) { return device.backend() != "opencl"; });
+  if (pair.size() < 2) GTEST_SKIP() << "needs two OpenCL devices, as the CTest two-devices sets up";
+  const Tensor a = tensor<int>({1, 2, 3}).to(pair[0]);
+  const Tensor b = tensor<int>({10, 20, 30}).to(pair[1]);
+  eval(a, b);
+  reset_stats();
+  for (int round = 0; round < 4; ++round) {
+    const DeviceScope scope(pair[round % 2]);
+    const Tensor total = a + b;
+    EXPECT_EQ(total.device(), pair[round % 2]);
+    EXPECT_THAT(total.to_vector(), ElementsAre(11, 22, 33));
+  }
+  EXPECT_EQ(stats().transfers, 2);
+}
+
 using Placement = OnNewDevice;
 
 TEST_F(Placement, FollowsTheOperands) {

@@ -54,7 +54,7 @@ class Printer {
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     body_.append(2 * depth_, ' ');
-    fmt::format_to(std::back_inserter(body_), format, std::forward<Args>(args)...);
+    body_ += fmt::format(format, std::forward<Args>(args)...);
     body_ += '\n';
   }
 

@@ -94,18 +94,17 @@ std::string print(const Kernel& kernel, Value instruction) {
 
 std::string print(const Kernel& kernel) {
   std::string text = fmt::format("kernel {} group_size {} {{\n", kernel.name, kernel.group_size);
-  const auto out = std::back_inserter(text);
   for (std::size_t i = 0; i < kernel.arrays.size(); ++i) {
-    fmt::format_to(out, "  @{}: {}\n", i, declaration(kernel.arrays[i]));
+    text += fmt::format("  @{}: {}\n", i, declaration(kernel.arrays[i]));
   }
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    fmt::format_to(out, "  ${}: {}\n", i, ir::name_of(kernel.parameters[i]));
+    text += fmt::format("  ${}: {}\n", i, ir::name_of(kernel.parameters[i]));
   }
   int depth = 1;
   for (Value v = 0; v < kernel.code.size(); ++v) {
     const Opcode opcode = kernel.code[v].opcode;
     if (closes_block(opcode)) depth = std::max(depth - 1, 1);
-    fmt::format_to(out, "{:{}}{}\n", "", 2 * depth, print(kernel, v));
+    text += fmt::format("{:{}}{}\n", "", 2 * depth, print(kernel, v));
     if (opens_block(opcode)) ++depth;
   }
   return text + "}\n";

@@ -188,9 +188,14 @@ TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
                     .buffer = nest_.add_buffer(buffer)});
 }
 
+TermId TermBuilder::complex_part(ir::NodeId id, const Place& place, std::int64_t part) {
+  if (!is_inlined(id)) return load(id, place, part);
+  return is_update(graph_[id]) ? value(id, place) : operand(graph_[id], part, place);
+}
+
 TermId TermBuilder::map(const ir::Node& node, const Place& place) {
   const ScalarOp op = node.as<ir::op::Map>()->op;
-  if (is_free(node)) return load(node.operands[0], place, op == ScalarOp::imag ? 1 : 0);
+  if (is_free(node)) return complex_part(node.operands[0], place, op == ScalarOp::imag ? 1 : 0);
   return compute(op, node.type.dtype, operands(node, place));
 }
 
@@ -374,7 +379,7 @@ TermId TermBuilder::scan(const ir::Node& node, const Place& place) {
                     .var = along});
 }
 
-void TermBuilder::scatter(ir::NodeId id, const Place& place, Store store) {
+Position TermBuilder::destination(ir::NodeId id, const Place& place, Store& store) {
   const ir::Node& node = graph_[id];
   if (std::ranges::binary_search(group_.members, storage_of(graph_, node.operands[0]))) {
     refuse("the target of an update must be stored before it", node.type.dtype);
@@ -397,23 +402,21 @@ void TermBuilder::scatter(ir::NodeId id, const Place& place, Store store) {
         op.mode == ir::op::ScatterMode::assign ||
         (op.deterministic && op.mode == ir::op::ScatterMode::add && is_float(node.type.dtype));
   }
-  store.address = pool_.flatten(at, node.type.shape);
-  store.value = operand(node, 1, place);
-  nest_.stores.push_back(store);
+  return at;
 }
 
 void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::Node& node = graph_[id];
   Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)),
               .sweep = place.sweep};
-  if (is_update(node)) {
-    scatter(id, place, store);
-    return;
-  }
+  const bool updates = is_update(node);
+  const Position at = updates ? destination(id, place, store) : place.at;
+  const ir::NodeId source = updates ? node.operands[1] : id;
+  const Place from{broadcast_position(place.at, graph_[source].type.shape), no_term, true};
   const bool pair = is_complex(node.type.dtype);
-  store.address = pool_.linear(pool_.flatten(place.at, node.type.shape), pair ? 2 : 1);
+  store.address = pool_.linear(pool_.flatten(at, node.type.shape), pair ? 2 : 1);
   for (; store.part <= (pair ? 1 : 0); ++store.part) {
-    store.value = pair ? operand(node, store.part, place) : value(id, place);
+    store.value = pair ? complex_part(source, from, store.part) : value(source, from);
     nest_.stores.push_back(store);
   }
 }

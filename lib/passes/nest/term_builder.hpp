@@ -56,6 +56,7 @@ class TermBuilder {
   TermId operand(const ir::Node& node, std::size_t i, const Place& place);
   std::vector<TermId> operands(const ir::Node& node, const Place& place);
   TermId load(ir::NodeId id, const Place& place, std::int64_t part = 0);
+  TermId complex_part(ir::NodeId id, const Place& place, std::int64_t part);
   TermId map(const ir::Node& node, const Place& place);
   TermId view(const ir::Node& node, const Place& place);
   TermId concatenate(const ir::Node& node, const Place& place);
@@ -64,7 +65,8 @@ class TermBuilder {
   TermId fold(const ir::Node& node, const Place& place);
   TermId scan(const ir::Node& node, const Place& place);
   Coordinate coordinate(ir::NodeId id, std::size_t axis, const Place& place);
-  void scatter(ir::NodeId id, const Place& place, Store store);
+  /// Where an update writes. Also says in `store` how, and under what condition.
+  Position destination(ir::NodeId id, const Place& place, Store& store);
 
   TermId compute(ScalarOp op, DType dtype, std::vector<TermId> operands);
   TermId integer(DType dtype, std::int64_t value);

@@ -108,6 +108,11 @@ class Lowering {
     if (!is_complex(node.type.dtype) && std::ranges::none_of(operands, is_pair)) {
       return {out_.add(node.operation, node.type, flatten(operands))};
     }
+    if (node.is<op::Update>() &&
+        wholes_.contains(node.operands[0])) {  // so that it can be in place
+      return split(
+          out_.add(node.operation, node.type, {whole(node.operands[0]), whole(node.operands[1])}));
+    }
     if (const auto* map = node.as<op::Map>()) return elementwise(map->op, node.type, operands);
     if (is_product(node.operation)) return bilinear(node, operands[0], operands[1]);
     const auto* reduce = node.as<op::Reduce>();
