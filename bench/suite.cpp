@@ -38,6 +38,8 @@ constexpr auto workloads = std::to_array<Workload>({
     {"integrate", run_integrate},
     {"health_index", run_health_index},
     {"gammatone", run_gammatone},
+    {"conv2d_bias_relu", run_conv2d_bias_relu},
+    {"conv3d_bias_relu", run_conv3d_bias_relu},
     {"small", run_small},
     {"copy", run_copy},
 });

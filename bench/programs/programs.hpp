@@ -30,6 +30,9 @@ void run_cumsum(Trial& trial);
 void run_health_index(Trial& trial);
 void run_gammatone(Trial& trial);
 
+void run_conv2d_bias_relu(Trial& trial);
+void run_conv3d_bias_relu(Trial& trial);
+
 /// The device's own copy of a line of floats: the limit for workloads that are bound by memory.
 void run_copy(Trial& trial);
 

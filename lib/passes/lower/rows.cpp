@@ -78,7 +78,7 @@ ir::Launch KernelWriter::write() {
   Span major =
       row_span(nest_.rows[1], schedule_.major, schedule_.major_span, team_.major_thread, group);
   minor.in_vectors = schedule_.preset != Preset::row;
-  major.in_vectors = schedule_.preset == Preset::tiled;
+  major.in_vectors = schedule_.preset == Preset::tiled || schedule_.preset == Preset::contraction;
   const std::int64_t batches = context_.pool.extent(nest_.rows[0]);
   const Value batch_index = batches > 1 ? take_digit(group, batches) : context_.number(0);
   chunk_ = group;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/support.hpp"
 #include "passes/lower/functions.hpp"
 #include "passes/lower/kernel_writer.hpp"
 
@@ -178,7 +179,8 @@ void KernelWriter::write_sweep(const Scope& scope, Points& rows, int depth) {
   sweep.span.one_loop = sweep.span.tiling.threads > 1 && sweep.running.size() > folds;
 
   const Tiling& tiling = sweep.span.tiling;
-  const std::int64_t block = block_steps * tiling.lanes * tiling.threads * slots_for(tiling);
+  const std::int64_t block =
+      round_up(block_steps * tiling.lanes * tiling.threads * slots_for(tiling), tiling.tile());
   const std::int64_t length = sweep.is_split ? schedule_.chunk : context_.pool.extent(scope.var);
   const bool drifts = std::ranges::any_of(scope.folds, [&](TermId id) {
     return !sweep.running[id].empty() && sweep.running[id][0].combination.drifts();

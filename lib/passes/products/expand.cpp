@@ -1,12 +1,12 @@
 #include "passes/products/expand.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
+#include <utility>
 
 #include "ir/products.hpp"
 #include "ir/support.hpp"
-#include "passes/products/views.hpp"
+#include "passes/products/contract.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/rewrite.hpp"
 
@@ -17,33 +17,7 @@ using namespace formula;
 using ir::op::Conv;
 using ir::op::ConvKind;
 
-/// A loop of a contraction, and its step through the row-major elements of each factor.
-struct Axis {
-  std::int64_t extent = 1, in_a = 0, in_b = 0;
-};
-using Loops = std::vector<Axis>;
-
-/// The products of `a` and `b`, summed over some loops. The result has an axis for each other one.
-Value contract(Value a, Value b, Loops kept, const Loops& summed) {
-  ir::op::Reduce sum{.of_product = true};
-  Shape result;
-  for (const Axis& axis : kept) result.push_back(axis.extent);
-  for (const Axis& axis : summed) {
-    sum.axes.push_back(std::ssize(kept));
-    kept.push_back(axis);
-  }
-  Shape shape;
-  Integers in_a;
-  Integers in_b;
-  for (const Axis& axis : kept) {
-    shape.push_back(axis.extent);
-    in_a.push_back(axis.in_a);
-    in_b.push_back(axis.in_b);
-  }
-  const Value left = strided(a, shape, in_a);
-  const Value terms = left * strided(b, shape, in_b);
-  return {a.graph, a.graph->add(sum, {a.dtype(), result}, {terms.id})};
-}
+using Loops = std::vector<Contraction::Loop>;
 
 /// The step of an operand along the axis that is `back` from the end of what it broadcasts to.
 std::int64_t step_from_end(const Shape& shape, std::size_t back) {
@@ -51,7 +25,7 @@ std::int64_t step_from_end(const Shape& shape, std::size_t back) {
   return ir::row_major_strides(shape)[shape.size() - back];
 }
 
-Value matmul(Value a, Value b, const Shape& result) {
+Contraction matmul(Value a, Value b, const Shape& result) {
   const std::int64_t depth = shape_of(a).back();
   const std::int64_t columns = result.back();
   const std::int64_t rows = result[result.size() - 2];
@@ -76,7 +50,7 @@ Value matmul(Value a, Value b, const Shape& result) {
   }
   kept.push_back({rows, depth, 0});
   kept.push_back({columns, 0, 1});
-  return contract(a, b, kept, {{depth, 1, columns}});
+  return {a, b, kept, {{depth, 1, columns}}, kept.size() - 1};
 }
 
 /// x with the zeros that the windows of a convolution cover.
@@ -93,7 +67,7 @@ Value padded(const Conv& conv, Value x, const Shape& w, const Shape& y) {
 }
 
 /// A cross-correlation that gives the shape `y`. Its padding may be negative.
-Value forward(const Conv& conv, Value x, Value w, const Shape& y) {
+Contraction forward(const Conv& conv, Value x, Value w, const Shape& y) {
   const Shape filter = shape_of(w);
   x = padded(conv, x, filter, y);
   const Integers in_x = ir::row_major_strides(shape_of(x));
@@ -107,10 +81,10 @@ Value forward(const Conv& conv, Value x, Value w, const Shape& y) {
     kept.push_back({y[i + 2], conv.strides[i] * in_x[i + 2], 0});
     summed.push_back({filter[i + 2], conv.dilations[i] * in_x[i + 2], in_w[i + 2]});
   }
-  return reshape(contract(x, w, kept, summed), y);
+  return {x, w, kept, summed, 2};
 }
 
-Value backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
+Contraction backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
   const Shape result = shape_of(y);
   x = padded(conv, x, w, result);
   const Integers in_x = ir::row_major_strides(shape_of(x));
@@ -123,7 +97,7 @@ Value backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
     kept.push_back({w[i + 2], conv.dilations[i] * in_x[i + 2], 0});
     summed.push_back({result[i + 2], conv.strides[i] * in_x[i + 2], in_y[i + 2]});
   }
-  return reshape(contract(x, y, kept, summed), w);
+  return {x, y, kept, summed, 1};
 }
 
 /// The filter with `dilation` - 1 zeros after each tap of an axis.
@@ -137,7 +111,7 @@ Value spread_taps(Value w, std::size_t axis, std::int64_t dilation) {
 
 /// Position s q + r of the padded x meets only the taps s u + r, and those at y[q - u]. So each
 /// phase r is a channel of a convolution of y with a stride of 1, and the phases are interleaved.
-Value backward_data(const Conv& conv, Value y, Value w, const Shape& x) {
+Value backward_data(const Conv& conv, Value y, Value w, const Shape& x, const ir::Target& target) {
   const std::size_t axes = conv.strides.size();
   Conv plain{.strides = Integers(axes, 1), .dilations = conv.dilations, .groups = conv.groups};
   for (std::size_t i = 0; i < axes; ++i) {
@@ -176,34 +150,39 @@ Value backward_data(const Conv& conv, Value y, Value w, const Shape& x) {
     apart.push_back(result[i + 2]);
   }
   w = reshape(transpose(reshape(crop(w, Integers(axes + 2), whole), split), to_filter), filter);
-  const Value by_phase = forward(plain, y, flip(w, 2), result);
+  const Value by_phase = contract(forward(plain, y, flip(w, 2), result), target);
   if (phases == 1) return by_phase;
   return crop(reshape(transpose(reshape(by_phase, apart), to_joined), joined), starts, x);
 }
 
-Value convolution(const Conv& conv, Value a, Value b, const Shape& result) {
+Value convolution(const Conv& conv, Value a, Value b, const Shape& result,
+                  const ir::Target& target) {
   const auto oriented = [&](Value w) { return conv.flip ? flip(w, 2) : w; };
-  if (conv.kind == ConvKind::forward) return forward(conv, a, oriented(b), result);
-  if (conv.kind == ConvKind::backward_data) return backward_data(conv, a, oriented(b), result);
-  return oriented(backward_filter(conv, a, b, result));
+  if (conv.kind == ConvKind::forward)
+    return contract(forward(conv, a, oriented(b), result), target);
+  if (conv.kind == ConvKind::backward_data)
+    return backward_data(conv, a, oriented(b), result, target);
+  return oriented(reshape(contract(backward_filter(conv, a, b, result), target), result));
 }
 
-std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node) {
+std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir::Target& target) {
   if (!ir::is_product(node.operation)) return std::nullopt;
   const auto& [dtype, shape] = node.type;
   const DType working = is_half(dtype) ? DType::f32 : dtype;
   const Value a = convert(ScalarOp::cast, {&out, node.operands[0]}, working);
   const Value b = convert(ScalarOp::cast, {&out, node.operands[1]}, working);
   const auto* conv = node.as<Conv>();
-  const Value sums = conv != nullptr ? convolution(*conv, a, b, shape) : matmul(a, b, shape);
+  const Value sums = conv != nullptr ? convolution(*conv, a, b, shape, target)
+                                     : contract(matmul(a, b, shape), target);
   return convert(ScalarOp::cast, reshape(sums, shape), dtype).id;
 }
 
 }  // namespace
 
-ir::Graph expand_products(ir::Graph graph, const ir::Target& /*target*/) {
+ir::Graph expand_products(ir::Graph graph, const ir::Target& target) {
   if (std::ranges::none_of(graph.nodes, ir::is_product, &ir::Node::operation)) return graph;
-  return remove_dead_code(rewrite(graph, expand));
+  return remove_dead_code(rewrite(
+      graph, [&](ir::Graph& out, const ir::Node& node) { return expand(out, node, target); }));
 }
 
 }  // namespace kiln::detail::passes

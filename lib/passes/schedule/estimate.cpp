@@ -1,6 +1,7 @@
 #include "passes/schedule/estimate.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "ir/support.hpp"
@@ -71,6 +72,11 @@ Estimate estimate(const ScheduledNest& scheduled, const ir::Target& target) {
   const double row_bytes = profile.read_bytes / static_cast<double>(profile.rows);
   const bool cached = profile.outer.extent <= schedule.sweep.tile() ||
                       row_bytes * rows_in_flight <= static_cast<double>(target.cache_bytes);
+
+  // A tile's side is about how many sums share each load, and all that leads to it.
+  if (schedule.preset == Preset::contraction) {
+    result.operations /= std::sqrt(schedule.major.copies() * schedule.minor.copies());
+  }
 
   std::map<std::pair<BufferId, int>, double> moved;
   for (const Profile::Access& access : profile.accesses) {

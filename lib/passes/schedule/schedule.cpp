@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "ir/support.hpp"
+#include "passes/schedule/contraction.hpp"
 #include "passes/schedule/presets.hpp"
 
 namespace kiln::detail::passes {
@@ -126,6 +127,8 @@ ScheduledNest schedule_nest(Nest nest, const ir::Target& target, bool may_split)
 
   const Profile survey(nest);
   const auto axes = collapse(nest);
+  if (auto tiled = schedule_contraction(nest, survey, axes, target, may_split))
+    return std::move(*tiled);
   const int lanes = target.is_cpu() ? cpu_lanes(survey, target) : 8;
   auto crossing = crossing_axis(survey, axes);
   if (crossing && extent_of(nest, axes.back()) < lanes) crossing.reset();
@@ -158,7 +161,7 @@ ScheduledNest schedule_nest(Nest nest, const ir::Target& target, bool may_split)
 }
 
 std::string_view name_of(Preset preset) {
-  static constexpr std::array names{"flat", "tiled", "row", "serial", "column"};
+  static constexpr std::array names{"flat", "tiled", "row", "serial", "column", "contraction"};
   return names[static_cast<std::size_t>(preset)];
 }
 

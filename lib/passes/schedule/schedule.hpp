@@ -32,6 +32,7 @@ enum class Preset : std::uint8_t {
   row,     ///< threads or lanes share the sweeps of a row
   serial,  ///< each thread or lane has rows of its own
   column,  ///< neighbouring threads or lanes take neighbouring rows, and the sweep is shared out
+  contraction,  ///< each thread has a tile of sums of products, whose rows and columns share loads
 };
 
 /// The parameters of the one loop nest that every kernel is. Its rows are three variables: batch,

@@ -33,6 +33,9 @@ Slack map_slack(const ir::Node& node, Operands operands, Expected& result);
 /// The bounds of a built-in `Reduce` or `Scan`, or of a `Scatter` that combines.
 Slack combining_slack(const ir::Node& node, Operands operands, const ir::HostTensor& result);
 
+/// The bounds of a `Matmul` or a `Conv`.
+Slack product_slack(const ir::Node& node, Operands operands);
+
 /// A tensor of f64 with `f(position)` for each element of `like`.
 template <class F>
 ir::HostTensor tabulate(const Expected& like, F f) {

@@ -103,6 +103,9 @@ NodeId custom_scan(Generator& g, NodeId x);
 NodeId loop(Generator& g, NodeId x);
 NodeId sort(Generator& g, NodeId x);
 
+NodeId matmul(Generator& g, NodeId x);
+NodeId conv(Generator& g, NodeId x);
+
 }  // namespace steps
 
 /// 0, 1, 2, ... along one axis of the shape, with an extent of 1 along the others.

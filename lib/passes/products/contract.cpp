@@ -1,0 +1,102 @@
+#include "passes/products/contract.hpp"
+
+#include <algorithm>
+
+#include "passes/schedule/contraction.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using formula::Integers;
+using formula::Value;
+using Loop = Contraction::Loop;
+
+/// A copy of a factor pays for its kernel with this many products, and so many uses of an element.
+constexpr double many_products = 1 << 21;
+constexpr std::int64_t many_uses = 16;
+/// A factor up to this size stays in the second-level cache however it is laid out.
+constexpr std::int64_t cached_bytes = 64 << 10;
+
+Value packed(Value x, const Shape& shape, const Integers& strides) {
+  const ir::op::Strided view{.strides = strides, .packed = true};
+  return {x.graph, x.graph->add(view, {x.dtype(), shape}, {x.id})};
+}
+
+/// Copies `b` into panels that are as wide as a register tile, and are read from end to end.
+void pack_panels(Contraction& c, std::int64_t widest) {
+  const Loop columns = c.kept[c.columns];
+  std::int64_t width = widest;
+  while (width > widest / 2 && columns.extent % width != 0) width /= 2;
+  if (columns.extent % width != 0) width = columns.extent;
+  c.kept[c.columns] = {width, 0, columns.in_b};
+  c.kept.insert(c.kept.begin() + static_cast<std::ptrdiff_t>(c.columns),
+                {columns.extent / width, 0, columns.in_b * width});
+
+  Loop* lanes = &c.kept[c.columns + 1];
+  std::vector<Loop*> order;
+  for (auto* loops : {&c.kept, &c.summed}) {
+    for (Loop& loop : *loops) {
+      if (loop.in_b != 0 && &loop != lanes) order.push_back(&loop);
+    }
+  }
+  order.push_back(lanes);
+  Shape shape;
+  Integers strides;
+  for (const Loop* loop : order) {
+    shape.push_back(loop->extent);
+    strides.push_back(loop->in_b);
+  }
+  c.b = packed(c.b, shape, strides);
+  strides = ir::row_major_strides(shape);
+  for (std::size_t i = 0; i < order.size(); ++i) order[i]->in_b = strides[i];
+}
+
+/// A CPU's inner loop has no room for the masks of padding, or for gathers.
+void pack_for_cpu(Contraction& c, const ir::Target& target) {
+  double products = 1;
+  std::int64_t uses_of_b = 1;
+  for (const Loop& loop : c.summed) products *= static_cast<double>(loop.extent);
+  for (const Loop& loop : c.kept) {
+    products *= static_cast<double>(loop.extent);
+    if (loop.in_b == 0) uses_of_b *= loop.extent;
+  }
+  if (products < many_products || c.kept.size() + c.summed.size() == max_rank) return;
+
+  const ir::Graph& graph = *c.a.graph;
+  if (graph[c.a.id].is<ir::op::Pad>()) {
+    c.a = packed(c.a, shape_of(c.a), ir::row_major_strides(shape_of(c.a)));
+  }
+  const std::int64_t lanes = target.vector_bytes / std::max(4, size_of(c.b.dtype()));
+  const Loop& columns = c.kept[c.columns];
+  const bool ready = columns.in_b == 1 && !graph[c.b.id].is<ir::op::Transpose>() &&
+                     graph[c.b.id].type.bytes() <= cached_bytes;
+  if (!ready && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
+    pack_panels(c, lanes * contraction_vectors(target));
+  }
+}
+
+}  // namespace
+
+Value contract(Contraction c, const ir::Target& target) {
+  if (target.is_cpu()) pack_for_cpu(c, target);
+  Shape shape;
+  Integers in_a;
+  Integers in_b;
+  const auto add = [&](const Loop& loop) {
+    shape.push_back(loop.extent);
+    in_a.push_back(loop.in_a);
+    in_b.push_back(loop.in_b);
+  };
+  std::ranges::for_each(c.kept, add);
+  const ir::Type result{c.a.dtype(), shape};
+  ir::op::Reduce sum{.of_product = true};
+  for (const Loop& loop : c.summed) {
+    sum.axes.push_back(std::ssize(shape));
+    add(loop);
+  }
+  const Value left = strided(c.a, shape, in_a);
+  const Value terms = left * strided(c.b, shape, in_b);
+  return {terms.graph, terms.graph->add(sum, result, {terms.id})};
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,113 @@
+// The generated products of every target, on the kernel interpreter.
+
+#include <gmock/gmock.h>
+
+#include "ir/support.hpp"
+#include "ir/text/parse.hpp"
+#include "passes/compile.hpp"
+#include "support/random/check.hpp"
+#include "support/run_program.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace detail;
+using testing::HasSubstr;
+
+ir::Target target_named(const std::string& name) {
+  if (name.starts_with("avx")) return ir::cpu_target(name == "avx2" ? 32 : 64);
+  ir::Target target = name == "cuda" ? ir::cuda_target() : ir::opencl_target();
+  if (name == "cuda") target.processors = 1;  // so that little data reaches the larger tiles
+  return target;
+}
+
+class GeneratedProducts : public testing::TestWithParam<std::string> {
+ protected:
+  /// The schedules of the kernels for a body that reads `%a` and `%b`, and defines `%y`.
+  std::vector<std::string> schedules(std::string_view a, std::string_view b,
+                                     std::string_view body) {
+    graph_ = ir::parse(
+        fmt::format("kir 1\n%a: {} = input(0)\n%b: {} = input(1)\n{}\noutput %y", a, b, body));
+    std::vector<std::string> all;
+    for (const ir::Step& step : passes::compile(graph_, target_).steps) {
+      all.push_back(std::get<ir::Launch>(step.action).schedule);
+    }
+    return all;
+  }
+
+  /// Checks the values too, and gives the schedules as one text.
+  std::string check(std::string_view a, std::string_view b, std::string_view body) {
+    std::string text;
+    for (const std::string& schedule : schedules(a, b, body)) text += schedule + '\n';
+    const Engine engine = [&](const ir::Graph& graph, const Tensors& inputs) {
+      return run_program(graph, passes::compile(graph, target_), target_, inputs);
+    };
+    EXPECT_EQ(fault_of(graph_, engine), "") << a << ' ' << b << '\n' << body << '\n' << text;
+    return text;
+  }
+
+ private:
+  ir::Target target_ = target_named(GetParam());
+  ir::Graph graph_;
+};
+
+INSTANTIATE_TEST_SUITE_P(, GeneratedProducts, testing::Values("cuda", "opencl", "avx2", "avx512"),
+                         [](const auto& info) { return info.param; });
+
+constexpr std::string_view matmul = "%y = matmul(%a, %b)";
+
+// Integers give exact sums, so that a missed element shows.
+TEST_P(GeneratedProducts, TileMatricesWithEveryKindOfEdge) {
+  for (const auto& [m, k, n] : {std::array{3, 1, 3}, {8, 8, 64}, {13, 7, 37}, {35, 5, 130}}) {
+    EXPECT_THAT(check(fmt::format("i32[{}, {}]", m, k), fmt::format("i32[{}, {}]", k, n), matmul),
+                HasSubstr(k > 1 ? "contraction" : ""));
+  }
+  EXPECT_THAT(check("i32[2, 1, 5, 6]", "i32[3, 6, 9]", matmul), HasSubstr("contraction"));
+  EXPECT_THAT(check("i32[7, 45]", "i32[9, 45]",
+                    "%t = transpose(%b, permutation=[1, 0])\n%y = matmul(%a, %t)"),
+              HasSubstr("contraction"));
+}
+
+TEST_P(GeneratedProducts, SplitALongSumOfFewRows) {
+  EXPECT_THAT(check("i32[3, 4200]", "i32[4200, 4]", matmul), HasSubstr("split"));
+}
+
+TEST_P(GeneratedProducts, ConvolveInAllThreeDirections) {
+  for (const std::string_view options :
+       {"strides=[1, 1], padding=[1, 1], padding_end=[0, 0], dilations=[2, 2], flip=true",
+        "strides=[2, 2], padding=[3, 1], padding_end=[2, 6], dilations=[1, 1]"}) {
+    const auto conv = [&](std::string_view type, std::string_view kind) {
+      return fmt::format("%y: {} = conv.{}(%a, %b, groups=2, {})", type, kind, options);
+    };
+    const std::string_view x = "i32[2, 6, 9, 11]";
+    const std::string_view w = "i32[8, 3, 3, 3]";
+    const std::string_view y = "i32[2, 8, 6, 8]";
+    EXPECT_THAT(check(x, w, conv(y, "forward")), HasSubstr("contraction"));
+    check(y, w, conv(x, "backward_data"));
+    EXPECT_THAT(check(x, y, conv(w, "backward_filter")), HasSubstr("contraction"));
+  }
+}
+
+TEST_P(GeneratedProducts, TakeTheirProducersAndEpiloguesIntoOneKernel) {
+  const std::string_view body = R"(
+    %x = neg(%a)
+    %c = conv.forward(%x, %b, strides=[1], padding=[1], padding_end=[1], dilations=[1])
+    %d = add(%c, 1)
+    %y = max(%d, 0))";
+  check("i32[2, 3, 20]", "i32[5, 3, 3]", body);
+  EXPECT_THAT(schedules("f32[2, 3, 20]", "f32[5, 3, 3]", body),
+              testing::ElementsAre(HasSubstr("contraction")));
+}
+
+TEST_P(GeneratedProducts, KeepTheirTilesWhereFusionWouldLoseThem) {
+  EXPECT_THAT(schedules("f32[8, 64, 32, 32]", "f32[64, 32, 3, 3]",
+                        "%y: f32[8, 32, 64, 64] = conv.backward_data(%a, %b, strides=[2, 2], "
+                        "padding=[1, 1], padding_end=[1, 1], dilations=[1, 1])"),
+              testing::Contains(HasSubstr("contraction")));
+  EXPECT_THAT(schedules("f32[512, 512]", "f32[512, 512]",
+                        "%c = matmul(%a, %b)\n%y = reduce.max(%c, axes=[1])"),
+              testing::Contains(HasSubstr("contraction")));
+}
+
+}  // namespace
+}  // namespace kiln::test
