@@ -5,6 +5,7 @@
 #include "kiln/activations.hpp"
 #include "kiln/assignment.hpp"
 #include "kiln/axes.hpp"
+#include "kiln/benchmark.hpp"
 #include "kiln/conv.hpp"
 #include "kiln/create.hpp"
 #include "kiln/custom_op.hpp"

@@ -57,6 +57,8 @@ struct Step {
   std::variant<Launch, Copy, Call> action;
   /// The slots that no later step uses and that are neither inputs, outputs nor checks.
   std::vector<SlotId> last_uses;
+  /// The position, among the clusters that fusion made, of the one that this step works for.
+  std::uint32_t cluster = 0;
 };
 
 /// Where a gather or scatter reports an index out of range: a zeroed i64 that receives the index.

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
 #include "passes/buffers/assemble.hpp"
-#include "passes/fuse/fuse.hpp"
+#include "passes/compilation.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
@@ -16,17 +17,8 @@
 namespace kiln::detail::passes {
 namespace {
 
-/// The members, and the free nodes that are computed with them.
-std::set<ir::NodeId> nodes_in(const ir::Graph& graph, const Cluster& cluster) {
-  std::set<ir::NodeId> nodes(cluster.members.begin(), cluster.members.end());
-  for (auto id = nodes.end(); id != nodes.begin();) {
-    --id;
-    for (const ir::NodeId operand : graph[*id].operands) {
-      if (is_free(graph[operand]) && !std::ranges::binary_search(cluster.inputs, operand))
-        nodes.insert(operand);
-    }
-  }
-  return nodes;
+void finished(std::string_view pass, const ir::Graph& graph, const CompileOptions& options) {
+  if (options.observer) options.observer(pass, graph);
 }
 
 std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>& nodes) {
@@ -35,20 +27,42 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
   return text;
 }
 
-/// The graph that is fused, with what only some targets need.
+}  // namespace
+
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
-  return expand_products(parallelize_scatters(optimize(graph, options.fuse), target), target);
+  ir::Graph result = parallelize_scatters(optimize(graph, options.fuse, options.observer), target);
+  finished("scatters", result, options);
+  result = expand_products(std::move(result), target);
+  finished("products", result, options);
+  return result;
 }
 
-}  // namespace
+Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
+                              const CompileOptions& options) {
+  Compilation result{prepare(graph, target, options)};
+  result.fusion = fuse(result.graph, target, options.fuse);
+  finished("fuse", result.graph, options);
+  result.program = assemble(result.graph, result.fusion, target, options.donated);
+  expand_sorts(result.program, target);
+  finished("lower", result.graph, options);
+  return result;
+}
 
 ir::Program compile(const ir::Graph& graph, const ir::Target& target,
                     const CompileOptions& options) {
-  const ir::Graph optimized = prepare(graph, target, options);
-  ir::Program program =
-      assemble(optimized, fuse(optimized, target, options.fuse), target, options.donated);
-  expand_sorts(program, target);
-  return program;
+  return compile_in_stages(graph, target, options).program;
+}
+
+std::vector<ir::NodeId> nodes_in(const ir::Graph& graph, const Cluster& cluster) {
+  std::set<ir::NodeId> nodes(cluster.members.begin(), cluster.members.end());
+  for (auto id = nodes.end(); id != nodes.begin();) {
+    --id;
+    for (const ir::NodeId operand : graph[*id].operands) {
+      if (is_free(graph[operand]) && !std::ranges::binary_search(cluster.inputs, operand))
+        nodes.insert(operand);
+    }
+  }
+  return {nodes.begin(), nodes.end()};
 }
 
 std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
@@ -69,7 +83,8 @@ std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
     text += "}\n";
     for (const ir::NodeId output : cluster.outputs) {
       if (const auto reason = fusion.reasons.find(output); reason != fusion.reasons.end()) {
-        text += fmt::format("# {} is stored: {}\n", printer.name(output), reason->second);
+        text += fmt::format("# {} is stored: {}\n", printer.name(output),
+                            text_of(reason->second).cause);
       }
     }
   }

@@ -6,6 +6,7 @@
 #include "ir/graph.hpp"
 #include "ir/program.hpp"
 #include "ir/target.hpp"
+#include "passes/optimize.hpp"
 
 namespace kiln::detail::passes {
 
@@ -14,6 +15,7 @@ struct CompileOptions {
   bool fuse = true;
   /// By input number, whether its buffer may be overwritten. Missing entries are false.
   std::vector<bool> donated;
+  PassObserver observer;  ///< may be empty
 };
 
 /// The whole compiler, from a recorded graph to kernels and their launches. Sizes that are not tiny

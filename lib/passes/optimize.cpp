@@ -22,10 +22,12 @@ std::span<const GraphPass> graph_passes() {
   return passes;
 }
 
-ir::Graph optimize(const ir::Graph& graph, bool fuse) {
+ir::Graph optimize(const ir::Graph& graph, bool fuse, const PassObserver& observer) {
   ir::Graph result = graph;
   for (const GraphPass& pass : graph_passes()) {
-    if (fuse || pass.required) result = pass.run(result);
+    if (!fuse && !pass.required) continue;
+    result = pass.run(result);
+    if (observer) observer(pass.name, result);
   }
   return result;
 }

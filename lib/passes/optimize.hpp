@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -16,6 +17,9 @@ struct GraphPass {
   bool required;
 };
 
+/// Is told the name of each pass that has just run, and the graph as it now is.
+using PassObserver = std::function<void(std::string_view pass, const ir::Graph& graph)>;
+
 /// The passes of `optimize`, in order.
 std::span<const GraphPass> graph_passes();
 
@@ -24,8 +28,8 @@ std::span<const GraphPass> graph_passes();
 /// - no node without elements has a user, and an empty output is a `Broadcast` of a `Constant` (of
 ///   `complex` of two, if it is complex). Only an `External` keeps empty operands, in that form;
 /// - the only complex nodes are inputs, results of an `External`, an `Update` of those, and
-/// `complex`
-///   of two operands of its own shape. Only `real`, `imag`, `Update` and `External` read them.
-ir::Graph optimize(const ir::Graph& graph, bool fuse);
+///   `complex` of two operands of its own shape. Only `real`, `imag`, `Update` and `External` read
+///   them.
+ir::Graph optimize(const ir::Graph& graph, bool fuse, const PassObserver& observer = {});
 
 }  // namespace kiln::detail::passes

@@ -8,6 +8,7 @@
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/transfer.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -47,11 +48,11 @@ void call_through_host(const ir::Call& call, DeviceState& device, Arguments on_d
   }
   const std::size_t operands = call.operands.size();
   for (std::size_t i = 0; i < operands; ++i) {
-    device.driver().download(reinterpret_cast<void*>(on_host[i]), on_device[i], buffers[i]->bytes);
+    download(device, reinterpret_cast<void*>(on_host[i]), on_device[i], buffers[i]->bytes);
   }
   call_host(call, on_host);
   for (std::size_t i = operands; i < buffers.size(); ++i) {
-    device.driver().upload(on_device[i], reinterpret_cast<void*>(on_host[i]), buffers[i]->bytes);
+    upload(device, on_device[i], reinterpret_cast<void*>(on_host[i]), buffers[i]->bytes);
   }
   counters.transfers += std::ssize(buffers);
   ++counters.fallbacks;

@@ -10,6 +10,7 @@
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/lifetime.hpp"
+#include "runtime/missing_backends.hpp"
 
 namespace kiln {
 namespace {
@@ -25,6 +26,7 @@ class Backend {
       : name_(name), discover_(discover) {}
 
   [[nodiscard]] std::string_view name() const { return name_; }
+  [[nodiscard]] const std::string& problem() const { return problem_; }
 
   const std::vector<Device>& devices() {
     // A bad limit is the user's error, and must not pass for a back end without devices.
@@ -113,6 +115,15 @@ std::vector<Device> devices() {
     for (const Device& device : backend.devices()) all.push_back(device);
   }
   return all;
+}
+
+std::vector<runtime::MissingBackend> detail::runtime::missing_backends() {
+  std::vector<MissingBackend> missing;
+  for (Backend& backend : backends()) {
+    if (backend.devices().empty())
+      missing.push_back({std::string(backend.name()), backend.problem()});
+  }
+  return missing;
 }
 
 Device device(std::string_view name) {

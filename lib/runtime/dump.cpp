@@ -12,6 +12,7 @@
 #include "runtime/dump.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/retention.hpp"
+#include "runtime/steps.hpp"
 #include "runtime/translate.hpp"
 
 namespace kiln::detail {
@@ -24,16 +25,17 @@ std::string kernel_listing(const ir::Program& program) {
     if (const auto* launch = std::get_if<ir::Launch>(&step.action)) {
       text += fmt::format("# {} groups: {}\n{}\n", launch->groups, launch->schedule,
                           kernel::print(*launch->kernel));
-    } else if (const auto* call = std::get_if<ir::Call>(&step.action)) {
-      text += fmt::format("# a call of the runtime: {}\n\n", ir::name_of(call->operation));
     } else {
-      text += "# a copy of a buffer\n\n";
+      const StepSummary summary = summarize(step, program);
+      text += fmt::format("# {}: {}\n\n", summary.name, details_of(summary));
     }
   }
   return text;
 }
 
-std::string source_listing(const ir::Program& program, const ir::Target& target) {
+}  // namespace
+
+std::string list_kernels(const ir::Program& program, const KernelPrinter& print) {
   std::vector<const kernel::Kernel*> shown;
   std::string text;
   for (const ir::Step& step : program.steps) {
@@ -42,12 +44,10 @@ std::string source_listing(const ir::Program& program, const ir::Target& target)
     const kernel::Kernel& kernel = *launch->kernel;
     if (std::ranges::any_of(shown, [&](const auto* other) { return *other == kernel; })) continue;
     shown.push_back(&kernel);
-    text += codegen::source(kernel, target) + '\n';
+    text += print(kernel) + '\n';
   }
   return text;
 }
-
-}  // namespace
 
 std::string dump(Stage stage, const ir::Graph& graph, const ir::Target& target,
                  const passes::CompileOptions& options) {
@@ -56,7 +56,9 @@ std::string dump(Stage stage, const ir::Graph& graph, const ir::Target& target,
     case Stage::optimized: return ir::print(passes::optimize(graph, options.fuse));
     case Stage::fused: return passes::describe_fusion(graph, target, options);
     case Stage::kernel: return kernel_listing(passes::compile(graph, target, options));
-    case Stage::source: return source_listing(passes::compile(graph, target, options), target);
+    case Stage::source:
+      return list_kernels(passes::compile(graph, target, options),
+                          [&](const auto& kernel) { return codegen::source(kernel, target); });
   }
   fail<ValueError>("dump: there is no stage number {}", static_cast<int>(stage));
 }
@@ -67,18 +69,27 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
   snapshot.take(values, nullptr);
   if (!roots_only) choose_outputs(snapshot, device);
   Preview result{to_graph(snapshot), compile_options(snapshot, current_options().fuse), &device};
-  if (roots_only) result.graph.outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
+  std::vector<ir::NodeId>& outputs = result.graph.outputs;
+  if (roots_only) {
+    outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
+    return result;
+  }
+  const std::span<const Entry> entries = snapshot.entries();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] >= entries.size() || !entries[outputs[i]].root) result.held.push_back(i);
+  }
+  if (!device.info.has_double) {
+    result.device =
+        compile_for(device, result.graph, result.options, current_options().fallback).device;
+  }
   return result;
 }
 
 }  // namespace runtime
 
 std::string dump(Stage stage, std::span<const Handle> values) {
-  auto [graph, options, device] = runtime::preview(values, stage <= Stage::optimized);
-  if (stage > Stage::optimized && !device->info.has_double) {
-    device = runtime::compile_for(*device, graph, options, current_options().fallback).device;
-  }
-  return runtime::dump(stage, graph, device->info.target, options);
+  const runtime::Preview preview = runtime::preview(values, stage <= Stage::optimized);
+  return runtime::dump(stage, preview.graph, preview.device->info.target, preview.options);
 }
 
 }  // namespace kiln::detail

@@ -16,7 +16,7 @@ std::string_view variable(const char* name);
 std::optional<std::int64_t> bytes_variable(const char* name);
 
 /// The values of `KILN_DEBUG`. Each includes those before it.
-enum class Verbosity : std::uint8_t { silent, events, launches, graphs, sources };
+enum class Verbosity : std::uint8_t { silent, events, plans, graphs, sources };
 
 bool logs(Verbosity level);
 void write_log(std::string_view message);

@@ -9,6 +9,7 @@
 #include "runtime/hash.hpp"
 #include "runtime/lifetime.hpp"
 #include "runtime/lru_cache.hpp"
+#include "runtime/observe.hpp"
 #include "runtime/retention.hpp"
 #include "runtime/transfer.hpp"
 #include "runtime/translate.hpp"
@@ -61,6 +62,7 @@ void Evaluator::compute(DeviceState& device) {
     }
     throw;
   }
+  tally.bytes_moved += plan->bytes_moved;
   if (plan->fell_back) ++counters.fallbacks;
   collect_outputs(*plan, nullptr);
   commit();

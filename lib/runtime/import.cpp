@@ -2,6 +2,7 @@
 
 #include "ir/support.hpp"
 #include "ir/text/syntax.hpp"
+#include "kiln/inspect.hpp"
 #include "runtime/pending.hpp"
 
 namespace kiln::detail::runtime {
@@ -39,6 +40,7 @@ std::vector<Handle> import_graph(const ir::Graph& graph, std::span<const Handle>
     values.push_back(input != nullptr ? checked_input(input->index, node.type, inputs)
                                       : record(node.operation, node.type, operands));
   }
+  for (const auto& [id, label] : graph.labels) set_label(values[id], label);
   return values_of(graph.outputs);
 }
 

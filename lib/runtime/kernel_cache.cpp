@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
-#include "codegen/source.hpp"
 #include "kiln/error.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
@@ -16,6 +14,7 @@
 #include "runtime/environment.hpp"
 #include "runtime/lifetime.hpp"
 #include "runtime/lru_cache.hpp"
+#include "runtime/trace.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -68,18 +67,25 @@ std::unique_ptr<Executable> load_from_disk(const Recipe& recipe, const DiskCache
   }
 }
 
+void report(std::string_view category, std::string_view verb, const Recipe& recipe,
+            const DeviceState& device, double start) {
+  trace::add({category, fmt::format("{} {}", category, recipe.name)}, start);
+  log(Verbosity::events, "{} {} for {} in {:.1f} ms", verb, recipe.name, device.info.id,
+      (trace::now() - start) / 1000);
+}
+
 std::unique_ptr<Executable> make(const Recipe& recipe, DeviceState& device) {
   const DiskCache disk = DiskCache::from_environment();
   const Digest key = disk_key(recipe, device);
-  if (auto executable = load_from_disk(recipe, disk, key)) return executable;
-
-  const auto start = std::chrono::steady_clock::now();
+  const double start = trace::now();
+  if (auto executable = load_from_disk(recipe, disk, key)) {
+    report("load", "loaded", recipe, device, start);
+    return executable;
+  }
   const std::string binary = recipe.compile();
   auto executable = recipe.load(binary);
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   ++counters.kernels_compiled;
-  log(Verbosity::events, "compiled {} for {} in {:.1f} ms", recipe.name, device.info.id,
-      time.count());
+  report("compile", "compiled", recipe, device, start);
   disk.store(key, binary);
   return executable;
 }
@@ -118,10 +124,7 @@ void run_in_parallel(const std::vector<std::function<void()>>& jobs) {
 }  // namespace
 
 Recipe recipe_for(const kernel::Kernel& kernel, DeviceState& device) {
-  const auto compile = [&] {
-    if (logs(Verbosity::sources)) write_log(codegen::source(kernel, device.info.target));
-    return device.driver().compile(kernel);
-  };
+  const auto compile = [&] { return device.driver().compile(kernel); };
   const auto load = [&](const std::string& binary) { return device.driver().load(kernel, binary); };
   return {kernel.name, digest(kernel), compile, load};
 }

@@ -11,6 +11,7 @@
 #include "runtime/pending.hpp"
 #include "runtime/retention.hpp"
 #include "runtime/snapshot.hpp"
+#include "runtime/trace.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -31,6 +32,7 @@ constinit thread_local bool flushing = false;
 /// read.
 void flush(const Handle& value, std::string_view reason) noexcept {
   log(Verbosity::events, "evaluating {} early: {}", ir::to_string(type_of(value)), reason);
+  const double start = trace::now();
   flushing = true;
   try {
     evaluate({&value, 1});
@@ -39,6 +41,7 @@ void flush(const Handle& value, std::string_view reason) noexcept {
     value.get()->depth = value.get()->size = 0;
   }
   flushing = false;
+  if (trace::enabled()) trace::add({"flush", "flush", Json::object({{"reason", reason}})}, start);
 }
 
 /// Replaces a node's upper bounds with the truth. Fails if another thread is at work on its graph.
@@ -95,7 +98,8 @@ void limit_graph(const Handle& value, bool assignment) {
   };
   if (!exceeds(estimated_size_limit) || !measure(value) || !exceeds(size_limit)) return;
   cut_sites.add(node.site);
-  flush(value, "its graph is large");
+  flush(value, node.depth >= depth_limit ? "its chain of pending operations is long"
+                                         : "it has many pending operations");
 }
 
 /// How many bytes pending values may keep alive on their own.

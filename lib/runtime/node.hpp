@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "ir/operation.hpp"
@@ -110,6 +111,8 @@ struct PendingNode {
   std::vector<runtime::BufferRef> copies;  ///< on other devices; guarded by the claim
   PendingNode* previous = nullptr;         ///< in a `WatchList`
   PendingNode* next = nullptr;             ///< there, or among the nodes being destroyed
+
+  std::shared_ptr<const std::string> label;  ///< only through runtime/labels.hpp
 
   ir::Operation operation;
   ir::Type type;

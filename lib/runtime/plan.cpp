@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "ir/support.hpp"
-#include "ir/text/print.hpp"
 #include "runtime/call.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/layout.hpp"
+#include "runtime/observe.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -23,25 +23,16 @@ bool uses_double(const ir::Step& step) {
          });
 }
 
-Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable> executable,
-                     const DeviceState& device) {
+Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable> executable) {
   constexpr double core_bytes_per_ns = 16;
   constexpr double core_operations_per_ns = 8;
   const double work_ns =
       std::max(launch.bytes / core_bytes_per_ns, launch.operations / core_operations_per_ns);
-  Action action = [executable = std::move(executable), groups = launch.groups,
-                   work_ns](Arguments arguments) {
-    executable->launch(groups, arguments, work_ns);
-    ++counters.kernels_launched;
-  };
-  if (!logs(Verbosity::launches)) return action;
-  return [action = std::move(action),
-          line = fmt::format("launch {} on {}: {} groups, {:.0f} bytes, {}", launch.kernel->name,
-                             device.info.id, launch.groups, launch.bytes,
-                             launch.schedule)](Arguments arguments) {
-    write_log(line);
-    action(arguments);
-  };
+  return
+      [executable = std::move(executable), groups = launch.groups, work_ns](Arguments arguments) {
+        executable->launch(groups, arguments, work_ns);
+        ++counters.kernels_launched;
+      };
 }
 
 std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& program,
@@ -63,7 +54,7 @@ void add_actions(Plan& plan, const ir::Program& program, bool fallback) {
     Plan::Step& step = plan.steps[i];
     const auto& action = program.steps[i].action;
     if (const auto* launch = std::get_if<ir::Launch>(&action)) {
-      step.action = launch_action(*launch, *executable++, device);
+      step.action = launch_action(*launch, *executable++);
       step.parameters = launch->parameters;
     } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
       const std::int64_t bytes =
@@ -94,21 +85,24 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
   }
   fall_back(device, "cannot compute in double", fallback);
   DeviceState& host = host_device();
-  return {passes::compile(graph, host.info.target, {.fuse = options.fuse}), &host};
+  return {passes::compile(graph, host.info.target,
+                          {.fuse = options.fuse, .observer = options.observer}),
+          &host};
 }
 
 Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
                bool fallback) {
-  if (logs(Verbosity::graphs)) write_log("planning\n" + ir::print(graph));
   for (const ir::NodeId output : graph.outputs) {
     const std::int64_t bytes = graph[output].type.bytes();
     if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
   }
-  const PlacedProgram placed = compile_for(device, graph, options, fallback);
+  ObservedPlanning planning(device, graph, options);
+  const PlacedProgram placed = compile_for(device, graph, planning.options(), fallback);
   Plan plan{.device = placed.device, .fell_back = placed.device != &device};
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
   lay_out_buffers(placed.program, inputs, plan);
   add_actions(plan, placed.program, fallback);
+  observe_steps(placed.program, plan);
   return plan;
 }
 

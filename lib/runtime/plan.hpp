@@ -44,6 +44,7 @@ struct Plan {
   /// The size of each cell. The first are the graph's inputs, in order.
   std::vector<std::int64_t> cells;
   std::vector<Step> steps;
+  double bytes_moved = 0;  ///< by all of them, as estimated
   std::vector<CellId> outputs;
   std::vector<ir::IndexCheck> checks;  ///< with cells for slots
   /// The first step that overwrites an input. Nothing is allocated once it has begun.

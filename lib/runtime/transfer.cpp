@@ -5,8 +5,8 @@
 
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
-#include "runtime/environment.hpp"
 #include "runtime/laziness.hpp"
+#include "runtime/observe.hpp"
 #include "runtime/pending.hpp"
 #include "runtime/run.hpp"
 
@@ -29,30 +29,36 @@ class CopiesLock {
 
 }  // namespace
 
+void upload(DeviceState& device, Address to, const void* from, std::int64_t bytes) {
+  const ObservedTransfer observed(device, "upload", bytes);
+  device.driver().upload(to, from, bytes);
+}
+
+void download(DeviceState& device, void* to, Address from, std::int64_t bytes) {
+  const ObservedTransfer observed(device, "download", bytes);
+  device.driver().download(to, from, bytes);
+}
+
 BufferRef allocate(DeviceState& device, std::int64_t bytes) {
   return with_room(device, [&] { return device.pool.allocate(bytes); });
 }
 
 void copy_between(DeviceState& to_device, Address to, const Buffer& from, std::int64_t bytes) {
   if (bytes == 0) return;
-  Driver& source = from.device->driver();
-  Driver& destination = to_device.driver();
   if (from.device == &to_device) {
-    if (to != from.address) source.copy(to, from.address, bytes);
+    if (to != from.address) to_device.driver().copy(to, from.address, bytes);
     return;
   }
   if (from.device->is_host()) {
-    destination.upload(to, reinterpret_cast<const void*>(from.address), bytes);
+    upload(to_device, to, reinterpret_cast<const void*>(from.address), bytes);
   } else if (to_device.is_host()) {
-    source.download(reinterpret_cast<void*>(to), from.address, bytes);
+    download(*from.device, reinterpret_cast<void*>(to), from.address, bytes);
   } else {
     const auto staging = std::make_unique_for_overwrite<std::byte[]>(bytes);
-    source.download(staging.get(), from.address, bytes);
-    destination.upload(to, staging.get(), bytes);
+    download(*from.device, staging.get(), from.address, bytes);
+    upload(to_device, to, staging.get(), bytes);
   }
   ++counters.transfers;
-  log(Verbosity::launches, "copy {} bytes from {} to {}", bytes, from.device->info.id,
-      to_device.info.id);
 }
 
 Buffer& buffer_on(PendingNode& stored, DeviceState& device) {
@@ -77,14 +83,14 @@ Buffer& checked_buffer(const Handle& value) {
 Handle from_host(const ir::Type& type, const void* data) {
   DeviceState& device = current_device().state();
   BufferRef buffer = allocate(device, type.bytes());
-  if (buffer->bytes > 0) device.driver().upload(buffer->address, data, buffer->bytes);
+  if (buffer->bytes > 0) upload(device, buffer->address, data, buffer->bytes);
   return from_storage(type, device, {std::move(buffer)});
 }
 
 void read(const Handle& value, void* data) {
   const Buffer& buffer = checked_buffer(value);
   const std::int64_t bytes = value.get()->bytes();
-  if (bytes > 0) buffer.device->driver().download(data, buffer.address, bytes);
+  if (bytes > 0) download(*buffer.device, data, buffer.address, bytes);
 }
 
 }  // namespace kiln::detail::runtime

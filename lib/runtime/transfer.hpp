@@ -6,6 +6,10 @@
 
 namespace kiln::detail::runtime {
 
+/// The driver's functions of these names, logged and traced.
+void upload(DeviceState& device, Address to, const void* from, std::int64_t bytes);
+void download(DeviceState& device, void* to, Address from, std::int64_t bytes);
+
 /// Allocates on a device. If there is no room, runs pending work that frees some, and tries again.
 BufferRef allocate(DeviceState& device, std::int64_t bytes);
 

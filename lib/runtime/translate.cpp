@@ -1,6 +1,7 @@
 #include "runtime/translate.hpp"
 
 #include "runtime/device_state.hpp"
+#include "runtime/labels.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -66,6 +67,7 @@ ir::Graph to_graph(const Snapshot& snapshot) {
     if (auto* scalar = std::get_if<op::Scalar>(&operation)) scalar->index = scalars++;
     if (entry.in_order) keep_order(operation);
     const auto operands = snapshot.operands(entry);
+    if (const auto label = label_of(*entry.node)) graph.labels.emplace(graph.size(), *label);
     graph.add(std::move(operation), entry.node->type, {operands.begin(), operands.end()});
   }
   for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {

@@ -46,7 +46,8 @@ ir::SlotId slot_for(const Buffer& buffer, Slots& slots) {
 void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
                  const ir::Target& target, Slots& slots) {
   Built built = build_nest(graph, {cluster.members, cluster.outputs, &fusion.stored});
-  if (!built.nest) fail("a kernel that was planned cannot be built: {}", built.refusal);
+  if (!built.nest)
+    fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
   for (const bool updates : {true, false}) {
     for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
       const Buffer& buffer = built.nest->buffers[id];

@@ -75,6 +75,7 @@ void Slots::share(ir::NodeId from, ir::NodeId to) {
 
 void Slots::done_with(const Cluster& cluster) {
   for (const ir::NodeId input : cluster.inputs) --uses_[input];
+  ++cluster_;
 }
 
 void Slots::mark_last_uses() {

@@ -32,7 +32,7 @@ class Slots {
 
   template <class Action>
   void add_step(Action action) {
-    program_.steps.push_back({std::move(action)});
+    program_.steps.push_back({.action = std::move(action), .cluster = cluster_});
   }
 
   /// The program, with its outputs and the last use of each slot.
@@ -44,6 +44,7 @@ class Slots {
 
   const ir::Graph& graph_;
   ir::Program program_;
+  std::uint32_t cluster_ = 0;  ///< the one in hand
   std::vector<std::optional<ir::SlotId>> slots_;
   std::vector<int>
       uses_;  ///< clusters still to read each node, and one more if it must outlive them

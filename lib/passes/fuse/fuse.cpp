@@ -25,10 +25,6 @@ constexpr std::size_t max_partners = 3;
 /// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
 constexpr double benefit_of_doubt = 1.05;
 
-constexpr std::string_view not_worth_it = "one kernel is estimated to be slower than two";
-constexpr std::string_view has_own_kernels =
-    "it is on the boundary of an operation that has kernels of its own";
-
 class Fuser {
  public:
   Fuser(const ir::Graph& graph, const ir::Target& target, bool enabled)
@@ -43,7 +39,7 @@ class Fuser {
     for (auto unit = units_.units.rbegin(); unit != units_.units.rend(); ++unit) {
       frontier_ = unit->root;
       const ClusterId id = clusters_.add(*unit);
-      const std::string_view reason = enabled_ ? place(id) : "fusion is off";
+      const Reason reason = enabled_ ? place(id) : Reason::fusion_off;
       for (const NodeId result : unit->results) reasons_[result] = reason;
     }
     frontier_ = 0;
@@ -59,7 +55,7 @@ class Fuser {
     std::vector<ClusterId> parts;
     Cluster cluster;
     std::optional<Estimate> cost;
-    std::string_view refusal;
+    Reason refusal = Reason::none;
   };
 
   void measure_sources() {
@@ -94,7 +90,7 @@ class Fuser {
     if (!built.nest) return trial;
     const auto room = static_cast<std::size_t>(target_.argument_bytes / 8) - arguments_for_sizes;
     if (limited && built.nest->argument_count() > std::min(room, max_arguments)) {
-      trial.refusal = "the kernel would have too many arguments";
+      trial.refusal = Reason::too_many_arguments;
       return trial;
     }
     const double copies = bytes_copied_for_updates(graph_, *built.nest);
@@ -105,18 +101,20 @@ class Fuser {
 
   [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts) const {
     if (std::ranges::any_of(parts, [&](ClusterId id) { return is_opaque_cluster(id); })) {
-      return {.refusal = has_own_kernels};
+      return {.refusal = Reason::own_kernels};
     }
-    if (clusters_.would_cycle(parts)) return {.refusal = "another kernel must run between them"};
+    if (clusters_.would_cycle(parts)) return {.refusal = Reason::kernel_between};
     Cluster cluster = clusters_.merged(parts);
     return attempt(std::move(parts), std::move(cluster));
   }
 
-  double time_of(ClusterId id) {
+  const Estimate& cost_of(ClusterId id) {
     if (!costs_.contains(id))
       costs_[id] = attempt({}, clusters_[id], false).cost.value_or(Estimate{});
-    return nanoseconds(costs_[id]);
+    return costs_[id];
   }
+
+  double time_of(ClusterId id) { return nanoseconds(cost_of(id)); }
 
   /// The time saved if the trials replace their parts, and `dropped` goes too. None if one fails.
   std::optional<double> gain_of(const std::vector<Trial>& trials,
@@ -129,6 +127,18 @@ class Fuser {
       gain -= nanoseconds(trial.cost.value_or(Estimate{}));
     }
     return gain;
+  }
+
+  /// What is most to blame if the parts are slower as one kernel.
+  Reason why_slower(const std::vector<ClusterId>& parts, const Estimate& merged) {
+    double operations = 0;
+    double occupancy = 0;
+    for (const ClusterId part : parts) {
+      operations += cost_of(part).operations;
+      occupancy = std::max(occupancy, cost_of(part).occupancy);
+    }
+    if (merged.occupancy < occupancy / 2) return Reason::idle_device;
+    return merged.operations > 1.25 * operations ? Reason::repeated_work : Reason::slower;
   }
 
   ClusterId adopt(Trial trial) {
@@ -151,13 +161,13 @@ class Fuser {
   }
 
   /// Fuses a new producer with its readers as far as that pays. Says why it goes no further.
-  std::string_view place(ClusterId producer) {
+  Reason place(ClusterId producer) {
     const std::vector<ClusterId> readers = clusters_.readers(producer);
-    if (readers.empty() || is_opaque_cluster(producer)) return has_own_kernels;
+    if (readers.empty() || is_opaque_cluster(producer)) return Reason::own_kernels;
 
     std::vector<Trial> best;
     double best_gain = 0;
-    std::string_view reason = "it is read by many kernels";
+    Reason reason = Reason::many_readers;
     const auto consider = [&](std::vector<Trial> trials, std::optional<ClusterId> dropped = {}) {
       const auto gain = gain_of(trials, dropped);
       if (gain && *gain > best_gain) {
@@ -169,7 +179,7 @@ class Fuser {
       std::vector<ClusterId> all = readers;
       all.push_back(producer);
       Trial together = attempt_merge(std::move(all));
-      reason = together.cost ? not_worth_it : together.refusal;
+      reason = together.cost ? why_slower(together.parts, *together.cost) : together.refusal;
       consider({std::move(together)});
     }
     if (readers.size() > 1 && best.empty()) {
@@ -235,7 +245,7 @@ class Fuser {
   std::vector<double> source_bytes_;
   std::map<ClusterId, Estimate> costs_;
   std::set<std::pair<ClusterId, ClusterId>> tried_;
-  std::map<NodeId, std::string_view> reasons_;
+  std::map<NodeId, Reason> reasons_;
 };
 
 }  // namespace

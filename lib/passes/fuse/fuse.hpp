@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <string_view>
 #include <vector>
 
 #include "ir/graph.hpp"
 #include "ir/target.hpp"
+#include "passes/reason.hpp"
 
 namespace kiln::detail::passes {
 
@@ -19,8 +19,8 @@ struct Cluster {
 struct Fusion {
   std::vector<Cluster> clusters;  ///< in the order that they run
   std::vector<bool> stored;       ///< for `Group::stored`
-  /// For each value that passes from one kernel to another, why they are not one, in plain words.
-  std::map<ir::NodeId, std::string_view> reasons;
+  /// For each value that passes from one kernel to another, why they are not one.
+  std::map<ir::NodeId, Reason> reasons;
 };
 
 /// Decides which operations share a kernel. From the outputs back, each producer is merged with its

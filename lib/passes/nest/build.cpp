@@ -182,22 +182,22 @@ Built build_nest(const ir::Graph& graph, const Group& group) {
     if (const Place* place = builder.covering(id)) {
       builder.store(id, Place(*place));
     } else if (roles.read[id]) {
-      if (!builder.refusal().empty()) break;
-      return {{}, "a value that is needed later is not read whole, once for each element"};
+      if (builder.refusal() != Reason::none) break;
+      return {{}, Reason::partly_read};
     } else if (count_of(id) == count_of(anchor)) {
       builder.store(id, place_in(shape, layout, row, nest, builder));
     } else if (const auto shared = sibling_layout(graph, group, shape, nest.row_count())) {
       builder.store(id, place_in(shape, *shared, row, nest, builder));
     } else {
-      return {{}, "their shapes do not share a loop"};
+      return {{}, Reason::shapes_differ};
     }
   }
-  if (!builder.refusal().empty()) return {{}, builder.refusal()};
+  if (builder.refusal() != Reason::none) return {{}, builder.refusal()};
 
   const bool sweeps =
       std::ranges::any_of(roles.sweeps, [](const auto& role) { return role.second; });
   if (sweeps && std::ranges::any_of(nest.stores, &Store::collides)) {
-    return {{}, "a scatter whose positions may repeat keeps its own order"};
+    return {{}, Reason::scatter_order};
   }
   return {std::move(nest), {}};
 }

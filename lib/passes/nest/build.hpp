@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "passes/nest/nest.hpp"
+#include "passes/reason.hpp"
 
 namespace kiln::detail::passes {
 
@@ -21,7 +21,7 @@ struct Group {
 
 struct Built {
   std::optional<Nest> nest;
-  std::string_view refusal;  ///< why there is no nest, in plain words
+  Reason refusal = Reason::none;  ///< why there is no nest
 };
 
 /// The group as one loop nest. This alone decides whether a fusion is legal: it tries.

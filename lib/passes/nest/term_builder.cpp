@@ -13,7 +13,6 @@ namespace {
 using ir::Index;
 using Kind = Term::Kind;
 
-constexpr std::string_view too_large = "the kernel would be too large";
 constexpr ir::Var spare_variables = 6;  // for the schedule
 
 }  // namespace
@@ -57,8 +56,8 @@ TermId TermBuilder::both(TermId a, TermId b) {
   return compute(ScalarOp::bit_and, DType::boolean, {std::min(a, b), std::max(a, b)});
 }
 
-TermId TermBuilder::refuse(std::string_view reason, DType dtype) {
-  if (refusal_.empty()) refusal_ = reason;
+TermId TermBuilder::refuse(Reason reason, DType dtype) {
+  if (refusal_ == Reason::none) refusal_ = reason;
   return nest_.add({.dtype = dtype});
 }
 
@@ -116,9 +115,9 @@ void TermBuilder::note_covering(ir::NodeId id, Place place) {
 
 TermId TermBuilder::value(ir::NodeId id, const Place& place) {
   const DType dtype = graph_[id].type.dtype;
-  if (!refusal_.empty() || nest_.size() > group_.max_terms ||
+  if (refusal_ != Reason::none || nest_.size() > group_.max_terms ||
       pool_.variable_count() + spare_variables >= ir::max_vars) {
-    return refuse(too_large, dtype);
+    return refuse(Reason::too_large, dtype);
   }
   if (!is_inlined(id)) return load(id, place);
 
@@ -170,7 +169,7 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
                               .node = &node});
           },
           [&](const Result& op) { return result(value(node.operands[0], place), dtype, op.index); },
-          [&](const auto&) { return refuse("an update must finish before it is read", dtype); },
+          [&](const auto&) { return refuse(Reason::unfinished_update, dtype); },
       },
       node.operation);
 }
@@ -369,7 +368,7 @@ TermId TermBuilder::scan(const ir::Node& node, const Place& place) {
     }
   }
   if (along == no_var && extent > 1) {
-    if (!probing_) return refuse("a scan is not read in order along its axis", node.type.dtype);
+    if (!probing_) return refuse(Reason::scan_order, node.type.dtype);
     demands_.push_back({outer, place.at, place.at[axis]});
   }
   return nest_.add({.kind = Kind::scan,
@@ -382,7 +381,7 @@ TermId TermBuilder::scan(const ir::Node& node, const Place& place) {
 Position TermBuilder::destination(ir::NodeId id, const Place& place, Store& store) {
   const ir::Node& node = graph_[id];
   if (std::ranges::binary_search(group_.members, storage_of(graph_, node.operands[0]))) {
-    refuse("the target of an update must be stored before it", node.type.dtype);
+    refuse(Reason::update_target, node.type.dtype);
   }
   Position at;
   if (const auto* update = node.as<ir::op::Update>()) {

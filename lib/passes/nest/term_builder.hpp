@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -42,7 +41,7 @@ class TermBuilder {
 
   [[nodiscard]] const std::vector<Demand>& demands() const { return demands_; }
   /// Why the terms cannot be used. Empty if they can.
-  [[nodiscard]] std::string_view refusal() const { return refusal_; }
+  [[nodiscard]] Reason refusal() const { return refusal_; }
 
  private:
   struct Coordinate {
@@ -74,7 +73,7 @@ class TermBuilder {
   TermId result(TermId tuple, DType dtype, std::int64_t part);
   TermId within(ir::Index index, std::int64_t extent);
   TermId both(TermId a, TermId b);
-  TermId refuse(std::string_view reason, DType dtype);
+  TermId refuse(Reason reason, DType dtype);
   [[nodiscard]] bool is_false(TermId condition) const;
   [[nodiscard]] bool is_inlined(ir::NodeId id) const;
   [[nodiscard]] ir::VarSet vars_of(const Place& place) const;
@@ -90,7 +89,7 @@ class TermBuilder {
   std::map<ir::NodeId, Place> coverings_;
   std::map<ir::Var, int> depths_;  ///< of the sweep variables; rows have none
   std::vector<Demand> demands_;
-  std::string_view refusal_;
+  Reason refusal_ = Reason::none;
 };
 
 }  // namespace kiln::detail::passes

@@ -72,7 +72,9 @@ void expand_sorts(ir::Program& program, const ir::Target& target) {
         std::erase(step.last_uses, result);
       }
     }
-    splice(program, sort_program(problem, target), slots);
+    ir::Program part = sort_program(problem, target);
+    for (ir::Step& added : part.steps) added.cluster = step.cluster;
+    splice(program, std::move(part), slots);
     if (program.steps.empty()) continue;
     std::ranges::copy(step.last_uses, std::back_inserter(program.steps.back().last_uses));
   }

@@ -13,6 +13,7 @@
 #include "ir/support.hpp"
 #include "runtime/cpu/host_memory.hpp"
 #include "runtime/cpu/linker.hpp"
+#include "runtime/cpu/perf_map.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace kiln::detail::runtime {
@@ -23,7 +24,9 @@ void* pointer(Address address) { return std::bit_cast<void*>(address); }
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(const std::string& object, const std::string& entry) : code_(object, entry) {}
+  CpuExecutable(const std::string& object, const std::string& entry) : code_(object, entry) {
+    name_for_perf(entry, code_.entry(), object);
+  }
 
   void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
               double work_ns) const override {

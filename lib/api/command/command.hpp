@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kiln/detail/export.hpp"
+
+// What the `kiln` command does. It is in the library so that the command needs no compiler of its
+// own, and is no public interface. Each function gives what is to be printed.
+
+namespace kiln::detail::command {
+
+/// The command line. A string is empty if its option was not given.
+struct Request {
+  std::string file;  ///< "-" is standard input
+  bool json = false;
+
+  std::string target;
+  std::string stage = "optimized";
+  std::string after;
+  int architecture = 90;
+
+  std::vector<std::string> inputs, outputs;
+
+  std::uint64_t seed = 0;
+  int samples = 15;
+  double seconds = 0.5;
+};
+
+KILN_API std::string devices(const Request& request);
+KILN_API std::string dump(const Request& request);
+KILN_API std::string explain(const Request& request);
+KILN_API std::string run(const Request& request);
+KILN_API std::string bench(const Request& request);
+KILN_API std::string cache_info(const Request& request);
+KILN_API std::string cache_clear(const Request& request);
+
+}  // namespace kiln::detail::command

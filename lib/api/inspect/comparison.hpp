@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "kiln/benchmark.hpp"
+#include "runtime/json.hpp"
+
+namespace kiln::detail::inspect {
+
+std::string to_text(const Comparison& comparison);
+runtime::Json to_json(const Comparison& comparison);
+
+}  // namespace kiln::detail::inspect

@@ -1,0 +1,86 @@
+#include "api/inspect/explanation.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kiln/inspect.hpp"
+#include "passes/nest/nodes.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/dump.hpp"
+
+namespace kiln::detail {
+namespace inspect {
+namespace {
+
+using passes::Reason;
+
+/// By node, what becomes of it if it is stored.
+std::vector<Stored> find_uses(const passes::Compilation& compiled, const Subject& subject) {
+  const ir::Graph& graph = compiled.graph;
+  std::vector<Stored> uses(graph.size());
+  for (ir::NodeId id = 0; id < graph.size(); ++id) uses[id].node = id;
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    Stored& use = uses[passes::storage_of(graph, graph.outputs[i])];
+    (std::ranges::binary_search(subject.held, i) ? use.is_held : use.is_result) = true;
+  }
+  for (std::size_t i = 0; i < compiled.fusion.clusters.size(); ++i) {
+    for (const ir::NodeId input : compiled.fusion.clusters[i].inputs)
+      uses[input].readers.push_back(i);
+  }
+  for (const auto& [id, reason] : compiled.fusion.reasons) uses[id].reason = reason;
+  return uses;
+}
+
+Reason why_apart(const passes::Compilation& compiled, std::size_t kernel, bool fuse) {
+  const auto is_opaque = [&](std::size_t i) {
+    return passes::is_opaque(compiled.graph[compiled.fusion.clusters[i].members[0]]);
+  };
+  if (kernel + 1 == compiled.fusion.clusters.size()) return Reason::none;
+  if (!fuse) return Reason::fusion_off;
+  return is_opaque(kernel) || is_opaque(kernel + 1) ? Reason::own_kernels : Reason::independent;
+}
+
+Subject subject_of(std::span<const Handle> values) {
+  runtime::Preview preview = runtime::preview(values, false);
+  const runtime::DeviceInfo& device = preview.device->info;
+  return {std::move(preview.graph), std::move(preview.options), device.target, device.id,
+          std::move(preview.held)};
+}
+
+}  // namespace
+
+Explanation explain(const Subject& subject) {
+  passes::Compilation compiled =
+      passes::compile_in_stages(subject.graph, subject.target, subject.options);
+  const std::vector<Stored> uses = find_uses(compiled, subject);
+  Explanation result{subject.target_name};
+  for (const passes::Cluster& cluster : compiled.fusion.clusters) {
+    KernelReport kernel{passes::nodes_in(compiled.graph, cluster), cluster.inputs};
+    for (const ir::NodeId output : cluster.outputs) kernel.writes.push_back(uses[output]);
+    if (std::ranges::all_of(kernel.writes, [](const Stored& use) { return use.readers.empty(); })) {
+      kernel.apart = why_apart(compiled, result.kernels.size(), subject.options.fuse);
+    }
+    result.kernels.push_back(std::move(kernel));
+  }
+  for (const ir::Step& step : compiled.program.steps) {
+    const runtime::StepSummary summary = runtime::summarize(step, compiled.program);
+    result.launches += std::holds_alternative<ir::Copy>(step.action) ? 0 : 1;
+    result.bytes += summary.bytes;
+    result.operations += summary.operations;
+    result.kernels.at(step.cluster).steps.push_back(summary);
+  }
+  result.graph = std::move(compiled.graph);
+  return result;
+}
+
+}  // namespace inspect
+
+std::string explain(std::span<const Handle> values) {
+  return inspect::to_text(inspect::explain(inspect::subject_of(values)));
+}
+
+std::string to_dot(std::span<const Handle> values) {
+  return inspect::to_dot(inspect::explain(inspect::subject_of(values)));
+}
+
+}  // namespace kiln::detail

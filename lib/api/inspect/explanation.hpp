@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "passes/compilation.hpp"
+#include "runtime/json.hpp"
+#include "runtime/steps.hpp"
+
+namespace kiln::detail::inspect {
+
+/// Something that the compiler is asked about.
+struct Subject {
+  ir::Graph graph;
+  passes::CompileOptions options;
+  ir::Target target;
+  std::string target_name;
+  /// The positions of the graph's outputs that are stored only because something holds them.
+  std::vector<std::size_t> held;
+};
+
+/// A value that a kernel writes to memory, and why.
+struct Stored {
+  ir::NodeId node = 0;
+  bool is_result = false;
+  bool is_held = false;
+  std::vector<std::size_t> readers;  ///< later kernels
+  passes::Reason reason = passes::Reason::none;
+};
+
+/// What fusion made one piece of work. It may take several steps to run, as a sort does.
+struct KernelReport {
+  std::vector<ir::NodeId> nodes, reads;
+  std::vector<Stored> writes;
+  std::vector<runtime::StepSummary> steps;
+  /// Why it is apart from the next kernel, if no kernel reads it.
+  passes::Reason apart = passes::Reason::none;
+};
+
+/// What the compiler makes of a graph, and why.
+struct Explanation {
+  std::string target_name;
+  ir::Graph graph;  ///< after the graph passes
+  std::vector<KernelReport> kernels;
+  std::size_t launches = 0;
+  double bytes = 0, operations = 0;
+};
+
+Explanation explain(const Subject& subject);
+
+std::string to_text(const Explanation& explanation);
+runtime::Json to_json(const Explanation& explanation);
+/// For Graphviz, with a box for each kernel.
+std::string to_dot(const Explanation& explanation);
+
+}  // namespace kiln::detail::inspect

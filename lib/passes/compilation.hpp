@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/compile.hpp"
+#include "passes/fuse/fuse.hpp"
+
+namespace kiln::detail::passes {
+
+/// A program with the stages that led to it, for those who look inside.
+struct Compilation {
+  ir::Graph graph;  ///< after the graph passes; `fusion` refers to its nodes
+  Fusion fusion;
+  ir::Program program;
+};
+
+/// The graph passes of `compile`, those that depend on the target too.
+ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options);
+
+/// What `compile` does, with nothing thrown away.
+Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
+                              const CompileOptions& options);
+
+/// A cluster's members, and the free nodes that are computed with them, ascending.
+std::vector<ir::NodeId> nodes_in(const ir::Graph& graph, const Cluster& cluster);
+
+}  // namespace kiln::detail::passes
