@@ -21,6 +21,8 @@ endfunction()
 kiln_example(fashion_mnist "6768 of 10000 right.*\nfused +6768 .*\nunfused +6768 ")
 target_link_libraries(fashion_mnist PRIVATE ZLIB::ZLIB)
 
+kiln_example(walkthrough "output %y")
+
 find_package(Eigen3 QUIET NO_MODULE)
 if(Eigen3_FOUND)
   kiln_example(eigen_interop "Sum of squares: 4\n")

@@ -67,6 +67,14 @@ kiln_test(two-devices ${CMAKE_COMMAND} -E env "POCL_DEVICES=pthread pthread"
   $<TARGET_FILE:kiln-test-runtime> --gtest_filter=Transfers.*)
 add_subdirectory(fuzz)
 
+find_package(Python3 3.11 REQUIRED)
+kiln_test(command ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
+  ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.py)
+if(TARGET walkthrough)
+  kiln_test(docs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/update_docs.py
+    ${PROJECT_BINARY_DIR} --check)
+endif()
+
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
   -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}

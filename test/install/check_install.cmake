@@ -32,6 +32,13 @@ file(REMOVE_RECURSE ${WORK})
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${WORK}/installed)
 file(RENAME ${WORK}/installed ${prefix})
 
+# The command, which must use the library that was moved with it.
+run(${CMAKE_COMMAND} -E env KILN_DEVICE=cpu --unset=LD_LIBRARY_PATH ${prefix}/bin/kiln run
+    ${CMAKE_CURRENT_LIST_DIR}/../../examples/kir/collatz.kir)
+if(NOT output MATCHES " 111 ")
+  message(FATAL_ERROR "The command printed '${output}'")
+endif()
+
 # The CMake package.
 build_project(${consumer} ${WORK}/cmake)
 expect_sum_of_squares(${WORK}/cmake/consumer)

@@ -1,8 +1,9 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <initializer_list>
 
 #include "api/inspect/explanation.hpp"
-#include "api/inspect/words.hpp"
 #include "ir/text/print.hpp"
 #include "ir/text/syntax.hpp"
 
@@ -95,11 +96,10 @@ class DotWriter {
     const auto vertex = [&](ir::NodeId id) { return fmt::format("k{}n{}", number, id); };
     double bytes = 0;
     for (const runtime::StepSummary& step : kernel.steps) bytes += step.bytes;
-    const std::string title =
-        fmt::format("kernel {}: {}, {}", number, counted(kernel.steps.size(), "step"),
-                    runtime::with_unit(bytes, "B"));
-    text_ += fmt::format("  subgraph cluster_{} {{\n    {}; style=filled; fillcolor=\"#eaf1fb\";\n",
-                         number, label({title}));
+    text_ += fmt::format(
+        "  subgraph cluster_{0} {{\n    label=\"kernel {0}\\l{1}\\l\"; style=filled; "
+        "fillcolor=\"#eaf1fb\";\n",
+        number, runtime::with_unit(bytes, "B"));
     for (const Stored& stored : kernel.writes) {
       homes_[stored.node] = vertex(stored.node);
       reasons_[stored.node] = stored.reason;
