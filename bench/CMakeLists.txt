@@ -2,11 +2,33 @@ find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp harness/*.cpp programs/*.cpp)
-add_executable(kiln-bench ${sources})
-target_include_directories(kiln-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(kiln-bench PRIVATE
-  kiln::kiln kiln_settings benchmark::benchmark CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX)
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
+add_library(kiln_harness STATIC ${sources})
+target_include_directories(kiln_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(kiln_harness PUBLIC
+  kiln::kiln kiln_settings benchmark::benchmark fmt::fmt OpenMP::OpenMP_CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp programs/*.cpp)
+file(GLOB fields CONFIGURE_DEPENDS fields/*.cpp)
+add_executable(kiln-bench ${sources} ${fields})
+target_link_libraries(kiln-bench PRIVATE kiln_harness CLI11::CLI11 ${CMAKE_DL_LIBS})
+# These spend their time in generated kernels, and are several times quicker to build this way.
+set_source_files_properties(${fields} PROPERTIES COMPILE_OPTIONS -Og)
+
+add_executable(kiln-growth growth/main.cpp)
+target_link_libraries(kiln-growth PRIVATE kiln_internals)
+
+# It runs only on the kind of processor that built it, so it is built only when asked for.
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND)
+  add_executable(kiln-native EXCLUDE_FROM_ALL native/main.cpp native/eigen.cpp native/loops.cpp)
+  target_link_libraries(kiln-native PRIVATE kiln_harness Eigen3::Eigen)
+  set(native -O3 -march=native -ffp-contract=fast)
+  set_source_files_properties(native/eigen.cpp PROPERTIES COMPILE_OPTIONS "${native}")
+  # glibc offers its vector maths only under -ffast-math.
+  set_source_files_properties(native/loops.cpp PROPERTIES COMPILE_OPTIONS "${native};-ffast-math")
+endif()
+
 add_executable(kiln-sweep sweep/main.cpp)
 target_link_libraries(kiln-sweep PRIVATE kiln::kiln kiln_settings CLI11::CLI11 fmt::fmt)
 
@@ -15,6 +37,7 @@ set_source_files_properties(main.cpp sweep/main.cpp PROPERTIES COMPILE_OPTIONS -
 
 if(BUILD_TESTING)
   kiln_test(bench kiln-bench --scale check --no-timing)
+  kiln_test(bench.fields kiln-bench --fields --scale check --no-timing)
   kiln_test(bench.json kiln-bench --scale check --only small --json)
   set(line "[{]\"workload\": \"small\", \"peer\": \"kiln\",[^\n]*\"first_ms\": [0-9][^\n]*\"ms\": [0-9]")
   set_tests_properties(bench.json PROPERTIES

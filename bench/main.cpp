@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
   app.add_option("--only", settings.only, "Workloads, with commas between")
       ->delimiter(',')
       ->check(CLI::IsMember(bench::workload_names()));
+  app.add_flag("--fields", settings.fields, "Run the ten programs that no peer has instead");
   app.add_flag("--json", settings.json, "Print a JSON line for each result, as peers.py does");
   app.add_flag("!--no-unfused", settings.unfused, "Skip the unfused runs");
   app.add_flag("!--no-timing", settings.timing, "Stop after the first call and its check");

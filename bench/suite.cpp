@@ -10,14 +10,18 @@
 #include <filesystem>
 #include <system_error>
 
+#include "fields/fields.hpp"
 #include "programs/programs.hpp"
 
 namespace bench {
 namespace {
 
+enum class Group : std::uint8_t { compared, fields };
+
 struct Workload {
   const char* name;
   void (*run)(Trial&);
+  Group group = Group::compared;
 };
 
 constexpr auto workloads = std::to_array<Workload>({
@@ -42,6 +46,17 @@ constexpr auto workloads = std::to_array<Workload>({
     {"conv3d_bias_relu", run_conv3d_bias_relu},
     {"small", run_small},
     {"copy", run_copy},
+    {"launch", run_launch},
+    {"edges", run_edges, Group::fields},
+    {"equalise", run_equalise, Group::fields},
+    {"life", run_life, Group::fields},
+    {"k_means", run_k_means, Group::fields},
+    {"sparse_product", run_sparse_product, Group::fields},
+    {"group_by", run_group_by, Group::fields},
+    {"asian_option", run_asian_option, Group::fields},
+    {"moving_averages", run_moving_averages, Group::fields},
+    {"lennard_jones", run_lennard_jones, Group::fields},
+    {"fft", run_fft, Group::fields},
 });
 
 /// Points the disk caches of Kiln and of the drivers at a new folder, for as long as it lives.
@@ -98,8 +113,10 @@ bool run_suite(const Settings& settings) {
   if (!settings.json) print_heading(title, scale);
 
   bool all_right = true;
-  for (const auto& [name, run] : workloads) {
-    if (!settings.only.empty() && std::ranges::count(settings.only, name) == 0) continue;
+  for (const auto& [name, run, group] : workloads) {
+    const bool chosen = settings.only.empty() ? settings.fields == (group == Group::fields)
+                                              : std::ranges::count(settings.only, name) > 0;
+    if (!chosen) continue;
     Trial trial(settings, scale_named(scale),
                 {.workload = name, .peer = "kiln", .device = title, .gpu = device.is_gpu()});
     try {

@@ -35,5 +35,7 @@ void run_conv3d_bias_relu(Trial& trial);
 
 /// The device's own copy of a line of floats: the limit for workloads that are bound by memory.
 void run_copy(Trial& trial);
+/// A bare launch of an empty kernel, on CUDA only: the limit for `small`.
+void run_launch(Trial& trial);
 
 }  // namespace bench
