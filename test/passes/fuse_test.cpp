@@ -73,6 +73,25 @@ TEST_P(Fusion, NearestCentreStoresOnlyItsResult) {
   }
 }
 
+TEST_P(Fusion, ComponentsOfAForceShareTheirPairs) {
+  for (const int bodies : {200, 16000}) {
+    const ir::Program program = compiled(fmt::format(R"(%x: f32[{0}, 3] = input(0)
+      %own: f32[{0}, 1, 3] = reshape(%x)
+      %gap = sub(%own, %x)
+      %square = mul(%gap, %gap)
+      %distance = reduce.sum(%square, axes=[2], keepdims=true)
+      %potential = rsqrt(%distance)
+      %strength = div(%potential, %distance)
+      %pull = mul(%gap, %strength)
+      %force = reduce.sum(%pull, axes=[1])
+      %energy = reduce.sum(%potential, axes=[1])
+      output %force, %energy)",
+                                                     bodies));
+    EXPECT_LE(program.steps.size(), 2) << bodies;
+    EXPECT_LT(allocated(program), bodies * 1024) << bodies;
+  }
+}
+
 TEST_P(Fusion, AValueLargerThanItsInputsIsRecomputedRatherThanStored) {
   const ir::Program program = compiled(R"(%a: f32[8192, 1] = input(0)
     %b: f32[6000] = input(1)

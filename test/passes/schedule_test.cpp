@@ -110,6 +110,33 @@ TEST_P(Schedules, ScansAlongEachAxis) {
   EXPECT_THAT(seen, testing::HasSubstr(GetParam().target.forward_progress ? "look-back" : "split"));
 }
 
+TEST_P(Schedules, ComponentsInOneRow) {
+  for (const Shape& shape : {Shape{2, 2}, Shape{5, 4}, Shape{67, 3}, Shape{130, 2}, Shape{33, 5}}) {
+    for (const char* outputs : {"%force", "%force, %energy, %y", "%y, %distance", "%scanned"}) {
+      check(shape, fmt::format(R"(%own: i32[{}, 1, {}] = reshape(%x)
+        %gap = sub(%own, %x)
+        %square = mul(%gap, %gap)
+        %distance = reduce.sum(%square, axes=[2], keepdims=true)
+        %pull = bit_xor(%gap, %distance)
+        %force = reduce.sum(%pull, axes=[1])
+        %energy = reduce.max(%distance, axes=[1])
+        %y = add(%force, %x)
+        %scanned = scan.sum(%force, axis=1)
+        output {})",
+                               shape[0], shape[1], outputs));
+    }
+  }
+}
+
+TEST_P(Schedules, ByteStencilsHaveSmallTilesOnShortRows) {
+  for (const int width : {48, 4100, 8300}) {
+    check({2, width}, "%r = roll(%x, axis=1, shift=1)\n%y = add(%x, %r)\noutput %y", "u8");
+    if (width == 48 && GetParam().target.is_cpu()) {
+      EXPECT_EQ(seen, "flat, rows 16 lanes\n");
+    }
+  }
+}
+
 TEST_P(Schedules, Transposes) {
   for (const Shape& shape :
        {Shape{64, 128}, Shape{65, 33}, Shape{300, 3}, Shape{3, 300}, Shape{20, 520}}) {

@@ -11,11 +11,15 @@ namespace {
 
 using ir::Index;
 
+/// The longest axis whose elements may be written out side by side in one row.
+constexpr std::int64_t max_components = 4;
+
 /// One factor of an output's row-major position.
 struct Factor {
   std::int64_t extent = 1;
   bool flipped = false;
   bool swept = false;
+  bool is_component = false;  ///< its elements would gain from being in one row
 };
 using Layout = std::vector<Factor>;
 
@@ -85,6 +89,21 @@ bool refine(Layout& layout, const TermBuilder::Demand& demand, ir::IndexPool& po
   return false;
 }
 
+/// Whether the sweeps of each row compute something that is the same all along the last row
+/// variable, as the distance of two points is for the components of a force.
+bool repeats_work_along_last_row(const Nest& nest) {
+  bool repeats = false;
+  for (TermId id = 0; id < nest.size(); ++id) {
+    const bool is_fold = nest[id].kind == Term::Kind::fold;
+    // A matrix product shares it in its tiles already.
+    if (is_fold && nest[id].node->as<ir::op::Reduce>()->of_product) return false;
+    const ir::VarSet rows = nest.vars(id) & nest.row_vars();
+    repeats |= (is_fold || nest[id].kind == Term::Kind::compute) && rows != 0 &&
+               rows != nest.vars(id) && (rows & ir::bit(nest.rows.back())) == 0;
+  }
+  return repeats;
+}
+
 /// Rows are the factors that every reduction and scan under the anchor changes with. Sweeping the
 /// rest lets each of those be computed once for all the elements that read it.
 Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anchor) {
@@ -106,6 +125,10 @@ Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anch
         if ((demand.vars & ir::bit(var)) == 0) layout[var].swept = true;
       }
     }
+    const bool plain = std::ranges::none_of(
+        layout, [](const Factor& factor) { return factor.swept || factor.flipped; });
+    if (plain && layout.size() > 1 && layout.back().extent <= max_components)
+      layout.back().is_component = repeats_work_along_last_row(probe);
     return layout;
   }
 }
@@ -156,6 +179,27 @@ Roles find_roles(const ir::Graph& graph, const Group& group) {
   return roles;
 }
 
+/// The nest in which each row makes all the components of its outputs, which are the elements along
+/// the anchor's short last axis. They then share their sweeps, and outputs without that axis fit.
+std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group& group,
+                                            const std::vector<ir::NodeId>& outputs, Layout layout) {
+  const std::int64_t components = layout.back().extent;
+  layout.pop_back();
+  Nest nest;
+  TermBuilder builder(graph, group, nest, false);
+  const Index row = add_rows(layout, nest);
+  for (const ir::NodeId id : outputs) {
+    const ir::Type& type = graph[id].type;
+    const std::int64_t count = type.count() == nest.row_count() ? 1 : components;
+    if (is_update(graph[id]) || type.count() != nest.row_count() * count) return std::nullopt;
+    for (std::int64_t i = 0; i < count; ++i) {
+      builder.store(id, {nest.indices.unflatten(nest.indices.linear(row, count, i), type.shape)});
+    }
+  }
+  if (builder.refusal() != Reason::none) return std::nullopt;
+  return nest;
+}
+
 }  // namespace
 
 Built build_nest(const ir::Graph& graph, const Group& group) {
@@ -173,6 +217,10 @@ Built build_nest(const ir::Graph& graph, const Group& group) {
   const ir::NodeId anchor = outputs.front();
   const Layout layout = roles.sweeps[anchor] ? choose_layout(graph, group, anchor)
                                              : layout_of(domain_of(graph, graph[anchor]));
+  if (!layout.empty() && layout.back().is_component) {
+    if (auto nest = with_components_in_rows(graph, group, outputs, layout))
+      return {std::move(nest)};
+  }
 
   Nest nest;
   TermBuilder builder(graph, group, nest, false);

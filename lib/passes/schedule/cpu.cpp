@@ -67,9 +67,29 @@ class CpuScheduler {
         round_up(ceil_div(length_, splits), std::max<std::int64_t>(64, schedule_.sweep.tile()));
   }
 
+  /// Whether a row meets a wrap or an edge, where its tile must gather every lane.
+  [[nodiscard]] bool has_edges() const {
+    const ir::IndexPool& pool = profile_.nest->indices;
+    const auto bends = [&](ir::AtomId id) {
+      const ir::Atom& atom = pool.atom(id);
+      return (atom.kind == ir::Atom::Kind::mod || atom.kind == ir::Atom::Kind::max) &&
+             atom.vars == ir::bit(at_.minor);
+    };
+    return std::ranges::any_of(profile_.accesses, [&](const Profile::Access& access) {
+      return std::ranges::any_of(pool.atoms_in(access.index), bends);
+    });
+  }
+
   void flat() {
-    // A tile that meets a stencil's edge takes the slow path, so short rows have small tiles.
-    const bool near_edges = profile_.is_stencil && at_.minor_extent < 4096;
+    // A tile that meets an edge takes the slow path, so short rows have small tiles. Bytes have no
+    // gather, which makes their slow path dear to run and to compile.
+    const bool edges = has_edges();
+    const int word_lanes = at_.target.vector_bytes / 4;
+    if (edges && lanes_ > word_lanes) {
+      lanes_ = std::max(16, power_of_two_for(at_.minor_extent / 128, lanes_));
+    }
+    const bool near_edges =
+        (edges || profile_.is_stencil) && at_.minor_extent < 256 * std::max(16, lanes_);
     const int most = profile_.has_loop || near_edges ? 1 : tuned("unroll", 4);
     schedule_.minor = {.lanes = lanes_for(at_.minor_extent),
                        .unroll = unroll_for(at_.minor_extent, profile_.row_size, most)};
