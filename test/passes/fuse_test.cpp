@@ -117,6 +117,18 @@ TEST_P(Fusion, RepeatedStencilsDoNotGrowExponentially) {
     EXPECT_LT(std::get<ir::Launch>(step.action).operations, 1e9);
 }
 
+TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {
+  const std::string sum = R"(%a: f32[1000000, 5] = input(0)
+    %b: f32[1000000, 5] = input(1)
+    %c: f32[1000000, 5] = input(2)
+    %s = fma(%a, %b, %c)
+    %left = roll(%s, axis=1, shift=1)
+    )";
+  EXPECT_EQ(steps(sum + "%y = add(%left, %s)\noutput %y"), 1);
+  EXPECT_EQ(steps(sum + "%right = roll(%s, axis=1, shift=-1)\n%y = add(%left, %right)\noutput %y"),
+            GetParam().is_cpu() ? 2 : 1);
+}
+
 TEST_P(Fusion, KernelsStayWithinTheArgumentLimit) {
   std::string text = "%s0: f32[8] = input(0)\n";
   for (int i = 1; i < 1000; ++i)

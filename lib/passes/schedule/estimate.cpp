@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <set>
 
 #include "ir/support.hpp"
 #include "passes/schedule/profile.hpp"
@@ -22,6 +23,28 @@ double waste(const ScheduledNest& scheduled, const Profile::Access& access) {
   if (schedule.preset == Preset::row && !along_sweep) return 1;
   const bool walks_its_row = !along_sweep && access.sweep != no_var && slope(access.sweep) == 1;
   return walks_its_row ? 1.25 : 4;
+}
+
+/// Vectors that cross from one short row to the next are gathered lane by lane. This is the work of
+/// doing so more than once for a buffer, which is what fusion can multiply.
+double repeated_gathers(const ScheduledNest& scheduled, const Profile& profile) {
+  constexpr double operations_per_lane = 40;
+  const ir::IndexPool& pool = scheduled.nest.indices;
+  const ir::Var minor = scheduled.nest.rows[2];
+  const int lanes = scheduled.schedule.minor.lanes;
+  const auto breaks_vectors = [&](ir::AtomId id) {
+    const ir::Atom& atom = pool.atom(id);
+    return (atom.kind == ir::Atom::Kind::div || atom.kind == ir::Atom::Kind::mod) &&
+           (atom.vars & ir::bit(minor)) != 0 && atom.divisor < lanes;
+  };
+  if (scheduled.schedule.preset != Preset::flat) return 0;
+  std::set<BufferId> seen;
+  double repeats = 0;
+  for (const Profile::Access& access : profile.accesses) {
+    const bool gathers = std::ranges::any_of(pool.atoms_in(access.index), breaks_vectors);
+    if (gathers && !seen.insert(access.buffer).second) ++repeats;
+  }
+  return operations_per_lane * repeats * static_cast<double>(profile.rows);
 }
 
 double occupancy(const ScheduledNest& scheduled, const Profile& profile, const ir::Target& target) {
@@ -60,7 +83,7 @@ double Estimate::nanoseconds(const ir::Target& target,
 Estimate estimate(const ScheduledNest& scheduled, const ir::Target& target) {
   const Profile profile(scheduled.nest);
   Estimate result{
-      .operations = profile.operations,
+      .operations = profile.operations + repeated_gathers(scheduled, profile),
       .occupancy = occupancy(scheduled, profile, target),
       .launches = scheduled.schedule.chunk > 0 && !scheduled.schedule.look_back ? 2 : 1};
 
