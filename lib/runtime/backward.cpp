@@ -69,7 +69,9 @@ void find_steps(Backward& backward, std::size_t forward_size) {
   backward.uses.resize(backward.graph.size());
   for (const NodeId output : backward.graph.outputs) ++backward.uses[output];
   for (NodeId id = backward.graph.size(); id-- > forward_size;) {
-    if (backward.uses[id] == 0) continue;
+    // A rule is always called: it may be a collective, which other processes wait for.
+    const auto* call = backward.graph[id].as<op::External>();
+    if (backward.uses[id] == 0 && (call == nullptr || call->definition)) continue;
     backward.steps.push_back(id);
     for (const NodeId operand : backward.graph[id].operands) ++backward.uses[operand];
   }

@@ -17,7 +17,7 @@ using ir::NodeId;
 bool can_vary(const ir::Node& node) {
   if (ir::is_tuple(node.operation)) return true;
   if (const auto* map = node.as<op::Map>(); map != nullptr && !is_smooth(map->op)) return false;
-  return (is_float(node.type.dtype) || is_complex(node.type.dtype)) && node.type.count() > 0;
+  return is_float(node.type.dtype) || is_complex(node.type.dtype);
 }
 
 void accumulate(std::optional<Value>& sum, Value part) { sum = sum ? *sum + part : part; }
@@ -78,7 +78,25 @@ class Reversal {
     return std::ranges::any_of(node.operands, [&](NodeId id) { return gradients_.active[id]; });
   }
 
+  /// Rules see no empty tensor. Zeros still pass through one, since an external call behind it may
+  /// be a collective, whose gradient the other processes wait for.
   void reverse(const Step& step) {
+    const auto is_empty = [&](NodeId id) { return graph_[id].type.count() == 0; };
+    if (step.node.is<op::Result>()) return apply_rule(step);
+    const bool gives_nothing = is_empty(step.y.id);
+    bool needs_rule = false;
+    for (const NodeId id : step.node.operands) {
+      if (!gradients_.active[id]) continue;
+      if (!gives_nothing && !is_empty(id)) {
+        needs_rule = true;
+      } else if (!gradients_.sums[id]) {
+        gradients_.sums[id] = zeros_like(value(id));
+      }
+    }
+    if (needs_rule) apply_rule(step);
+  }
+
+  void apply_rule(const Step& step) {
     const auto apply = [&]<class Op>(const Op& operation) {
       if constexpr (std::is_same_v<Op, op::Result>) {
         accumulate(tuples_[step.node.operands[0]].gradients[operation.index], step.g);
@@ -128,7 +146,7 @@ class Reversal {
     }
     const Value call = add_node(backward, operands);
     for (std::uint32_t i = 0; i < backward.results.size(); ++i) {
-      if (step.wants(i)) step.give(i, add_node(op::Result{i}, {call}));
+      if (step.is_active(i)) accumulate(step.sum(i), add_node(op::Result{i}, {call}));
     }
   }
 

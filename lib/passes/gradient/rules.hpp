@@ -9,7 +9,7 @@ namespace kiln::detail::passes::gradient {
 
 /// What is known so far of the loss's gradient for each node of the forward graph.
 struct Gradients {
-  std::vector<bool> active;  ///< it varies smoothly with an argument, and is not empty
+  std::vector<bool> active;  ///< it varies smoothly with an argument
   std::vector<std::optional<Value>> sums;
   bool contract = true;
 };
@@ -21,7 +21,10 @@ class Step {
       : y(result), g(gradient), node((*result.graph)[result.id]), gradients_(gradients) {}
 
   [[nodiscard]] Value x(std::size_t i = 0) const { return {y.graph, node.operands[i]}; }
-  [[nodiscard]] bool wants(std::size_t i) const { return gradients_.active[node.operands[i]]; }
+  [[nodiscard]] bool is_active(std::size_t i) const { return gradients_.active[node.operands[i]]; }
+  [[nodiscard]] bool wants(std::size_t i) const {
+    return is_active(i) && (*y.graph)[node.operands[i]].type.count() > 0;
+  }
 
   /// Adds to the gradient of operand `i`, if it wants one. `part` has the shape that the operand
   /// was broadcast to, and may have another float type.
