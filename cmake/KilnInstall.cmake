@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kiln)
 install(TARGETS kiln EXPORT kiln)
-install(DIRECTORY include/kiln TYPE INCLUDE)
+install(DIRECTORY include/kiln TYPE INCLUDE PATTERN dist.hpp EXCLUDE)
 install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(kilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
@@ -17,3 +17,12 @@ file(RELATIVE_PATH pkgconfig_to_include
 configure_file(cmake/kiln.pc.in kiln.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/kiln.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES LICENSE TYPE DOC)
+
+# Kept apart, so that a packager can ship it apart.
+if(TARGET kiln_dist)
+  install(TARGETS kiln_dist EXPORT kiln_dist)
+  install(FILES include/kiln/dist.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
+  install(EXPORT kiln_dist NAMESPACE kiln:: FILE kilnDistTargets.cmake DESTINATION ${package_dir})
+  configure_file(cmake/kiln-dist.pc.in kiln-dist.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/kiln-dist.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

@@ -44,3 +44,22 @@ function(kiln_gtest name target)
                  GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${index})
   endforeach()
 endfunction()
+
+# kiln_mpi_test(NAME RANKS TARGET [arguments...])
+#
+# Runs a program as that many ranks, which talk over this host's shared memory and loopback alone.
+# A single rank is started without mpirun.
+function(kiln_mpi_test name ranks target)
+  if(ranks GREATER 1)
+    execute_process(COMMAND id -u OUTPUT_VARIABLE user OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set(launcher ${MPIEXEC_EXECUTABLE} -n ${ranks} --oversubscribe --bind-to none
+                 --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo)
+    if(user EQUAL 0)
+      list(APPEND launcher --allow-run-as-root)
+    endif()
+  endif()
+  kiln_test(${name} ${launcher} $<TARGET_FILE:${target}> ${ARGN})
+  set_property(TEST ${name} PROPERTY TIMEOUT 300)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu OMPI_MCA_pml=ob1
+               OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_mpi_yield_when_idle=1)
+endfunction()

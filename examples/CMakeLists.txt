@@ -38,6 +38,10 @@ if(TARGET CUDA::cudart)
   endif()
 endif()
 
+if(TARGET kiln_dist)
+  add_subdirectory(dist)
+endif()
+
 # The programs above need neither pictures nor sound.
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)

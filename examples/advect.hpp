@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <kiln/kiln.hpp>
+#include <utility>
 #include <vector>
 
 namespace example {
@@ -10,17 +12,23 @@ namespace example {
 namespace kl = kiln;
 using Field = kl::Tensor<double>;
 
+/// How the grid's first axis is split among processes. If left out, it is not.
+struct Split {
+  std::function<Field(const Field&)> own_rows, with_periodic_halo;
+};
+
 /// A steady flow in the unit square or cube, which carries and diffuses a tracer. With walls it is
 /// one eddy; without, four eddies in a current that leaves by one side and returns by the other.
 class Flow {
  public:
-  Flow(int dimensions, std::int64_t cells, bool walled)
-      : spacing_(1 / static_cast<double>(cells)), walled_(walled) {
+  Flow(int dimensions, std::int64_t cells, bool walled, Split split = {})
+      : spacing_(1 / static_cast<double>(cells)), walled_(walled), split_(std::move(split)) {
     for (int axis = 0; axis < dimensions; ++axis) {
       std::vector<std::int64_t> shape(dimensions, 1);
       shape[axis] = cells;
       position_.push_back(kl::reshape((kl::arange<double>(cells) + 0.5) * spacing_, shape));
     }
+    if (split_.own_rows) position_[0] = split_.own_rows(position_[0]);
     const double turns = walled ? 1 : 2, eddy = walled ? 1 : 0.5, current = walled ? 0 : 0.3;
     const auto x = turns * position_[dimensions - 1], y = turns * position_[dimensions - 2];
     if (dimensions == 3) velocity_.emplace_back(current + 0.2 * kl::sinpi(turns * position_[0]));
@@ -51,11 +59,17 @@ class Flow {
   }
 
  private:
+  [[nodiscard]] std::pair<Field, Field> neighbours(const Field& t, int axis) const {
+    if (axis > 0 || !split_.own_rows) return {kl::roll(t, 1, axis), kl::roll(t, -1, axis)};
+    const Field wide = split_.with_periodic_halo(t);
+    return {wide(kl::slice(0, -2)), wide(kl::slice(2, {}))};
+  }
+
   /// The tracer's rate of change, by central differences. Beyond a wall lies the cell's own value.
   [[nodiscard]] Field slope(const Field& t) const {
     Field sum = kl::zeros_like(t);
     for (int axis = 0; axis < std::ssize(position_); ++axis) {
-      Field behind = kl::roll(t, 1, axis), ahead = kl::roll(t, -1, axis);
+      auto [behind, ahead] = neighbours(t, axis);
       if (walled_) {
         behind = kl::where(position_[axis] < spacing_, t, behind);
         ahead = kl::where(position_[axis] > 1 - spacing_, t, ahead);
@@ -68,6 +82,7 @@ class Flow {
 
   double spacing_;
   bool walled_;
+  Split split_;
   std::vector<Field> position_, velocity_;
 };
 

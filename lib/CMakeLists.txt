@@ -20,6 +20,8 @@ target_link_options(kiln PRIVATE LINKER:--gc-sections)
 target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
+add_subdirectory(dist)
+
 # The same objects with their internals in reach, for tests and tools.
 add_library(kiln_internals STATIC)
 target_link_libraries(kiln_internals PUBLIC ${layers})

@@ -66,6 +66,9 @@ kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=c
 kiln_test(two-devices ${CMAKE_COMMAND} -E env "POCL_DEVICES=pthread pthread"
   $<TARGET_FILE:kiln-test-runtime> --gtest_filter=Transfers.*)
 add_subdirectory(fuzz)
+if(TARGET kiln_dist)
+  add_subdirectory(dist)
+endif()
 
 find_package(Python3 3.11 REQUIRED)
 kiln_test(command ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
@@ -77,6 +80,7 @@ endif()
 
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
+  -DDIST=$<TARGET_EXISTS:kiln_dist>
   -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}
   -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check_install.cmake)

@@ -59,11 +59,22 @@ separate_arguments(flags UNIX_COMMAND "${FLAGS} ${output}")
 run(${CXX} -std=c++20 ${consumer}/main.cpp ${flags} -o ${WORK}/consumer)
 expect_sum_of_squares(LD_LIBRARY_PATH=${libdir} ${WORK}/consumer)
 
+# The component dist, both ways. Neither needs MPI's headers or flags.
+if(DIST)
+  set(alone OMPI_MCA_pml=ob1 OMPI_MCA_btl=self OMPI_MCA_oob_tcp_if_include=lo)
+  build_project(${CMAKE_CURRENT_LIST_DIR}/dist ${WORK}/dist)
+  expect_sum_of_squares(${alone} ${WORK}/dist/consumer)
+  run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${libdir}/pkgconfig pkg-config --libs kiln-dist)
+  separate_arguments(flags UNIX_COMMAND "${FLAGS} ${output}")
+  run(${CXX} ${WORK}/dist/CMakeFiles/consumer.dir/main.cpp.o ${flags} -o ${WORK}/dist-consumer)
+  expect_sum_of_squares(${alone} LD_LIBRARY_PATH=${libdir} ${WORK}/dist-consumer)
+endif()
+
 # No public header reaches a back end's headers, even through another.
 file(GLOB headers ${prefix}/include/kiln/*.hpp)
 run(${CXX} -std=c++20 -I${prefix}/include -x c++ -M ${headers})
 string(REPLACE ${prefix} "" output "${output}")
-if(output MATCHES "[^ ]*/(llvm/|llvm-c/|CL/|cuda[a-z_]*\\.h|nvrtc\\.h|fmt/)[^ ]*")
+if(output MATCHES "[^ ]*/(llvm/|llvm-c/|CL/|cuda[a-z_]*\\.h|nvrtc\\.h|mpi\\.h|fmt/)[^ ]*")
   message(FATAL_ERROR "A public header includes ${CMAKE_MATCH_0}")
 endif()
 
