@@ -165,6 +165,22 @@ TEST_P(Fusion, AComplexUpdateIsInPlaceToo) {
   EXPECT_EQ(allocated(program), 0);
 }
 
+TEST_P(Fusion, ADecadeOfSizesNeedsFewKernels) {
+  for (const char* body : {"reduce.sum(%x, axes=[0, 1])", "reduce.max(%x, axes=[0])",
+                           "reduce.sum(%x, axes=[1])", "scan.sum(%x, axis=0)", "exp(%x)"}) {
+    std::vector<kernel::Kernel> seen;
+    for (int rows = 4016; rows < 40000; rows += 352) {
+      for (const ir::Step& step :
+           compiled(fmt::format("%x: f32[{}, 112] = input(0)\n%y = {}\noutput %y", rows, body))
+               .steps) {
+        const kernel::Kernel& kernel = *std::get<ir::Launch>(step.action).kernel;
+        if (std::ranges::find(seen, kernel) == seen.end()) seen.push_back(kernel);
+      }
+    }
+    EXPECT_LE(seen.size(), 8) << body;
+  }
+}
+
 TEST_P(Fusion, SimilarSizesAndOtherSliceStartsGiveTheSameKernel) {
   EXPECT_EQ(first_kernel(softmax(1200, 1040)), first_kernel(softmax(1296, 1520)));
   const auto slice = [](std::int64_t size, std::int64_t start) {

@@ -89,8 +89,13 @@ ir::Launch KernelWriter::write() {
   declare_checks();
   if (split_.var != no_var) {
     tree_.for_each_sweep([&](const Scope& sweep) {
-      const Value length = context_.count(schedule_.chunk);
-      first_ = b_.mul(chunk_, length);
+      const Value granule = context_.number(split_.granule);
+      const Value each = context_.count(split_.granules);
+      const Value longer = context_.count(split_.longer);
+      const Value extra = b_.cast(b_.less(chunk_, longer), context_.index_type);
+      const Value length = b_.mul(b_.add(each, extra), granule);
+      first_ = b_.mul(b_.add(b_.mul(chunk_, each), b_.compute(ScalarOp::min, {chunk_, longer})),
+                      granule);
       limit_ = context_.end_of(first_, length, context_.size(context_.pool.extent(sweep.var)));
     });
   }

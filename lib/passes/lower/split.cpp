@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "ir/support.hpp"
 #include "passes/nest/states.hpp"
@@ -12,6 +13,21 @@ namespace {
 BufferId scratch(Nest& nest, DType dtype, std::int64_t count, bool zeroed = false) {
   return nest.add_buffer(
       Buffer{.role = Buffer::Role::scratch, .dtype = dtype, .count = count, .zeroed = zeroed});
+}
+
+/// The count is the extent of the finishing nest's sweep. A round one lets similar sizes share that
+/// kernel too.
+void divide_sweep(Split& split, std::int64_t extent, const Schedule& schedule) {
+  split.granule = std::lcm(schedule.sweep.tile(), std::max<std::int64_t>(1, schedule.pass));
+  const std::int64_t total = ceil_div(extent, split.granule);
+  split.count = std::min(total, ceil_div(extent, schedule.chunk));
+  if (!schedule.look_back) {
+    const auto count = static_cast<std::uint64_t>(split.count);
+    split.count =
+        static_cast<std::int64_t>(count > 32 ? count - (count % 16) : std::bit_floor(count));
+  }
+  split.granules = total / split.count;
+  split.longer = total % split.count;
 }
 
 }  // namespace
@@ -37,7 +53,7 @@ Split plan_split(ScheduledNest& scheduled) {
   const Scope* sweep = nullptr;
   row.for_each_sweep([&](const Scope& only) { sweep = &only; });
   ir::IndexPool& pool = nest.indices;
-  split.count = ceil_div(pool.extent(sweep->var), schedule.chunk);
+  divide_sweep(split, pool.extent(sweep->var), schedule);
   split.var = pool.add_variable(split.count);
   split.address = pool.variable(split.var);
   for (const ir::Var var : nest.rows) {

@@ -14,6 +14,8 @@ namespace kiln::detail::passes {
 struct Split {
   ir::Var var = no_var;  ///< numbers the chunks
   std::int64_t count = 1;
+  /// Chunks are `granules` of `granule` elements, and the first `longer` have one more.
+  std::int64_t granule = 1, granules = 1, longer = 0;
   ir::Index address{};  ///< of a row's state for a chunk, in each of its buffers
   std::map<TermId, std::vector<BufferId>> states;
   std::map<TermId, int> stages;     ///< each term's number of scans below it

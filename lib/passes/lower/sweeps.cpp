@@ -181,7 +181,8 @@ void KernelWriter::write_sweep(const Scope& scope, Points& rows, int depth) {
   const Tiling& tiling = sweep.span.tiling;
   const std::int64_t block =
       round_up(block_steps * tiling.lanes * tiling.threads * slots_for(tiling), tiling.tile());
-  const std::int64_t length = sweep.is_split ? schedule_.chunk : context_.pool.extent(scope.var);
+  const std::int64_t length =
+      sweep.is_split ? split_.granules * split_.granule : context_.pool.extent(scope.var);
   const bool drifts = std::ranges::any_of(scope.folds, [&](TermId id) {
     return !sweep.running[id].empty() && sweep.running[id][0].combination.drifts();
   });

@@ -169,7 +169,7 @@ std::string to_string(const Schedule& schedule) {
   std::string text = std::string(name_of(schedule.preset)) +
                      describe("outer rows", schedule.major) + describe("rows", schedule.minor) +
                      describe("sweep", schedule.sweep);
-  if (schedule.chunk > 0) text += fmt::format(", split every {}", schedule.chunk);
+  if (schedule.chunk > 0) text += fmt::format(", split about every {}", schedule.chunk);
   if (schedule.look_back) text += " with look-back";
   return text;
 }

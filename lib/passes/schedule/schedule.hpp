@@ -48,7 +48,8 @@ struct Schedule {
   int serial_run = 1;    ///< the run of the other sweeps
   int unroll_limit = 1;  ///< a serial sweep that is no longer than this has no loop
 
-  /// If not 0, a group takes this much of the sweep, and leaves partial states to another kernel.
+  /// If not 0, a group takes about this much of the sweep, and leaves partial states to another
+  /// kernel.
   std::int64_t chunk = 0;
   /// If not 0, it takes its chunk this much at a time, crossing all its rows for each.
   std::int64_t pass = 0;
