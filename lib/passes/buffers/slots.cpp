@@ -1,5 +1,7 @@
 #include "passes/buffers/slots.hpp"
 
+#include <ranges>
+
 #include "ir/support.hpp"
 #include "passes/nest/nodes.hpp"
 
@@ -82,9 +84,9 @@ void Slots::mark_last_uses() {
   std::vector<bool> needed_later(program_.slots.size());
   for (const ir::SlotId slot : program_.outputs) needed_later[slot] = true;
   for (const ir::IndexCheck& check : program_.checks) needed_later[check.slot] = true;
-  for (auto step = program_.steps.rbegin(); step != program_.steps.rend(); ++step) {
-    for (const ir::SlotId slot : slots_in(*step)) {
-      if (!needed_later[slot] && !program_.slots[slot].input) step->last_uses.push_back(slot);
+  for (ir::Step& step : std::views::reverse(program_.steps)) {
+    for (const ir::SlotId slot : slots_in(step)) {
+      if (!needed_later[slot] && !program_.slots[slot].input) step.last_uses.push_back(slot);
       needed_later[slot] = true;
     }
   }

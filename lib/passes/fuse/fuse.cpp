@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 
 #include "passes/buffers/in_place.hpp"
 #include "passes/fuse/clusters.hpp"
@@ -36,11 +37,11 @@ class Fuser {
 
   Fusion run() {
     measure_sources();
-    for (auto unit = units_.units.rbegin(); unit != units_.units.rend(); ++unit) {
-      frontier_ = unit->root;
-      const ClusterId id = clusters_.add(*unit);
+    for (const Unit& unit : std::views::reverse(units_.units)) {
+      frontier_ = unit.root;
+      const ClusterId id = clusters_.add(unit);
       const Reason reason = enabled_ ? place(id) : Reason::fusion_off;
-      for (const NodeId result : unit->results) reasons_[result] = reason;
+      for (const NodeId result : unit.results) reasons_[result] = reason;
     }
     frontier_ = 0;
     if (enabled_) merge_siblings();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
@@ -43,13 +44,13 @@ Place place_in(const Shape& shape, const Layout& layout, Index row, Nest& nest,
 
   Index position = Index::zero;
   std::int64_t stride = 1;
-  for (auto factor = layout.rbegin(); factor != layout.rend(); ++factor) {
-    Index& rest = factor->swept ? column : row;
-    Index digit = pool.mod(rest, factor->extent);
-    rest = pool.div(rest, factor->extent);
-    if (factor->flipped) digit = pool.linear(digit, -1, factor->extent - 1);
+  for (const Factor& factor : std::views::reverse(layout)) {
+    Index& rest = factor.swept ? column : row;
+    Index digit = pool.mod(rest, factor.extent);
+    rest = pool.div(rest, factor.extent);
+    if (factor.flipped) digit = pool.linear(digit, -1, factor.extent - 1);
     position = pool.add(position, pool.linear(digit, stride));
-    stride *= factor->extent;
+    stride *= factor.extent;
   }
   return {pool.unflatten(position, shape), no_term, true, sweep};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 namespace kiln::detail::passes {
 
@@ -123,9 +124,9 @@ Nest Nest::regrouped(std::span<const std::vector<ir::Var>> runs) {
     for (const ir::Var var : run) extent *= indices.extent(var);
     grouped.push_back(indices.add_variable(extent));
     ir::Index rest = indices.variable(grouped.back());
-    for (auto var = run.rbegin(); var != run.rend(); ++var) {
-      bindings[*var] = indices.mod(rest, indices.extent(*var));
-      rest = indices.div(rest, indices.extent(*var));
+    for (const ir::Var var : std::views::reverse(run)) {
+      bindings[var] = indices.mod(rest, indices.extent(var));
+      rest = indices.div(rest, indices.extent(var));
     }
   }
   Nest result = rewritten(bindings);
