@@ -10,40 +10,57 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include "ir/text/parse.hpp"
 #include "passes/compile.hpp"
+#include "passes/simplify/formula.hpp"
 
 namespace {
 
 namespace ir = kiln::detail::ir;
+using kiln::detail::passes::formula::Value;
 
-/// A graph that is one step many times over. In the step, {0} is its number and {1} the next.
+Value add(ir::Graph& graph, const ir::Operation& operation, std::vector<ir::NodeId> operands = {}) {
+  const ir::Type type{kiln::detail::DType::f32, {1000, 1000}};
+  return {&graph, graph.add(operation, type, std::move(operands))};
+}
+
+Value chain(Value first, Value last) { return abs(last + first); }
+
+/// One more input and one more output.
+Value branch(Value first, Value last) {
+  ir::Graph& graph = *first.graph;
+  graph.outputs.push_back(last.id);
+  return first * add(graph, ir::op::Input{static_cast<std::uint32_t>(graph.outputs.size())});
+}
+
+Value diamond(Value /*first*/, Value last) {
+  const Value top = abs(last);
+  return sqrt(top) + -top;
+}
+
+Value stencil(Value /*first*/, Value last) {
+  const auto rolled = [&](int axis) { return add(*last.graph, ir::op::Roll{axis, 1}, {last.id}); };
+  return rolled(0) + rolled(1) - last;
+}
+
+/// Graphs that are one step many times over.
 struct Family {
   std::string_view name;
-  int operations;
-  std::string_view step;
-  bool keeps_every_result = false;
+  Value (*step)(Value first, Value last);
 };
 
-constexpr auto families = std::to_array<Family>({
-    {"chain", 2, "%a{0} = add(%v{0}, %v0)\n%v{1} = abs(%a{0})\n"},
-    {"wide", 2, "%k{0}: f32[1000, 1000] = input({1})\n%v{1} = mul(%v0, %k{0})\n", true},
-    {"diamonds", 4,
-     "%t{0} = abs(%v{0})\n%l{0} = sqrt(%t{0})\n%r{0} = neg(%t{0})\n%v{1} = add(%l{0}, %r{0})\n"},
-    {"stencils", 4,
-     "%l{0} = roll(%v{0}, axis=0, shift=1)\n%r{0} = roll(%v{0}, axis=1, shift=1)\n"
-     "%s{0} = add(%l{0}, %r{0})\n%v{1} = sub(%s{0}, %v{0})\n"},
-});
+constexpr auto families = std::to_array<Family>(
+    {{"chain", chain}, {"wide", branch}, {"diamonds", diamond}, {"stencils", stencil}});
 
 ir::Graph graph_of(const Family& family, int operations) {
-  std::string text = "kir 1\n%v0: f32[1000, 1000] = input(0)\n", outputs = "output ";
-  const int steps = operations / family.operations;
-  for (int i = 0; i < steps; ++i) {
-    text += fmt::format(fmt::runtime(family.step), i, i + 1);
-    if (family.keeps_every_result && i > 0) outputs += fmt::format("%v{}, ", i);
-  }
-  return ir::parse(fmt::format("{}{}%v{}", text, outputs, steps));
+  ir::Graph graph;
+  const Value first = add(graph, ir::op::Input{0});
+  Value last = first;
+  while (std::cmp_less(graph.size(), operations)) last = family.step(first, last);
+  graph.outputs.push_back(last.id);
+  return graph;
 }
 
 /// Planning runs on one thread, so processor time serves, and other programs disturb it less.
