@@ -1,10 +1,13 @@
 // The `kiln` command: its arguments and exit codes. The work is in lib/api/command.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <iostream>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "api/command/command.hpp"
 #include "kiln/device.hpp"
@@ -38,6 +41,7 @@ class CommandLine {
   int run(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
+      check_streams();
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? success : bad_usage;
     }
@@ -57,6 +61,15 @@ class CommandLine {
 
  private:
   using Action = std::string (*)(const command::Request&);
+
+  void check_streams() const {
+    if (std::ranges::count(request_.inputs, "-") + (request_.file == "-" ? 1 : 0) > 1) {
+      throw CLI::ValidationError("Only one file can come from standard input");
+    }
+    if (std::ranges::count(request_.outputs, "-") + (request_.json ? 1 : 0) > 1) {
+      throw CLI::ValidationError("Standard output can take only one file, or the JSON");
+    }
+  }
 
   void add_common(CLI::App& app) {
     app.add_option("--device", device_, "cpu, cuda, opencl, gpu or an id such as opencl:1");

@@ -116,16 +116,6 @@ Handle load(const std::string& path, std::optional<DType> dtype) {
   return record(std::move(reversal), type, {&transposed, 1});
 }
 
-/// All that comes before the elements, in version 1.0, which holds any shape that a tensor can
-/// have.
-std::string preamble(const ir::Type& type) {
-  constexpr std::int64_t fixed = magic.size() + 4;
-  const std::string header = format_npy_header(type);
-  const std::int64_t length = round_up(fixed + std::ssize(header) + 1, 64) - fixed;
-  return fmt::format("{}\x01{}{}{}{:<{}}\n", magic, '\0', static_cast<char>(length & 0xff),
-                     static_cast<char>(length >> 8), header, length - 1);
-}
-
 void write(const std::string& path, std::string_view head, std::string_view elements) {
   std::error_code missing;
   const fs::path target = fs::canonical(path, missing);  // a link stays a link
@@ -142,6 +132,15 @@ void write(const std::string& path, std::string_view head, std::string_view elem
 }
 
 }  // namespace
+
+std::string npy_preamble(const ir::Type& type) {
+  constexpr std::int64_t fixed = magic.size() + 4;
+  const std::string header = format_npy_header(type);
+  const std::int64_t length = round_up(fixed + std::ssize(header) + 1, 64) - fixed;
+  return fmt::format("{}\x01{}{}{}{:<{}}\n", magic, '\0', static_cast<char>(length & 0xff),
+                     static_cast<char>(length >> 8), header, length - 1);
+}
+
 }  // namespace runtime
 
 Handle load_npy(const std::string& path, std::optional<DType> dtype) {
@@ -163,7 +162,7 @@ void save_npy(const std::string& path, const Handle& value) {
   }
   const char* elements = staging ? staging.get() : reinterpret_cast<const char*>(buffer.address);
   try {
-    runtime::write(path, runtime::preamble(type), {elements, bytes});
+    runtime::write(path, runtime::npy_preamble(type), {elements, bytes});
   } catch (const IoError& error) {
     fail<IoError>("save_npy('{}'): {}", path, error.what());
   }

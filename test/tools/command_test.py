@@ -142,6 +142,16 @@ class Run(CommandTest):
         self.assertIn("%rows: f32[2]\n[212. 432.]", self.kiln("run - -i x.npy -i w.npy", text=SCALE)[0])
         self.assertEqual(self.data("run @collatz")["outputs"][0]["values"][26], 111)
 
+    def test_a_tensor_goes_through_a_pipe(self) -> None:
+        piped = (self.folder / "x.npy").read_bytes()
+        for _ in range(2):
+            line = [KILN, "run", "scale.kir", "-i", "-", "-i", "w.npy", "-o", "-", "-o", "/dev/null"]
+            piped = subprocess.check_output(line, input=piped, cwd=self.folder, env=self.environment)
+        (self.folder / "y.npy").write_bytes(piped)
+        self.assertEqual(self.load("y.npy"), [111, 20101, 311, 40101])
+        self.assertIn("standard input", self.error(1, "run scale.kir -i - -i w.npy"))
+        self.assertIn("standard input", self.error(2, "run - -i - -i w.npy", SCALE))
+
     def test_json_holds_infinities(self) -> None:
         self.save("w.npy", "<f4", (2,), [math.inf, math.nan])
         self.assertEqual(self.data("run scale.kir -i x.npy -i w.npy")["outputs"][0]["values"][:2], ["inf", "nan"])
@@ -247,7 +257,9 @@ class Measure(CommandTest):
 
     def test_the_log_says_why_it_planned_again(self) -> None:
         log = self.kiln("bench scale.kir -i x.npy -i w.npy --seconds 0 --samples 1", KILN_DEBUG="1")[1]
-        self.assertEqual(re.findall(r"planning 6 operations for cpu:0: (.*)", log), ["they are new", "fusion is now off"])
+        self.assertEqual(
+            re.findall(r"planning 6 operations for cpu:0: (.*)", log), ["they are new", "fusion is now off"]
+        )
 
     def test_the_trace_has_each_kind_of_event_on_every_device(self) -> None:
         for device in self.device_ids():

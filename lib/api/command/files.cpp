@@ -1,10 +1,14 @@
 #include "api/command/files.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <memory>
 #include <system_error>
 
 #include "api/inspect/words.hpp"
@@ -19,6 +23,20 @@ namespace {
 
 std::uint32_t number_of(const ir::Node& input) {
   return std::get<ir::op::Input>(input.operation).index;
+}
+
+/// The reader checks a file's size before it allocates, so a pipe goes into a file in memory first.
+Handle load_standard_input() {
+  const std::unique_ptr<FILE, int (*)(FILE*)> spool(::fdopen(::memfd_create("stdin", 0), "w"),
+                                                    std::fclose);
+  if (!spool) fail<IoError>("there is no room for standard input");
+  const std::string path = fmt::format("/proc/self/fd/{}", ::fileno(spool.get()));
+  std::ofstream(path, std::ios::binary) << std::cin.rdbuf();
+  try {
+    return load_npy(path, std::nullopt);
+  } catch (const IoError& error) {
+    fail<IoError>("standard input: {}", error.what());
+  }
 }
 
 }  // namespace
@@ -56,7 +74,8 @@ std::vector<Handle> load_inputs(const ir::Graph& graph, const std::vector<std::s
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const std::uint32_t number = number_of(graph[nodes[i]]);
     const std::string& path = paths[paths.size() == nodes.size() ? i : number];
-    const Handle& value = inputs[number] = load_npy(path, std::nullopt);
+    const Handle& value = inputs[number] =
+        path == "-" ? load_standard_input() : load_npy(path, std::nullopt);
     if (runtime::type_of(value) != graph[nodes[i]].type) {
       fail<ValueError>("'{}' holds {}, but input {} is {}", path,
                        ir::to_string(runtime::type_of(value)), number, describe(nodes[i]));

@@ -15,7 +15,7 @@ ir::Graph read_graph(const std::string& path);
 std::vector<ir::NodeId> input_nodes(const ir::Graph& graph);
 
 /// Loads a `.npy` file for each input, in the order of their numbers, and gives the stored tensors
-/// by number. Where numbers are skipped, files for them may be given too.
+/// by number. Where numbers are skipped, files for them may be given too. "-" is standard input.
 std::vector<Handle> load_inputs(const ir::Graph& graph, const std::vector<std::string>& paths);
 
 }  // namespace kiln::detail::command

@@ -11,6 +11,7 @@
 #include "kiln/npy.hpp"
 #include "runtime/import.hpp"
 #include "runtime/json.hpp"
+#include "runtime/npy_header.hpp"
 #include "runtime/transfer.hpp"
 
 namespace kiln::detail::command {
@@ -35,6 +36,14 @@ void check_outputs(const ir::Graph& graph, const std::vector<std::string>& paths
     }
     if (!files.insert(file).second) fail<ValueError>("-o names '{}' twice", path);
   }
+}
+
+std::string npy_bytes(const Handle& value) {
+  std::string bytes = runtime::npy_preamble(runtime::type_of(value));
+  const std::size_t start = bytes.size();
+  bytes.resize(start + runtime::type_of(value).bytes());
+  runtime::read(value, bytes.data() + start);
+  return bytes;
 }
 
 Json number_json(const ir::Literal& number) {
@@ -91,9 +100,16 @@ std::string run(const Request& request) {
   runtime::evaluate(results);
   // A bad index in any result is reported before a file is written.
   for (const Handle& result : results) runtime::checked_buffer(result);
-  for (std::size_t i = 0; i < request.outputs.size(); ++i) save_npy(request.outputs[i], results[i]);
+  std::string piped;
+  for (std::size_t i = 0; i < request.outputs.size(); ++i) {
+    if (request.outputs[i] == "-") {
+      piped = npy_bytes(results[i]);
+    } else {
+      save_npy(request.outputs[i], results[i]);
+    }
+  }
   if (request.json) return results_json(graph, results, request.outputs);
-  return request.outputs.empty() ? results_text(graph, results) : "";
+  return request.outputs.empty() ? results_text(graph, results) : piped;
 }
 
 }  // namespace kiln::detail::command
