@@ -121,7 +121,7 @@ TEST_F(CudaText, CompilesToMachineCode) {
 
 TEST_F(CudaText, GivesTheIntendedInstructions) {
   const std::string code = ptx(scale(), 90);
-  for (const char* wanted : {".maxntid 128", "@m ld.global.cs.v4.u32", "@m st.global.v4.u32",
+  for (const char* wanted : {".maxntid 128", "@m ld.global.L1::no_allocate.v4.u32", "@m st.global.v4.u32",
                              "0f3F800001", "mul.rn.f32", "max.NaN.f32"}) {
     EXPECT_THAT(code, HasSubstr(wanted));
   }
