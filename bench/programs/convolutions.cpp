@@ -7,7 +7,7 @@ namespace bench {
 namespace {
 
 Floats conv_bias_relu(const Floats& x, const Floats& w, const Floats& bias) {
-  return kl::maximum(kl::nn::conv(x, w) + bias, 0);
+  return kl::nn::relu(kl::nn::conv(x, w) + bias);
 }
 
 /// The row-major positions in a cube of that side, of the elements of a smaller one at its corner.

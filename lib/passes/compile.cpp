@@ -12,6 +12,7 @@
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
 #include "passes/products/expand.hpp"
+#include "passes/products/offload.hpp"
 #include "passes/sort/expand.hpp"
 
 namespace kiln::detail::passes {
@@ -32,7 +33,7 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
   ir::Graph result = parallelize_scatters(optimize(graph, options.fuse, options.observer), target);
   finished("scatters", result, options);
-  result = expand_products(std::move(result), target);
+  result = expand_products(offload_products(std::move(result), target, options), target);
   finished("products", result, options);
   return result;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,7 +10,14 @@
 #include "ir/target.hpp"
 #include "passes/optimize.hpp"
 
+namespace kiln::detail::ir {
+struct ProductCall;
+}
+
 namespace kiln::detail::passes {
+
+/// Gives a vendor's routine for a product, or null to have its kernel generated.
+using Libraries = std::function<std::shared_ptr<const ir::Routine>(const ir::ProductCall&)>;
 
 struct CompileOptions {
   /// If not, the graph is not simplified and each operation but a view has its own kernel.
@@ -16,6 +25,8 @@ struct CompileOptions {
   /// By input number, whether its buffer may be overwritten. Missing entries are false.
   std::vector<bool> donated;
   PassObserver observer;  ///< may be empty
+  /// Those of the device, if there is one.
+  Libraries libraries;
 };
 
 /// The whole compiler, from a recorded graph to kernels and their launches. Sizes that are not tiny

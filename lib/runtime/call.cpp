@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "ir/routine.hpp"
 #include "ir/support.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
@@ -108,6 +109,7 @@ const CustomOpDefinition& definition_of(const ir::op::External& operation) {
 Action prepare_call(const ir::Call& call, DeviceState& device, bool fallback) {
   const auto* external = std::get_if<ir::op::External>(&call.operation);
   if (external == nullptr) fail("the runtime was left an operation that it does not know");
+  if (external->routine) return external->routine->run;
   const CustomOpDefinition& definition = definition_of(*external);
   if (!device.is_host()) {
     const bool cuda = device.info.target.language == ir::Language::cuda;

@@ -14,6 +14,7 @@
 #include "runtime/retention.hpp"
 #include "runtime/steps.hpp"
 #include "runtime/translate.hpp"
+#include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail {
 namespace runtime {
@@ -82,6 +83,7 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
     result.device =
         compile_for(device, result.graph, result.options, current_options().fallback).device;
   }
+  if (result.device == &device) result.options.libraries = vendor::libraries_of(device);
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "runtime/kernel_cache.hpp"
 #include "runtime/layout.hpp"
 #include "runtime/observe.hpp"
+#include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -79,7 +80,9 @@ void fall_back(const DeviceState& device, std::string_view shortcoming, bool all
 
 PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
                           const passes::CompileOptions& options, bool fallback) {
-  ir::Program program = passes::compile(graph, device.info.target, options);
+  passes::CompileOptions placed = options;
+  placed.libraries = vendor::libraries_of(device);
+  ir::Program program = passes::compile(graph, device.info.target, placed);
   if (device.info.has_double || std::ranges::none_of(program.steps, uses_double)) {
     return {std::move(program), &device};
   }

@@ -13,8 +13,8 @@ namespace {
 StepSummary summarize_call(const ir::Call& call) {
   StepSummary summary{"call", std::string(ir::name_of(call.operation)), "a library routine"};
   if (const auto* external = std::get_if<ir::op::External>(&call.operation)) {
-    summary.name = ir::text::quoted(external->name);
-    summary.schedule = "a custom operation";
+    summary.name = external->routine ? external->name : ir::text::quoted(external->name);
+    if (!external->routine) summary.schedule = "a custom operation";
   }
   for (const auto* types : {&call.operand_types, &call.result_types}) {
     for (const ir::Type& type : *types) summary.bytes += static_cast<double>(type.bytes());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/support.hpp"
 #include "passes/schedule/contraction.hpp"
 
 namespace kiln::detail::passes {
@@ -13,7 +14,7 @@ using Loop = Contraction::Loop;
 
 /// A copy of a factor pays for its kernel with this many products, and so many uses of an element.
 constexpr double many_products = 1 << 21;
-constexpr std::int64_t many_uses = 16;
+constexpr std::int64_t many_uses = 9;
 /// A factor up to this size stays in the second-level cache however it is laid out.
 constexpr std::int64_t cached_bytes = 64 << 10;
 
@@ -70,7 +71,12 @@ void pack_for_cpu(Contraction& c, const ir::Target& target) {
   const Loop& columns = c.kept[c.columns];
   const bool ready = columns.in_b == 1 && !graph[c.b.id].is<ir::op::Transpose>() &&
                      graph[c.b.id].type.bytes() <= cached_bytes;
-  if (!ready && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
+  // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
+  const Loop& last = c.kept.back();
+  const bool has_rows =
+      last.in_a == 1 && last.extent * tuned("row_waste", 16) >=
+                            round_up(last.extent, lanes) * (tuned("row_waste", 16) - 1);
+  if (!ready && !has_rows && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
     pack_panels(c, lanes * contraction_vectors(target));
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/support.hpp"
+#include "runtime/cuda/toolkit.hpp"
 #include "runtime/gpu/library.hpp"
 
 namespace kiln::detail::runtime::cuda {
@@ -16,18 +17,10 @@ namespace {
 constexpr int oldest_major = 12;
 
 SharedLibrary open_nvrtc(int newest_major) {
-  std::vector<std::string> folders{""};  // the loader's own search comes first
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    const char* root = secure_getenv(variable);
-    if (root != nullptr && *root != '\0') folders.push_back(fmt::format("{}/lib64/", root));
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-
   std::vector<std::string> names;
   for (int major = newest_major; major >= oldest_major; --major) {
-    for (const std::string& folder : folders) {
-      names.push_back(fmt::format("{}libnvrtc.so.{}", folder, major));
-    }
+    const std::vector<std::string> paths = toolkit_paths(fmt::format("libnvrtc.so.{}", major));
+    names.insert(names.end(), paths.begin(), paths.end());
   }
   return {names, "install the CUDA toolkit's NVRTC, or set CUDA_HOME to where it is"};
 }
