@@ -63,6 +63,11 @@ class DecimalComma {
   std::string folder_ = testing::TempDir() + "kiln-locale-" + std::to_string(getpid());
 };
 
+TEST(CText, OpenClValuesAreNotConstantsForClangToEvaluate) {
+  EXPECT_THAT(c_text(scale(), Language::cuda), HasSubstr("const bool v"));
+  EXPECT_THAT(c_text(scale(), Language::opencl), Not(HasSubstr("const bool v")));
+}
+
 TEST(CText, DefinesOnlyWhatTheKernelUses) {
   EXPECT_THAT(c_text(scale(), Language::cuda), HasSubstr("f32 max_f32("));
   for (const char* unused : {"min_f32", "f64", "fp64", "atomic", "#include"}) {
@@ -121,8 +126,8 @@ TEST_F(CudaText, CompilesToMachineCode) {
 
 TEST_F(CudaText, GivesTheIntendedInstructions) {
   const std::string code = ptx(scale(), 90);
-  for (const char* wanted : {".maxntid 128", "@m ld.global.L1::no_allocate.v4.u32", "@m st.global.v4.u32",
-                             "0f3F800001", "mul.rn.f32", "max.NaN.f32"}) {
+  for (const char* wanted : {".maxntid 128", "@m ld.global.L1::no_allocate.v4.u32",
+                             "@m st.global.v4.u32", "0f3F800001", "mul.rn.f32", "max.NaN.f32"}) {
     EXPECT_THAT(code, HasSubstr(wanted));
   }
   EXPECT_THAT(code, Not(HasSubstr("fma.")));

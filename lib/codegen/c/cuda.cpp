@@ -28,6 +28,7 @@ constexpr Vocabulary vocabulary{
     .shuffle = "__shfl_sync(0xffffffffU, {}, {})",
     .ballot = "__ballot_sync(0xffffffffU, {})",
     .prefetch = R"(asm volatile("prefetch.global.L2 [%0];" :: "l"({})))",
+    .immutable = "const ",
 };
 
 constexpr std::string_view min_f32 = R"(#if __CUDA_ARCH__ >= 800

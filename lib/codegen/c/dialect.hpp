@@ -37,6 +37,9 @@ struct Vocabulary {
   std::string_view group_id, thread_id, barrier, fence;
   std::string_view shuffle, ballot;  ///< empty where there are no warps
   std::string_view prefetch;         ///< empty if the hint is dropped
+  /// Before a computed value. OpenCL has none: clang tries to evaluate each `const` with all that
+  /// it reads, which takes exponential time on a chain of selects.
+  std::string_view immutable;
 };
 
 /// What CUDA C and OpenCL C say differently. The functions give nothing where plain C will do.

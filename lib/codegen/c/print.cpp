@@ -134,7 +134,7 @@ class Printer {
       case Opcode::barrier: return line("{};", words().barrier);
       default:
         const std::string value = expression();
-        return line("const {} = {};", declarator(), value);
+        return line("{}{} = {};", words().immutable, declarator(), value);
     }
   }
 
