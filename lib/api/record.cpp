@@ -75,6 +75,10 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
 
 std::size_t axis_of(std::string_view name, const Handle& x, std::int64_t axis, std::size_t added) {
   require_whole(name, x);
+  if (rank(x) + added > max_rank) {
+    fail<ShapeError>("{}: the shape {} has no room for {} more of at most {} axes", name,
+                     to_string(shape(x)), added, max_rank);
+  }
   const auto axes = static_cast<std::int64_t>(rank(x) + added);
   if (axis < -axes || axis >= axes) {
     fail<ShapeError>("{}: axis {} is out of range for the shape {}", name, axis,

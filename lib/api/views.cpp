@@ -37,7 +37,14 @@ Handle duplicated(std::string_view name, Handle x, std::size_t axis, std::size_t
   if (times == 1) return x;
   const Shape old = shape(x);
   const Shape merged = spliced(old, axis, 1, multiply_extents(name, old[axis], times));
-  x = expanded(name, reshaped(std::move(x), spliced(old, at, 0, 1)), spliced(old, at, 0, times));
+  Shape parts = old;
+  if (old.size() == max_rank) {  // there is no room for another axis
+    parts = {ir::element_count(spliced(old, at, max_rank - at, {})),
+             ir::element_count(spliced(old, 0, at, {}))};
+    at = 1;
+  }
+  x = reshaped(std::move(x), spliced(parts, at, 0, 1));
+  x = expanded(name, std::move(x), spliced(parts, at, 0, times));
   return reshaped(std::move(x), merged);
 }
 
