@@ -98,6 +98,29 @@ TEST_P(Views, RepeatAndSlide) {
   EXPECT_ERROR(as_strided(x, 2, -1), IndexError, "reach element -1");
 }
 
+TEST_P(Views, RepeatAtTheHighestRank) {
+  const Tensor x = counting({2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2});
+  EXPECT_TEXT(squeeze(tile(x, 2)), "[[0 1 0 1] [2 3 2 3]]");
+  EXPECT_TEXT(squeeze(repeat(x, 2, 0)), "[[0 1] [0 1] [2 3] [2 3]]");
+  EXPECT_TEXT(squeeze(repeat(x, 2, -1)), "[[0 0 1 1] [2 2 3 3]]");
+  EXPECT_ERROR(expand_dims(x, 0), ShapeError, "expand_dims: the shape (2, 1, ");
+  EXPECT_ERROR(stack({x, x}), ShapeError, "stack: the shape (2, 1, ");
+}
+
+TEST_P(Views, ALoopThatFillsRowsNeedsFewKernels) {
+  const Tensor step = counting({100});
+  Tensor state = step;
+  Tensor rows = counting({20, 100});
+  for (int i = 0; i < 20; ++i) {
+    state = state + step;
+    rows(i) = state;
+  }
+  reset_stats();
+  eval(rows);
+  EXPECT_LE(stats().kernels_compiled + stats().disk_cache_hits, 10);
+  EXPECT_EQ(rows(-1, 2).item(), 42);
+}
+
 TEST_P(Views, NeverEndAKernel) {
   const Tensor x = counting({4, 6});
   EXPECT_EQ(kernels_for(roll(pad(transpose(reshape(x + 1, {3, 8})), 1), 2, 0)(slice(1, {}, 2)) * 2),

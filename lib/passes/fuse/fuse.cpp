@@ -23,8 +23,15 @@ constexpr std::size_t arguments_for_sizes = 24;
 /// Limits on the search.
 constexpr std::size_t max_readers = 16;
 constexpr std::size_t max_partners = 3;
+/// Each copy of a loop's state is one more reader of the state before it, so without a low limit
+/// every turn would compute its own history, in a kernel unlike any other.
+constexpr std::size_t max_copies = 3;
 /// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
 constexpr double benefit_of_doubt = 1.05;
+
+double bytes_of(const ir::Node& node) {
+  return static_cast<double>(node.type.count()) * size_of(node.type.dtype);
+}
 
 class Fuser {
  public:
@@ -61,7 +68,7 @@ class Fuser {
 
   void measure_sources() {
     for (const ir::Node& node : graph_.nodes) {
-      const auto own = static_cast<double>(node.type.count()) * size_of(node.type.dtype);
+      const double own = bytes_of(node);
       double sources = 0;
       for (const NodeId operand : node.operands) sources += source_bytes_[operand];
       const bool in_memory = node.is<ir::op::Input>() || is_opaque(node) || is_update(node);
@@ -73,8 +80,7 @@ class Fuser {
   [[nodiscard]] double nanoseconds(const Estimate& cost) const {
     return cost.nanoseconds(target_, [&](NodeId id) {
       if (id >= frontier_ || units_.required[id]) return 1.0;
-      return source_bytes_[id] / static_cast<double>(graph_[id].type.count()) /
-             size_of(graph_[id].type.dtype);
+      return source_bytes_[id] / bytes_of(graph_[id]);
     });
   }
 
@@ -161,6 +167,14 @@ class Fuser {
                                 [&](NodeId output) { return units_.required[output]; });
   }
 
+  /// A value that is larger than its sources is worth more copies: storing it would cost memory.
+  [[nodiscard]] std::size_t most_copies(ClusterId id) const {
+    const bool inflated = std::ranges::any_of(clusters_[id].outputs, [&](NodeId output) {
+      return source_bytes_[output] < bytes_of(graph_[output]);
+    });
+    return inflated ? max_readers : max_copies;
+  }
+
   /// Fuses a new producer with its readers as far as that pays. Says why it goes no further.
   Reason place(ClusterId producer) {
     const std::vector<ClusterId> readers = clusters_.readers(producer);
@@ -187,7 +201,7 @@ class Fuser {
       for (std::size_t i = 0; i < std::min(readers.size(), max_partners); ++i) {
         consider({attempt_merge({readers[i], producer})});
       }
-      if (readers.size() <= max_readers && can_be_copied(producer))
+      if (readers.size() <= most_copies(producer) && can_be_copied(producer))
         consider(copies(producer, readers), producer);
     }
 
