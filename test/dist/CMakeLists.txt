@@ -15,7 +15,8 @@ set_property(TEST dist.large PROPERTY LABELS slow)
 
 add_executable(kiln-test-dist-job job.cpp)
 target_compile_definitions(kiln-test-dist-job PRIVATE OMPI_SKIP_MPICXX)
-target_link_libraries(kiln-test-dist-job PRIVATE kiln::dist kiln_test_settings MPI::MPI_C)
+target_link_libraries(kiln-test-dist-job PRIVATE
+  kiln::dist kiln_test_settings MPI::MPI_C OpenMP::OpenMP_CXX)
 
 kiln_mpi_test(dist.own-mpi 3 kiln-test-dist-job own-mpi)
 kiln_mpi_test(dist.rank-leaves 2 kiln-test-dist-job leaves)

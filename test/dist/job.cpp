@@ -1,8 +1,11 @@
 // Jobs that start or end in a special way, which the one argument names.
 
 #include <mpi.h>
+#include <omp.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <kiln/create.hpp>
 #include <kiln/dist.hpp>
@@ -24,6 +27,11 @@ bool throws(std::string_view text, Function function) {
   return false;
 }
 
+bool cores_are_shared_out(int ranks) {
+  return std::getenv("OMP_NUM_THREADS") != nullptr ||
+         omp_get_max_threads() == std::max(omp_get_num_procs() / ranks, 1);
+}
+
 /// The application starts and ends MPI, and splits its three ranks into {0, 2} and {1}.
 bool runs_in_its_own_mpi() {
   const auto too_early = [] { return kl::dist::Group{MPI_COMM_WORLD}; };
@@ -38,6 +46,7 @@ bool runs_in_its_own_mpi() {
   const bool refuses_null = throws("is null", [] { return kl::dist::Group{MPI_COMM_NULL}; });
   MPI_Finalize();
   return sum == (world.rank() == 1 ? 2 : 4) && group.rank() == world.rank() / 2 && refuses_null &&
+         cores_are_shared_out(world.size()) &&
          throws("after MPI_Finalize", [&] { world.barrier(); });
 }
 
