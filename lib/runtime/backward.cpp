@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "ir/support.hpp"
@@ -23,8 +25,9 @@ using ir::NodeId;
 using Handles = std::vector<Handle>;
 using Kind = Tape::Kind;
 
-/// A backward graph of more nodes is cut up as a loop of the user's would be.
+/// A backward graph of more nodes is evaluated in pieces, as a long loop of the user's is.
 constexpr std::size_t max_uncut = 2048;
+constexpr std::size_t piece_size = 100;
 
 /// A tape's graph, whose node numbers are its positions, followed by that of its gradients.
 struct Backward {
@@ -142,6 +145,9 @@ class Replay {
     for (NodeId id = 0; id < items.size(); ++id) {
       if (uses_[id] == 0) continue;
       values_[id] = std::move(items[id].value);
+      if (cutting_ && items[id].kind != Kind::constant && values_[id].get()->is_stored()) {
+        forward_cuts_.insert(id);
+      }
       if (items[id].kind == Kind::result) rules_.emplace(id, std::move(items[id - 1].rule));
     }
   }
@@ -156,18 +162,39 @@ class Replay {
         calls_[id] = call(*external, node.operands);
       } else {
         values_[id] = record(node.operation, node.type, take(node.operands));
-        if (backward_.steps.size() > max_uncut && can_cut_at(*values_[id].get())) {
-          assigned(values_[id]);
-        }
+        if (cutting_) add_to_piece(id);
       }
     }
     return std::move(take(backward_.graph.outputs));
   }
 
  private:
-  static bool can_cut_at(const PendingNode& node) {
-    return node.placement == Placement::fixed && !ir::is_view(node.operation) &&
-           !ir::is_tuple(node.operation);
+  /// Pieces share kernels if they end where the forward pass was cut, or at one place of its loop.
+  bool ends_piece(NodeId id) const {
+    const auto was_cut = [&](NodeId operand) { return forward_cuts_.contains(operand); };
+    if (piece_.size() < piece_size) return false;
+    if (std::ranges::any_of(backward_.graph[id].operands, was_cut)) return true;
+    const std::uint32_t site = values_[id].get()->site;
+    return piece_.size() >= (site_.value_or(site) == site ? 2 : 3) * piece_size;
+  }
+
+  void add_to_piece(NodeId id) {
+    const PendingNode& node = *values_[id].get();
+    const bool worth_storing = node.placement == Placement::fixed && !node.is_inflated() &&
+                               !ir::is_view(node.operation) && !ir::is_tuple(node.operation);
+    if (!worth_storing) return;
+    piece_.push_back(id);
+    if (!ends_piece(id)) return;
+    site_ = node.site;
+    Handles needed_later;
+    for (const NodeId member : std::exchange(piece_, {})) {
+      if (values_[member]) needed_later.push_back(values_[member]);
+    }
+    try {
+      runtime::evaluate(needed_later);
+    } catch (const std::exception&) {
+      cutting_ = false;  // the values stay pending, and a read reports it
+    }
   }
 
   Handles& take(const std::vector<NodeId>& ids) {
@@ -190,6 +217,10 @@ class Replay {
   Handles values_, taken_;
   std::map<NodeId, GradientRule> rules_;  // by the position of their result
   std::map<NodeId, Handles> calls_;
+  bool cutting_ = backward_.steps.size() > max_uncut;
+  std::set<NodeId> forward_cuts_;
+  std::vector<NodeId> piece_;
+  std::optional<std::uint32_t> site_;
 };
 
 }  // namespace

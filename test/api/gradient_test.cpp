@@ -70,6 +70,19 @@ TEST_P(Gradients, SurviveReadsFlushesAndOtherThreads) {
   EXPECT_TEXT(gradient(f, tensor({3.0F, 2.0F})), "[3012. 3008.]");
 }
 
+TEST_P(Gradients, OfALongLoopTakeLinearWork) {
+  constexpr int turns = 1000;
+  const auto f = [](In x) {
+    Floats y = x;
+    for (int i = 0; i < turns; ++i) y = maximum(y, x - 1);
+    return sum(y);
+  };
+  const Floats x = counting<float>(2);
+  const auto before = stats().kernels_launched;
+  EXPECT_TEXT(gradient(f, x), "[1. 1.]");
+  EXPECT_LT(stats().kernels_launched - before, turns / 2);
+}
+
 TEST_P(Gradients, Nest) {
   const Floats two = full<float>({}, 2);
   const Function fourth = [](In x) -> Floats { return pow(x, 4); };
