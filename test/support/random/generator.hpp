@@ -18,6 +18,7 @@ class Generator : public Dice {
 
   ir::Graph run() &&;
 
+  [[nodiscard]] const ir::Graph& graph() const { return graph_; }
   [[nodiscard]] ir::Type type(NodeId id) const { return graph_[id].type; }
   [[nodiscard]] Shape shape(NodeId id) const { return graph_[id].type.shape; }
   [[nodiscard]] DType dtype(NodeId id) const { return graph_[id].type.dtype; }
@@ -33,6 +34,8 @@ class Generator : public Dice {
   NodeId view(const ir::Operation& operation, NodeId x, const Shape& shape);
   /// Adds a tuple, offers its results to later steps, and gives the first.
   NodeId tuple(const ir::Operation& operation, const std::vector<NodeId>& operands);
+  /// The gradient of the sum of a float tensor for one of its inputs; itself if there is none.
+  NodeId differentiate(NodeId loss);
 
   NodeId input(const ir::Type& type);
   /// A constant or a run-time scalar.
@@ -105,6 +108,7 @@ NodeId sort(Generator& g, NodeId x);
 
 NodeId matmul(Generator& g, NodeId x);
 NodeId conv(Generator& g, NodeId x);
+NodeId gradient(Generator& g, NodeId x);
 
 }  // namespace steps
 
