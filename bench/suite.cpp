@@ -44,6 +44,7 @@ constexpr auto workloads = std::to_array<Workload>({
     {"gammatone", run_gammatone},
     {"conv2d_bias_relu", run_conv2d_bias_relu},
     {"conv3d_bias_relu", run_conv3d_bias_relu},
+    {"mlp_step", run_mlp_step},
     {"small", run_small},
     {"copy", run_copy},
     {"launch", run_launch},

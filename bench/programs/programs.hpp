@@ -32,6 +32,7 @@ void run_gammatone(Trial& trial);
 
 void run_conv2d_bias_relu(Trial& trial);
 void run_conv3d_bias_relu(Trial& trial);
+void run_mlp_step(Trial& trial);
 
 /// The device's own copy of a line of floats: the limit for workloads that are bound by memory.
 void run_copy(Trial& trial);
