@@ -1,9 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(kiln_example_support STATIC support/arguments.cpp support/progress.cpp)
+add_library(kiln_example_support STATIC support/arguments.cpp support/images.cpp
+            support/progress.cpp)
 target_include_directories(kiln_example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(kiln_example_support PUBLIC kiln::kiln kiln_settings PRIVATE CLI11::CLI11)
+target_link_libraries(kiln_example_support PUBLIC kiln::kiln kiln_settings
+                      PRIVATE CLI11::CLI11 ZLIB::ZLIB)
 # Optimising CLI11 triples its build time.
 set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -19,7 +21,6 @@ function(kiln_example name expected)
 endfunction()
 
 kiln_example(fashion_mnist "6768 of 10000 right.*\nfused +6768 .*\nunfused +6768 ")
-target_link_libraries(fashion_mnist PRIVATE ZLIB::ZLIB)
 
 kiln_example(walkthrough "output %y")
 
@@ -49,7 +50,7 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(sndfile IMPORTED_TARGET GLOBAL sndfile)
 endif()
 if(NOT cairo_FOUND OR NOT sndfile_FOUND)
-  message(STATUS "Six examples are left out: they need cairo and libsndfile")
+  message(STATUS "Nine examples are left out: they need cairo and libsndfile")
   return()
 endif()
 target_sources(kiln_example_support PRIVATE support/picture.cpp)
@@ -62,3 +63,7 @@ kiln_example(advect "Runge-Kutta 4: order (3\\.9|4\\.0)" --cells 32 --picture ad
 kiln_example(integrate "J0\\(50\\) = 0\\.0558" --integrals 1000)
 kiln_example(particles ": 0 particles" --particles 1000 --dt 0.25)
 kiln_example(mandelbrot "area is about 1\\.5" --width 200)
+kiln_example(train "Epoch 2: [^\n]* [78][0-9]\\.[0-9]+% right, 0 new kernels, \\+0 bytes"
+             --images 2000 --epochs 2)
+kiln_example(lstm "Step 150: error 0\\.00[^\n]* 0 new kernels" --steps 150 --length 12)
+kiln_example(conjugate_gradient "largest error is [0-9.]+e-1[0-9]" --cells 64)

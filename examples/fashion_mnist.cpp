@@ -1,30 +1,20 @@
 // Classifies Fashion-MNIST by the nearest class mean, fused and then unfused.
 // The data is by Zalando Research, under the MIT licence.
 
-#include <zlib.h>
-
-#include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <kiln/kiln.hpp>
-#include <memory>
-#include <stdexcept>
 #include <string>
-#include <vector>
 
 #include "support/arguments.hpp"
+#include "support/images.hpp"
 
 namespace kl = kiln;
 
 namespace {
 
-using Bytes = kl::Tensor<std::uint8_t>;
-
-struct Images {
-  Bytes pixels;  // (image, pixel)
-  Bytes labels;  // (image)
-};
+using example::Images;
 
 /// How many test images lie nearest to the mean of their own class. Written plainly, this makes
 /// tensors of (image, class, pixel): gigabytes that fusion never stores.
@@ -38,38 +28,6 @@ std::int64_t count_right(const Images& train, const Images& test) {
 
   const auto distances = kl::sum(kl::square(pixels(test) - means), 2);
   return kl::sum(kl::argmin(distances, 1) == test.labels).item();
-}
-
-/// Reads a gzipped IDX file of bytes: a type, a rank, big-endian extents, then the elements.
-Bytes read_idx(const std::string& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) throw std::runtime_error("cannot open " + path + " (see dataset-fashion-mnist)");
-  const auto read = [&](auto& bytes) {
-    if (gzfread(bytes.data(), 1, bytes.size(), file.get()) != bytes.size()) {
-      throw std::runtime_error(path + " is damaged or cut short");
-    }
-  };
-  std::array<std::uint8_t, 4> word{};
-  read(word);
-  if (word[0] != 0 || word[1] != 0 || word[2] != 8) {
-    throw std::runtime_error(path + " is not an IDX file of bytes");
-  }
-  kl::Shape shape;
-  std::uint64_t count = 1;
-  for (int rank = word[3]; rank > 0; --rank) {
-    read(word);
-    shape.push_back(std::uint32_t(word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3]));
-    count *= shape.back();
-    if (count >> 32 != 0) throw std::runtime_error(path + " claims more than 4 GB");
-  }
-  std::vector<std::uint8_t> elements(count);
-  read(elements);
-  return kl::tensor(elements, shape);
-}
-
-Images read_images(const std::string& prefix) {
-  const Bytes labels = read_idx(prefix + "-labels-idx1-ubyte.gz");
-  return {kl::reshape(read_idx(prefix + "-images-idx3-ubyte.gz"), {labels.size(), -1}), labels};
 }
 
 struct Run {
@@ -90,10 +48,11 @@ Run run(const Images& train, const Images& test, bool fuse) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::string data = "/usr/share/datasets/fashion-mnist";
+  std::string data = example::fashion_mnist_folder;
   example::parse_arguments(argc, argv, "Classifies Fashion-MNIST by the nearest class mean.",
                            {{"--data", &data, "The folder with the four .gz files"}});
-  const Images train = read_images(data + "/train"), test = read_images(data + "/t10k");
+  const Images train = example::read_images(data + "/train"),
+               test = example::read_images(data + "/t10k");
   kl::eval(train.pixels, test.pixels);
 
   for (const bool fuse : {true, false}) {
