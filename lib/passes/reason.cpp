@@ -17,6 +17,11 @@ ReasonText text_of(Reason reason) {
     case Reason::independent:
       return {"independent", "it shares no loop with the next kernel, or would gain nothing by it",
               "results of one size, or that read the same tensors, can share a kernel"};
+    case Reason::copied_view:
+      return {"copied_view",
+              "a view is copied: to pack a product's operand, to cut a long chain of views, or "
+              "because an update overwrites what it shows",
+              "packing needs no change; otherwise use fewer views, or update another tensor"};
     case Reason::kernel_between:
       return {"kernel_between", "another kernel must run between it and one of its readers",
               "remove the boundary before that kernel, and this one may go too"};

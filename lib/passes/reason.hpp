@@ -11,6 +11,7 @@ enum class Reason : std::uint8_t {
   fusion_off,
   own_kernels,
   independent,
+  copied_view,
   // One kernel cannot be built.
   kernel_between,
   unfinished_update,

@@ -217,6 +217,11 @@ class Look(CommandTest):
             first = self.data(f"explain {line} --target cuda")["kernels"][0]
             self.assertEqual(first["writes"][0]["reason"]["id"], reason)
 
+    def test_a_packed_operand_is_a_copied_view(self) -> None:
+        program = "kir 1\n%a: f32[512, 512] = input(0)\n%y = matmul(%a, %a)\noutput %y"
+        first = self.data("explain - --target avx512", program)["kernels"][0]
+        self.assertEqual(first["writes"][0]["reason"]["id"], "copied_view")
+
     def test_labels_stay_text_in_json(self) -> None:
         kernel = self.data("explain -", AWKWARD)["kernels"][0]
         self.assertEqual(kernel["reads"][0]["label"], 'a"b\\')

@@ -48,7 +48,8 @@ class Fuser {
       frontier_ = unit.root;
       const ClusterId id = clusters_.add(unit);
       const Reason reason = enabled_ ? place(id) : Reason::fusion_off;
-      for (const NodeId result : unit.results) reasons_[result] = reason;
+      for (const NodeId result : unit.results)
+        reasons_[result] = enabled_ && units_.stored[result] ? Reason::copied_view : reason;
     }
     frontier_ = 0;
     if (enabled_) merge_siblings();
