@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "api/views.hpp"
+#include "kiln/create.hpp"
+#include "runtime/tape.hpp"
 
 namespace kiln {
 namespace detail::ops {
@@ -10,26 +12,57 @@ namespace {
 
 /// A kernel may have to read every operand of one node, and its arguments are limited.
 constexpr std::size_t max_parts = 16;
+/// With this many contiguous elements, a part is worth a launch of its own.
+constexpr std::int64_t long_run = 256;
 
 void require_parts(std::string_view name, const std::vector<Handle>& parts) {
   if (parts.empty()) fail<ValueError>("{}: there are no tensors to join", name);
   for (const Handle& part : parts) require_whole(name, part);
 }
 
-Handle join_few(std::string_view name, std::span<Handle> parts, std::size_t axis) {
-  if (parts.size() == 1) return std::move(parts[0]);
+ir::Type joined_type(std::string_view name, std::span<const Handle> parts, std::size_t axis) {
   ir::Type type = runtime::type_of(parts[0]);
   for (const Handle& part : parts.subspan(1)) {
     type.shape[axis] = add_extents(name, type.shape[axis], shape(part)[axis]);
   }
   check_shape(name, type.shape);
+  return type;
+}
+
+Handle join_few(std::string_view name, std::span<Handle> parts, std::size_t axis) {
+  if (parts.size() == 1) return std::move(parts[0]);
+  const ir::Type type = joined_type(name, parts, axis);
   return runtime::record(op::Concatenate{static_cast<std::int64_t>(axis)}, type, parts);
+}
+
+/// Writes each part into its place. A `Concatenate` would try every part for every element.
+Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t axis) {
+  Handle whole = [&] {
+    const DeviceScope scope(device_of(parts[0]));
+    return zeros(type.dtype, type.shape);
+  }();
+  op::Update place{std::vector<std::int64_t>(rank(whole), 0),
+                   std::vector<std::int64_t>(rank(whole), 1)};
+  for (Handle& part : parts) {
+    const std::int64_t extent = shape(part)[axis];
+    whole = record(place, type, std::move(whole), std::move(part));
+    place.starts[axis] += extent;
+  }
+  return whole;
 }
 
 Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) {
   Handle first = parts[0];
   std::erase_if(parts, [&](const Handle& part) { return shape(part)[axis] == 0; });
   if (parts.empty()) return first;
+  // The gradient of a chain of writes is as long a chain, while that of a `Concatenate` is views.
+  if (parts.size() > max_parts && std::ranges::none_of(parts, runtime::Tape::is_followed)) {
+    const ir::Type type = joined_type(name, parts, axis);
+    const std::int64_t run = ir::element_count(spliced(type.shape, 0, axis, {}));
+    if (type.count() > 0 && run / std::ssize(parts) >= long_run) {
+      return join_in_place(type, parts, axis);
+    }
+  }
   while (parts.size() > 1) {
     std::vector<Handle> groups;
     for (std::size_t at = 0; at < parts.size(); at += max_parts) {
