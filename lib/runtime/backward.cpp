@@ -12,6 +12,7 @@
 #include "kiln/options.hpp"
 #include "passes/gradient/gradient.hpp"
 #include "runtime/hash.hpp"
+#include "runtime/laziness.hpp"
 #include "runtime/lifetime.hpp"
 #include "runtime/lru_cache.hpp"
 #include "runtime/node.hpp"
@@ -231,7 +232,9 @@ Handles record_backward(Tape::Lease tape, const Handle& loss, std::span<const No
   const std::shared_ptr<const Backward> backward = find_backward(*tape, output, arguments);
   const DeviceScope scope(device_of(loss));
   Replay replay(*backward, std::move(tape));
-  return replay.run();
+  Handles gradients = replay.run();
+  limit_together(gradients);
+  return gradients;
 }
 
 }  // namespace kiln::detail::runtime

@@ -28,17 +28,17 @@ constexpr std::uint32_t estimated_size_limit = 4 * size_limit;
 /// Set while this thread runs work that nobody asked for, which must not start more.
 constinit thread_local bool flushing = false;
 
-/// Evaluates a value for the sake of a limit. A failure leaves it pending, to be reported by a
+/// Evaluates values for the sake of a limit. A failure leaves them pending, to be reported by a
 /// read.
-void flush(const Handle& value, std::string_view reason) noexcept {
-  log(Verbosity::events, "evaluating {} early: {}", ir::to_string(type_of(value)), reason);
+void flush(std::span<const Handle> values, std::string_view reason) noexcept {
+  log(Verbosity::events, "evaluating {} early: {}", ir::to_string(type_of(values[0])), reason);
   const double start = trace::now();
   flushing = true;
   try {
-    evaluate({&value, 1});
+    evaluate(values);
   } catch (...) {
     // The next attempt is a whole limit away.
-    value.get()->depth = value.get()->size = 0;
+    for (const Handle& value : values) value.get()->depth = value.get()->size = 0;
   }
   flushing = false;
   if (trace::enabled()) trace::add({"flush", "flush", Json::object({{"reason", reason}})}, start);
@@ -89,17 +89,22 @@ std::uint32_t patience(const PendingNode& node, bool assignment) {
   return cut_sites.contains(node.site) ? 2 : 3;
 }
 
-void limit_graph(const Handle& value, bool assignment) {
+bool is_over_limit(const Handle& value, bool assignment) {
   const PendingNode& node = *value.get();
-  if (node.depth < depth_limit && node.size < estimated_size_limit) return;
+  if (node.depth < depth_limit && node.size < estimated_size_limit) return false;
   const std::uint32_t halves = patience(node, assignment);
   const auto exceeds = [&](std::uint32_t size) {
     return node.depth >= depth_limit * halves / 2 || node.size >= size / 2 * halves;
   };
-  if (!exceeds(estimated_size_limit) || !measure(value) || !exceeds(size_limit)) return;
+  return exceeds(estimated_size_limit) && measure(value) && exceeds(size_limit);
+}
+
+void limit_graph(const Handle& value, bool assignment) {
+  if (!is_over_limit(value, assignment)) return;
+  const PendingNode& node = *value.get();
   cut_sites.add(node.site);
-  flush(value, node.depth >= depth_limit ? "its chain of pending operations is long"
-                                         : "it has many pending operations");
+  flush({&value, 1}, node.depth >= depth_limit ? "its chain of pending operations is long"
+                                               : "it has many pending operations");
 }
 
 /// How many bytes pending values may keep alive on their own.
@@ -147,7 +152,7 @@ bool limit_memory(DeviceState& device, std::int64_t budget) {
   }
   bool stored = false;
   for (const Handle& value : std::move(chosen).value_or(std::vector<Handle>())) {
-    flush(value, "it keeps much memory alive");
+    flush({&value, 1}, "it keeps much memory alive");
     stored |= value.get()->is_stored();
   }
   device.watched.low_water = device.pool.bytes_in_use();
@@ -179,6 +184,14 @@ void apply_limits(const Handle& value, bool assignment) {
 }  // namespace
 
 bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
+
+void limit_together(std::span<const Handle> values) {
+  const auto is_due = [](const Handle& value) {
+    return !value.get()->is_stored() && is_over_limit(value, false);
+  };
+  if (flushing || std::ranges::none_of(values, is_due)) return;
+  flush(values, "it is one of several results of a long computation");
+}
 
 void assigned(const Handle& value) { apply_limits(value, true); }
 

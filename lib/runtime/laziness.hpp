@@ -1,11 +1,18 @@
 #pragma once
 
+#include <span>
+
+#include "kiln/detail/handle.hpp"
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
 
 // The limits on what may stay pending. `assigned` and `created` apply them.
 
 namespace kiln::detail::runtime {
+
+/// Evaluates new values together if any is over a limit. One by one, each would compute again
+/// what they share.
+void limit_together(std::span<const Handle> values);
 
 /// Runs the pending work that frees memory on a device, and says whether there was any.
 bool make_room(DeviceState& device);

@@ -83,6 +83,17 @@ TEST_P(Views, JoinHundredsOfTensors) {
   EXPECT_EQ(concatenate(parts).to_vector(), counting(600).to_vector());
 }
 
+TEST_P(Views, JoinManyLongTensorsWithoutTemporaries) {
+  const Tensor whole = counting({2, 40 * 512});
+  std::vector<Tensor<int>> parts = split(whole, 40, 1);
+  eval(parts);
+  reset_stats();
+  const auto before = stats().live_bytes;
+  EXPECT_EQ(concatenate(parts, 1).to_vector(), whole.to_vector());
+  EXPECT_LT(stats().peak_bytes - before, whole.size() * 4 * 3 / 2);
+  EXPECT_EQ(stack(parts, 1).to_vector(), whole.to_vector());
+}
+
 TEST_P(Views, RepeatAndSlide) {
   const Tensor x = counting({2, 2});
   EXPECT_TEXT(tile(x, 2), "[[0 1 0 1] [2 3 2 3]]");
@@ -119,6 +130,21 @@ TEST_P(Views, ALoopThatFillsRowsNeedsFewKernels) {
   eval(rows);
   EXPECT_LE(stats().kernels_compiled + stats().disk_cache_hits, 10);
   EXPECT_EQ(rows(-1, 2).item(), 42);
+}
+
+TEST_P(Views, TheGradientsOfFilledRowsShareTheirWork) {
+  constexpr int count = 450;
+  const std::vector parts(count, counting<float>({2}));
+  const auto loss = [](const std::vector<Tensor<float>>& given) {
+    Tensor rows = zeros<float>({count, 2});
+    for (int i = 0; i < count; ++i) rows(i) = given[i];
+    return sum(square(rows));
+  };
+  reset_stats();
+  const auto [gradients] = grad(loss)(parts);
+  eval(gradients);
+  EXPECT_LT(stats().kernels_launched, 5 * count);
+  EXPECT_TEXT(gradients.front() + gradients.back(), "[0. 4.]");
 }
 
 TEST_P(Views, NeverEndAKernel) {
