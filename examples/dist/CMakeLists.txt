@@ -11,3 +11,4 @@ endfunction()
 
 kiln_dist_example(health_index "The longest mean time is [0-9.]+ weeks" --runs 64 --values 5)
 kiln_dist_example(advect "The tracer's mean is 0\\.05" --cells 32 --time 0.1)
+kiln_dist_example(train "Epoch 2: loss 1\\.4[0-9]+, [45][0-9]\\.[0-9]+% right" --images 500 --epochs 2)
