@@ -73,9 +73,8 @@ void pack_for_cpu(Contraction& c, const ir::Target& target) {
                      graph[c.b.id].type.bytes() <= cached_bytes;
   // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
   const Loop& last = c.kept.back();
-  const bool has_rows =
-      last.in_a == 1 && last.extent * tuned("row_waste", 16) >=
-                            round_up(last.extent, lanes) * (tuned("row_waste", 16) - 1);
+  const bool has_rows = last.in_a == 1 && last.extent > lanes &&
+                        16 * last.extent >= 15 * round_up(last.extent, lanes);
   if (!ready && !has_rows && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
     pack_panels(c, lanes * contraction_vectors(target));
   }
