@@ -7,7 +7,7 @@
 namespace bench {
 namespace {
 
-constexpr auto columns = "{:<16}{:<14}{:>11}{:>9}{:>10}{:>9}{:>10}";
+constexpr auto columns = "{:<18}{:<14}{:>11}{:>9}{:>10}{:>9}{:>10}";
 
 std::string json_string(const std::string& text) {
   std::string quoted = "\"";
@@ -47,7 +47,7 @@ void print_heading(const std::string& device, const std::string& scale) {
 
 void print_text(const Row& row) {
   if (!row.failed.empty()) {
-    return print_line(fmt::format("{:<16}{:<14}failed: {}", row.workload, row.peer, row.failed));
+    return print_line(fmt::format("{:<18}{:<14}failed: {}", row.workload, row.peer, row.failed));
   }
   const auto bytes = static_cast<double>(row.min_bytes);
   const std::string ms = row.ms ? fmt::format("{:.4g}", *row.ms) : "";
