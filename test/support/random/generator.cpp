@@ -32,7 +32,7 @@ constexpr std::array all_steps{
     KILN_STEP(update, 3),        KILN_STEP(reduce, 10),   KILN_STEP(normalize, 6),
     KILN_STEP(custom_reduce, 2), KILN_STEP(scan, 4),      KILN_STEP(recurrence, 2),
     KILN_STEP(custom_scan, 2),   KILN_STEP(loop, 2),      KILN_STEP(sort, 2),
-    KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),      KILN_STEP(gradient, 8),
+    KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),      KILN_STEP(gradient, 7),
 #undef KILN_STEP
 };
 
