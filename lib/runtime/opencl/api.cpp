@@ -66,7 +66,7 @@ struct MainThreadExit {
 
 template <class Handle>
 void release(cl_int (*function)(Handle), Handle handle) {
-  if (may_release()) function(handle);
+  if (may_release()) in_turn(function, handle);
 }
 
 }  // namespace
@@ -88,6 +88,11 @@ const Api& api() {
 void check(cl_int status, const char* call) {
   if (status == CL_SUCCESS) return;
   fail<DeviceError>("{} failed with {} ({})", call, name_of(status), status);
+}
+
+std::unique_lock<std::mutex> take_turn() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
 }
 
 bool may_release() { return !api().guard.forked() && !ending; }

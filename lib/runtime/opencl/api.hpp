@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <type_traits>
 
@@ -64,6 +65,16 @@ const Api& api();
 /// Throws a `DeviceError` that names the call and the status, unless that is a success.
 void check(cl_int status, const char* call);
 
+/// NVIDIA's driver crashes if several threads call it at once, so calls take turns. Those that
+/// compile or wait do not.
+std::unique_lock<std::mutex> take_turn();
+
+template <class Function, class... Args>
+auto in_turn(Function* function, Args... args) {
+  const auto turn = take_turn();
+  return function(args...);
+}
+
 /// Whether handles may still be released: not in a forked child, nor once the process is ending,
 /// when a driver's compiler may have been destroyed already.
 bool may_release();
@@ -88,7 +99,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
 template <class Function, class... Args>
 auto create(Function* function, const char* call, Args... args) {
   cl_int status = CL_SUCCESS;
-  auto* handle = function(args..., &status);
+  auto* handle = in_turn(function, args..., &status);
   check(status, call);
   return Owned<decltype(handle)>(handle);
 }
@@ -96,6 +107,7 @@ auto create(Function* function, const char* call, Args... args) {
 /// Calls one of the `clGet...Info` functions for a number, a handle or a `std::string`.
 template <class T, class Function, class... Args>
 T query(Function* function, const char* call, Args... args) {
+  const auto turn = take_turn();
   T value{};
   if constexpr (std::is_same_v<T, std::string>) {
     std::size_t size = 0;
@@ -112,6 +124,7 @@ T query(Function* function, const char* call, Args... args) {
 }  // namespace kiln::detail::runtime::opencl
 
 // Checked calls, for use inside that namespace.
-#define KILN_CL(function, ...) check(api().function(__VA_ARGS__), #function)
+#define KILN_CL(function, ...) check(in_turn(api().function, __VA_ARGS__), #function)
+#define KILN_CL_WAIT(function, ...) check(api().function(__VA_ARGS__), #function)
 #define KILN_CL_CREATE(function, ...) create(api().function, #function, __VA_ARGS__)
 #define KILN_CL_QUERY(Type, function, ...) query<Type>(api().function, #function, __VA_ARGS__)

@@ -27,13 +27,13 @@ class OpenClDriver final : public SourceDriver {
 
   Address allocate(std::int64_t bytes) override {
     cl_int status = CL_SUCCESS;
-    cl_mem buffer = api().clCreateBuffer(session()->context(), CL_MEM_READ_WRITE,
-                                         std::max<std::int64_t>(bytes, 1), nullptr, &status);
+    cl_mem buffer = in_turn(api().clCreateBuffer, session()->context(), CL_MEM_READ_WRITE,
+                            std::max<std::int64_t>(bytes, 1), nullptr, &status);
     Owned<cl_mem> owned(buffer);
     if (status == CL_SUCCESS && discrete_ && bytes <= info().memory_bytes) {
       // Drivers put off allocating, and would then run out of memory in the middle of a plan.
-      status = api().clEnqueueMigrateMemObjects(
-          queue(), 1, &buffer, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr);
+      status = in_turn(api().clEnqueueMigrateMemObjects, queue(), 1, &buffer,
+                       CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr);
     }
     if (is_out_of_room(status) || bytes > info().memory_bytes) return 0;
     check(status, "allocating an OpenCL buffer");
@@ -47,15 +47,15 @@ class OpenClDriver final : public SourceDriver {
   void upload(Address to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
     if (discrete_) return session()->staging().upload(to, from, bytes);
-    KILN_CL(clEnqueueWriteBuffer, queue(), as_buffer(to), CL_TRUE, 0, bytes, from, 0, nullptr,
-            nullptr);
+    KILN_CL_WAIT(clEnqueueWriteBuffer, queue(), as_buffer(to), CL_TRUE, 0, bytes, from, 0, nullptr,
+                 nullptr);
   }
 
   void download(void* to, Address from, std::int64_t bytes) override {
     if (bytes == 0) return;
     if (discrete_) return session()->staging().download(to, from, bytes);
-    KILN_CL(clEnqueueReadBuffer, queue(), as_buffer(from), CL_TRUE, 0, bytes, to, 0, nullptr,
-            nullptr);
+    KILN_CL_WAIT(clEnqueueReadBuffer, queue(), as_buffer(from), CL_TRUE, 0, bytes, to, 0, nullptr,
+                 nullptr);
   }
 
   void copy(Address to, Address from, std::int64_t bytes) override {
@@ -72,7 +72,7 @@ class OpenClDriver final : public SourceDriver {
   }
 
   void synchronize() override {
-    if (session_.started()) KILN_CL(clFinish, queue());
+    if (session_.started()) KILN_CL_WAIT(clFinish, queue());
   }
 
   std::string toolchain() override { return toolchain_; }

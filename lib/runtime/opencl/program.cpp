@@ -23,7 +23,7 @@ class OpenClExecutable final : public Executable {
         group_size_(static_cast<std::size_t>(entry.group_size)),
         argument_bytes_(entry.argument_bytes) {
     cl_int status = CL_SUCCESS;
-    kernel_.reset(api().clCreateKernel(program, entry.name.c_str(), &status));
+    kernel_.reset(in_turn(api().clCreateKernel, program, entry.name.c_str(), &status));
     if (status == CL_INVALID_KERNEL_NAME) {
       fail<DeviceError>("the OpenCL C has no __kernel function {}", entry.name);
     }

@@ -13,7 +13,7 @@ Owned<cl_event> mark(cl_command_queue queue) {
   return owned;
 }
 
-void wait_on(cl_event event) { KILN_CL(clWaitForEvents, 1, &event); }
+void wait_on(cl_event event) { KILN_CL_WAIT(clWaitForEvents, 1, &event); }
 
 /// OpenCL has no word for pinned memory, but drivers pin a buffer that they allocate on the host.
 class MappedBlock final : public PinnedBlock {
@@ -23,9 +23,12 @@ class MappedBlock final : public PinnedBlock {
         buffer_(KILN_CL_CREATE(clCreateBuffer, session.context(),
                                CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, nullptr)) {
     cl_int status = CL_SUCCESS;
-    data_ = api().clEnqueueMapBuffer(queue_, buffer_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                     size, 0, nullptr, nullptr, &status);
+    cl_event event = nullptr;
+    data_ = in_turn(api().clEnqueueMapBuffer, queue_, buffer_.get(), CL_FALSE,
+                    CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, &event, &status);
     check(status, "clEnqueueMapBuffer");
+    started(event);
+    wait_on(event);
   }
 
   ~MappedBlock() override {
@@ -119,7 +122,7 @@ Session::Session(cl_device_id device)
 
 void order(cl_command_queue earlier, cl_command_queue later) {
   if (earlier == nullptr || later == nullptr || earlier == later) return;
-  if (context_of(earlier) != context_of(later)) return KILN_CL(clFinish, earlier);
+  if (context_of(earlier) != context_of(later)) return KILN_CL_WAIT(clFinish, earlier);
   const Owned<cl_event> marker = mark(earlier);
   cl_event event = marker.get();
   KILN_CL(clEnqueueBarrierWithWaitList, later, 1, &event, nullptr);
