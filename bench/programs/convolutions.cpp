@@ -59,9 +59,7 @@ void run_layer(Trial& trial, const Layer& layer) {
       expect(i, y[i], std::max(sum, 0.0), 2e-3);
     });
   };
-  trial.run(
-      4 * (count_of(x_shape) + count_of(w_shape) + count_of(y_shape)),
-      [&] { return conv_bias_relu(x, w, bias); }, check);
+  trial.run(0, [&] { return conv_bias_relu(x, w, bias); }, check);
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ class Offloader {
 
   ir::Graph run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (ir::is_product(graph_[id].operation)) offer(id);
+      if (ir::is_product(graph_[id].operation) && !is_better_generated(graph_[id])) offer(id);
     }
     std::vector<NodeId> moved;
     return remove_dead_code(rewrite(graph_, [&](ir::Graph& out, const ir::Node& node) {
@@ -97,6 +97,17 @@ class Offloader {
   }
 
  private:
+  /// A library's tiles run along the input channels, and are mostly empty when there are only a
+  /// few.
+  [[nodiscard]] bool is_better_generated(const ir::Node& node) const {
+    const auto* conv = node.as<ir::op::Conv>();
+    if (conv == nullptr || conv->kind != ir::op::ConvKind::forward || target_.is_cpu())
+      return false;
+    const Shape& filter = graph_[node.operands[1]].type.shape;
+    return node.type.dtype == DType::f32 && !conv->options.tf32 && !conv->options.autotune &&
+           conv->groups == 1 && filter[1] <= 4 && filter[0] >= 16;
+  }
+
   /// The other operand of the one node that reads `id`, if that is this operation in `id`'s shape.
   [[nodiscard]] std::optional<NodeId> partner(NodeId id, ScalarOp op) const {
     if (reader_[id] >= several) return std::nullopt;
