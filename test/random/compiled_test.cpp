@@ -7,6 +7,7 @@
 #include "codegen/source.hpp"
 #include "ir/interpret/interpret.hpp"
 #include "ir/text/parse.hpp"
+#include "ir/text/print.hpp"
 #include "kiln/error.hpp"
 #include "passes/compile.hpp"
 #include "runtime/cuda/nvrtc.hpp"
@@ -14,6 +15,8 @@
 #include "runtime/pending.hpp"
 #include "support/devices.hpp"
 #include "support/random/check.hpp"
+#include "support/random/generate.hpp"
+#include "support/random/handles.hpp"
 #include "support/run_program.hpp"
 
 namespace kiln::test {
@@ -102,6 +105,14 @@ TEST_P(RandomPrograms, MatchTheInterpreter) {
   const int count = device().backend() == "cpu" ? 150 : device().is_gpu() ? 60 : 12;
   const std::string faults = check_random_graphs(fused() ? count : count / 4, on_current_device);
   EXPECT_TRUE(faults.empty()) << faults;
+}
+
+TEST_P(RandomPrograms, MatchItHoweverTheirHandlesAreUsed) {
+  const std::uint64_t count = device().backend() == "cpu" ? 40 : device().is_gpu() ? 20 : 2;
+  for (std::uint64_t seed = 1; seed <= (fused() ? count : count / 2); ++seed) {
+    const ir::Graph graph = random_graph(seed, parse_features(""), {.elements = 600, .steps = 6});
+    EXPECT_EQ(fault_through_handles(graph, seed), "") << "order " << seed << '\n' << print(graph);
+  }
 }
 
 #if KILN_WITH_CUDA

@@ -17,7 +17,13 @@ using Features = std::set<std::string, std::less<>>;
 /// empty. Throws `ValueError`, with the known names, for any other.
 Features parse_features(std::string_view list);
 
+/// Limits on a random graph. Most graphs are well below the usual ones.
+struct Size {
+  std::int64_t elements = 140000;  ///< roughly, in a tensor
+  std::int64_t steps = 14;         ///< each of which adds a few operations
+};
+
 /// A valid graph whose result on `input_data` is defined, and mostly known to `Expectations`.
-detail::ir::Graph random_graph(std::uint64_t seed, const Features& features);
+detail::ir::Graph random_graph(std::uint64_t seed, const Features& features, Size size = {});
 
 }  // namespace kiln::test

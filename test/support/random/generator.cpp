@@ -33,6 +33,7 @@ constexpr std::array all_steps{
     KILN_STEP(custom_reduce, 2), KILN_STEP(scan, 4),      KILN_STEP(recurrence, 2),
     KILN_STEP(custom_scan, 2),   KILN_STEP(loop, 2),      KILN_STEP(sort, 2),
     KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),      KILN_STEP(gradient, 7),
+    KILN_STEP(overwrite, 5),
 #undef KILN_STEP
 };
 
@@ -56,19 +57,24 @@ Features parse_features(std::string_view list) {
   return chosen;
 }
 
-Graph random_graph(std::uint64_t seed, const Features& features) {
-  return Generator(seed, features).run();
+Graph random_graph(std::uint64_t seed, const Features& features, Size size) {
+  return Generator(seed, features, size).run();
 }
 
-Generator::Generator(std::uint64_t seed, const Features& features)
-    : Dice(Dice(seed).bits()), features_(features), budget_(pick({60, 600, 600, 5000})) {
+Generator::Generator(std::uint64_t seed, const Features& features, Size size)
+    : Dice(Dice(seed).bits()),
+      features_(features),
+      budget_(pick({60, 600, 600, 5000})),
+      most_steps_(size.steps) {
   if (has("large") && percent(8)) budget_ = pick({40000, 40000, 140000});
+  budget_ = std::min(budget_, size.elements);
   usual_dtype_ = any_dtype();
 }
 
 Graph Generator::run() && {
   offer(input({usual_dtype_, any_shape()}));
-  for (std::int64_t left = between(2, budget_ > 5000 ? 6 : 14); left > 0; --left) step();
+  const std::int64_t most = budget_ > 5000 ? std::min<std::int64_t>(most_steps_, 6) : most_steps_;
+  for (std::int64_t left = between(std::min<std::int64_t>(most, 2), most); left > 0; --left) step();
 
   std::vector<bool> used(graph_.size());
   for (const Node& node : graph_.nodes) {

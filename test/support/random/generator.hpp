@@ -14,7 +14,7 @@ using Integers = std::vector<std::int64_t>;
 /// A random graph under construction, and the choices that all its steps make.
 class Generator : public Dice {
  public:
-  Generator(std::uint64_t seed, const Features& features);
+  Generator(std::uint64_t seed, const Features& features, Size size = {});
 
   ir::Graph run() &&;
 
@@ -69,6 +69,7 @@ class Generator : public Dice {
 
   const Features& features_;
   std::int64_t budget_;  ///< roughly the most elements in a tensor
+  std::int64_t most_steps_;
   DType usual_dtype_ = DType::f32;
   ir::Graph graph_;
   Expectations expected_{graph_};
@@ -96,6 +97,7 @@ NodeId concatenate(Generator& g, NodeId x);
 NodeId gather(Generator& g, NodeId x);
 NodeId scatter(Generator& g, NodeId x);
 NodeId update(Generator& g, NodeId x);
+NodeId overwrite(Generator& g, NodeId x);
 
 NodeId reduce(Generator& g, NodeId x);
 NodeId normalize(Generator& g, NodeId x);

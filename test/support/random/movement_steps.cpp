@@ -201,4 +201,25 @@ NodeId steps::update(Generator& g, NodeId x) {
   return g.add(op::Update{to.starts, to.steps}, {x, values});
 }
 
+/// `x(a) = x(b)` or `x(a) += x(b)`, for windows that may overlap and run in either direction.
+NodeId steps::overwrite(Generator& g, NodeId x) {
+  const Window to = any_window(g, g.shape(x));
+  const op::Slice same{to.starts, to.steps};
+  op::Slice from = same;
+  for (std::size_t axis = 0; axis < to.shape.size(); ++axis) {
+    if (to.shape[axis] == 0 || g.percent(30)) continue;
+    const std::int64_t size = g.percent(70) ? std::abs(to.steps[axis]) : 1;
+    const std::int64_t reach = (to.shape[axis] - 1) * size;
+    const std::int64_t low = g.between(0, g.shape(x)[axis] - 1 - reach);
+    const bool backwards = g.percent(25);
+    from.starts[axis] = backwards ? low + reach : low;
+    from.steps[axis] = backwards ? -size : size;
+  }
+  NodeId values = g.view(from, x, to.shape);
+  if (g.dtype(x) != DType::boolean && g.percent(60)) {
+    values = g.map(ScalarOp::add, {g.view(same, x, to.shape), values});
+  }
+  return g.add(op::Update{to.starts, to.steps}, {x, values});
+}
+
 }  // namespace kiln::test
