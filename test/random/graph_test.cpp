@@ -14,7 +14,7 @@
 #include "passes/optimize.hpp"
 #include "support/random/check.hpp"
 #include "support/random/expected.hpp"
-#include "support/random/generate.hpp"
+#include "support/random/generator.hpp"
 #include "support/random/shrink.hpp"
 
 namespace kiln::test {
@@ -84,6 +84,15 @@ TEST(RandomGraphs, HoldEveryOperationAndAreMostlyComparedBitForBit) {
   }
   EXPECT_THAT(unseen, testing::ElementsAre("external", "parameter"));
   EXPECT_GT(exact, outputs * 2 / 3);
+}
+
+TEST(RandomGraphs, StaySmallAfterAnEmptyAxis) {
+  const Features features = parse_features("empty,broadcast,concatenate,scatter,reduce");
+  for (std::uint64_t seed = 1; seed <= 2000; ++seed) {
+    for (const Node& node : random_graph(seed, features, {.elements = 60, .steps = 5}).nodes) {
+      ASSERT_LE(volume(node.type.shape), 32 * 60) << "seed " << seed;
+    }
+  }
 }
 
 TEST(RandomGraphs, ShrinkToThePlantedFault) {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <ctime>
 #include <map>
 
 #include "fuzz/programs/child.hpp"
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::uint64_t most_failures = 10;
 constexpr std::uint64_t programs_per_report = 1000;
+constexpr int slow_seconds = 10;
 
 struct Totals {
   std::atomic<std::uint64_t> passed, kernels, fallbacks;
@@ -40,11 +42,15 @@ void work(const Campaign& campaign, Clock::time_point end, Job& job, Totals& tot
     job.running = true;
     alarm(campaign.timeout);
     reset_stats();
+    const std::clock_t start = std::clock();
     const std::string fault =
         campaign.fault_of(random_graph(seed, campaign.features, campaign.size), seed);
     job.fault.set(fault);
     if (!fault.empty()) return;  // a device may be of no more use to this process
     job.running = false;
+    if (const auto seconds = (std::clock() - start) / CLOCKS_PER_SEC; seconds >= slow_seconds) {
+      fmt::print("Seed {} passes, but takes {} s of processor time\n", seed, seconds);
+    }
     totals.kernels += stats().kernels_compiled;
     totals.fallbacks += stats().fallbacks;
     if (const std::uint64_t passed = ++totals.passed; passed % programs_per_report == 0) {

@@ -57,6 +57,12 @@ Features parse_features(std::string_view list) {
   return chosen;
 }
 
+std::int64_t volume(const Shape& shape) {
+  std::int64_t product = 1;
+  for (const std::int64_t n : shape) product *= std::max<std::int64_t>(n, 1);
+  return product;
+}
+
 Graph random_graph(std::uint64_t seed, const Features& features, Size size) {
   return Generator(seed, features, size).run();
 }
@@ -99,7 +105,7 @@ void Generator::step() {
 }
 
 void Generator::offer(NodeId id) {
-  if (type(id).count() <= 4 * budget_ && expected_.of(id).is_mostly_known()) pool_.push_back(id);
+  if (volume(shape(id)) <= 4 * budget_ && expected_.of(id).is_mostly_known()) pool_.push_back(id);
 }
 
 NodeId Generator::add(const Operation& operation, const std::vector<NodeId>& operands,
@@ -201,7 +207,7 @@ std::int64_t Generator::extent(std::int64_t others) {
 Shape Generator::any_shape() {
   Shape shape;
   for (int rank = pick({0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5}); rank > 0; --rank) {
-    shape.push_back(extent(element_count(shape) * (rank > 1 ? rank * rank : 1)));
+    shape.push_back(extent(volume(shape) * (rank > 1 ? rank * rank : 1)));
     std::swap(shape[shape.size() - 1], shape[below(shape.size())]);
   }
   return shape;

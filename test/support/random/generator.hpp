@@ -114,6 +114,9 @@ NodeId gradient(Generator& g, NodeId x);
 
 }  // namespace steps
 
+/// The elements of a shape, with an extent of 0 taken as 1: a step may drop or resize that axis.
+std::int64_t volume(const Shape& shape);
+
 /// 0, 1, 2, ... along one axis of the shape, with an extent of 1 along the others.
 NodeId iota_along(Generator& g, DType dtype, const Shape& shape, std::size_t axis);
 

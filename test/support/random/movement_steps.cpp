@@ -38,7 +38,7 @@ Shape with_extent(Shape shape, std::int64_t axis, std::int64_t extent) {
 
 /// The shape with a new extent along the axis.
 Shape resized(Generator& g, const Shape& shape, std::int64_t axis) {
-  return with_extent(shape, axis, g.extent(element_count(with_extent(shape, axis, 1))));
+  return with_extent(shape, axis, g.extent(volume(with_extent(shape, axis, 1))));
 }
 
 /// Coordinates along an axis of `n` elements. Unchecked ones go a little out of range.
@@ -83,7 +83,7 @@ NodeId steps::broadcast(Generator& g, NodeId x) {
   const std::int64_t axis = g.below(old.size() + 1);
   extents.insert(extents.begin() + axis, 1);
   if (axis > 0) x = g.view(op::Reshape{}, x, extents);
-  extents[axis] = std::max(g.extent(g.type(x).count()), g.between(1, 2));
+  extents[axis] = std::max(g.extent(volume(old)), g.between(1, 2));
   return g.view(op::Broadcast{}, x, extents);
 }
 
@@ -117,7 +117,7 @@ NodeId steps::strided(Generator& g, NodeId x) {
   Shape shape;
   std::int64_t room = count - 1;
   for (std::int64_t rank = g.between(1, 3); rank > 0; --rank) {
-    const std::int64_t n = std::min(g.extent(element_count(shape)), room + 1);
+    const std::int64_t n = std::min(g.extent(volume(shape)), room + 1);
     const std::int64_t most = n > 1 ? room / (n - 1) : 1;
     const std::int64_t size = g.percent(50) ? std::min<std::int64_t>(most, 1) : g.between(0, most);
     const std::int64_t reach = n > 1 ? size * (n - 1) : 0;
