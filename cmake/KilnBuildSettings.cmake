@@ -20,6 +20,11 @@ if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${KILN_CCACHE})
 endif()
 
+# clang's precompiled headers hold paths and dates, which defeat ccache.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU OR NOT KILN_CCACHE)
+  set(KILN_PRECOMPILE_HEADERS ON)
+endif()
+
 add_library(kiln_settings INTERFACE)
 target_compile_options(kiln_settings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off

@@ -15,7 +15,7 @@ function(kiln_layer name)
   target_link_libraries(kiln_${name} PUBLIC ${below} fmt::fmt kiln_settings)
   set_target_properties(kiln_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # clang's holds paths and dates, which defeat ccache
+  if(KILN_PRECOMPILE_HEADERS)
     target_precompile_headers(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
       <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
   endif()
