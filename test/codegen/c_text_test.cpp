@@ -76,6 +76,10 @@ TEST(CText, DefinesOnlyWhatTheKernelUses) {
   }
 }
 
+TEST(CText, OpenClReadsWhatItUpdatesAtomicallyWithAtomicsAlone) {
+  EXPECT_THAT(c_text(atomics().kernel, Language::opencl), Not(HasSubstr("volatile")));
+}
+
 TEST(CText, RefusesWarpsInOpenCl) {
   EXPECT_THROW(c_text(control_flow(ir::cuda_target()).kernel, Language::opencl), InternalError);
 }

@@ -29,6 +29,7 @@ constexpr Vocabulary vocabulary{
     .ballot = "__ballot_sync(0xffffffffU, {})",
     .prefetch = R"(asm volatile("prefetch.global.L2 [%0];" :: "l"({})))",
     .immutable = "const ",
+    .volatile_is_atomic = true,
 };
 
 constexpr std::string_view min_f32 = R"(#if __CUDA_ARCH__ >= 800

@@ -40,6 +40,8 @@ struct Vocabulary {
   /// Before a computed value. OpenCL has none: clang tries to evaluate each `const` with all that
   /// it reads, which takes exponential time on a chain of selects.
   std::string_view immutable;
+  /// Whether a volatile load may meet an atomic update. In OpenCL that is a race, and may tear.
+  bool volatile_is_atomic = false;
 };
 
 /// What CUDA C and OpenCL C say differently. The functions give nothing where plain C will do.

@@ -45,16 +45,20 @@ std::string swap_loop(Unit& unit, const Place& place, ScalarOp op) {
   const std::string result = compute(unit, op, dtype, dtype, std::array<std::string, 2>{"a", "b"});
   const std::string old = bitcast(unit, bits, dtype, "old");
   const std::string next = bitcast(unit, dtype, bits, "r");
+  const std::string_view swap = unit.dialect().compare_and_swap(unit, bits);
+  const std::string pointer = unit.pointer("", place.space, word);
+  const std::string first = unit.words().volatile_is_atomic
+                                ? fmt::format("*({})p", unit.pointer("volatile", place.space, word))
+                                : fmt::format("{0}(({1})p, ({2})0, ({2})0)", swap, pointer, word);
   const std::string body = fmt::format(
-      "for ({0} old = *({1})p;;) {{\n"
+      "for ({0} old = {1};;) {{\n"
       "  const {2} a = {3}, r = {4};\n"
       "  const {0} next = {5};\n"
       "  const {0} seen = next == old ? old : {6}(({7})p, old, next);\n"
       "  if (seen == old) return a;\n"
       "  old = seen;\n"
       "}}",
-      word, unit.pointer("volatile", place.space, word), type, old, result, next,
-      unit.dialect().compare_and_swap(unit, bits), unit.pointer("", place.space, word));
+      word, first, type, old, result, next, swap, pointer);
   std::string name =
       fmt::format("{}_atomic_{}_{}", place.space == kernel::Space::global ? "global" : "shared",
                   ir::info(op).name, type);
