@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <mutex>
 
 #include "ir/support.hpp"
 #include "runtime/gpu/source_driver.hpp"
@@ -78,11 +79,13 @@ class OpenClDriver final : public SourceDriver {
   std::string toolchain() override { return toolchain_; }
 
   std::string compile_source(const std::string& source) override {
+    const auto turn = turn_to_build();
     return compile_program(*session(), source, options_);
   }
 
   std::unique_ptr<Executable> load_source(const EntryPoint& entry,
                                           const std::string& binary) override {
+    const auto turn = turn_to_build();
     return load_program(session(), entry, binary, options_);
   }
 
@@ -102,6 +105,13 @@ class OpenClDriver final : public SourceDriver {
   const std::shared_ptr<Session>& session() { return session_.get(api().guard, device_); }
   cl_command_queue queue() { return session()->queue(); }
 
+  /// Oclgrind crashes if it builds two programs at once.
+  std::unique_lock<std::mutex> turn_to_build() {
+    return info().name.starts_with("Oclgrind") ? std::unique_lock(building_)
+                                               : std::unique_lock<std::mutex>();
+  }
+
+  std::mutex building_;
   cl_device_id device_;
   bool discrete_;  ///< has memory of its own
   std::string options_;
