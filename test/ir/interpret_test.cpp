@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+#include <sstream>
+
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/error.hpp"
@@ -118,19 +121,22 @@ TEST(Interpreter, GivesVersion1ItsMeaning) {
   for (const int value : {10, 30, 20, 0, 40, 5})
     inputs[0].set(i++, {Literal::integer(DType::f32, value)});
   inputs[1].set(0, {Literal::integer(DType::i32, -1)});
-  std::vector<std::string> outputs;
-  for (const HostTensor& output :
-       interpret(parse(kiln::test::source_file("test/ir/data/version1.kir")), inputs)) {
-    outputs.push_back(text_of(output));
+  const auto outputs =
+      interpret(parse(kiln::test::source_file("test/ir/data/version1.kir")), inputs);
+
+  // A line for each output: its name and its elements.
+  std::istringstream lines(kiln::test::source_file("test/ir/data/version1.values"));
+  for (const HostTensor& output : outputs) {
+    std::string name, wanted;
+    ASSERT_TRUE(std::getline(lines >> name >> std::ws, wanted));
+    if (output.type.dtype == DType::f64) {
+      const double value = std::stod(wanted);
+      EXPECT_NEAR(output.at(0).real.as_double(), value, 1e-14 * std::abs(value)) << name;
+    } else {
+      EXPECT_EQ(text_of(output), wanted) << name;
+    }
   }
-  EXPECT_THAT(
-      outputs,
-      testing::ElementsAre(
-          "0.5 0 -0 4 0 0.5 -0 4 4 0 0.5 0.5 0 4 0 0.5 0 4 4 0 0.5 0.5 0.5 4 0 0.5 4", "0.5 0 0",
-          "60 45", "0", "3", "1 1", "200 950", "30 40", "0 10 40 0 0 40", "10 330 6620 0 40 205",
-          "-1 -1", "0.0390625 0.029296875 0.078125 0 0.0390625 0.078125", "1 2 0 1 2 0",
-          // The published answer of Philox4x32-10 for a zero key and counter.
-          "1713891541 3781805453 3159862348 2600524760"));
+  EXPECT_TRUE((lines >> std::ws).eof());
 }
 
 }  // namespace

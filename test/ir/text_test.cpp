@@ -29,10 +29,14 @@ std::string replaced(std::string_view text, char from, std::string_view to) {
   return result;
 }
 
-// Users keep files. This one must never be edited to suit a change in the reader or the printer.
+// Users keep files. This one gains a line for a new operation, and none of its lines may change.
 TEST(Text, ReadsAndWritesVersion1AsItAlwaysHas) {
   const std::string text = kiln::test::source_file("test/ir/data/version1.kir");
   EXPECT_EQ(print(parse(text)), text);
+  for (const std::string_view name : text::operation_names()) {
+    if (name == "parameter") continue;  // it exists only while a lambda is traced
+    EXPECT_TRUE(text.find(fmt::format("= {}(", name)) != std::string::npos) << name;
+  }
 }
 
 TEST(Text, InfersTypesAndTakesLiteralsAsOperands) {

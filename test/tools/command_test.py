@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 
 KILN = str(Path(os.environ["KILN_COMMAND"]).resolve())
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/kir"
+KEPT = Path(__file__).resolve().parents[1] / "ir/data"
 FORMATS = {"<f4": "f", "<i4": "i"}
 
 SCALE = """kir 1
@@ -32,6 +33,15 @@ GATHER = """kir 1
 %twice = add(%table, %table)
 %found = gather(%table, %keys)
 output %twice, %found
+"""
+LONG_SUMS = """kir 1
+%i: i32[3000017] = iota()
+%t: f32[3000017] = cast(%i)
+%x = sin(%t)
+%total = reduce.sum(%x, axes=[0])
+%running = scan.sum(%x, axis=0)
+%some: f32[7] = slice(%running, starts=[16], steps=[500000])
+output %total, %some
 """
 AWKWARD = r"""kir 1
 %"a\"b\\": f32[8] = input(0)
@@ -137,6 +147,23 @@ class Run(CommandTest):
                 self.assertEqual(self.load("y.npy"), [11, 201, 31, 401])
                 self.assertEqual(self.load("rows.npy"), [212, 432])
                 (self.folder / "y.npy").unlink()
+
+    def test_the_kept_file_of_version_1_has_its_values(self) -> None:
+        self.save("x.npy", "<f4", (2, 3), [10, 30, 20, 0, 40, 5])
+        self.save("rows.npy", "<i4", (2,), [-1, 0])
+        outputs = self.data("run - -i x.npy -i rows.npy", (KEPT / "version1.kir").read_text())["outputs"]
+        for output, line in zip(outputs, (KEPT / "version1.values").read_text().splitlines(), strict=True):
+            for found, wanted in zip(output["values"], line.split()[1:], strict=True):
+                self.assertTrue(math.isclose(found, json.loads(wanted), rel_tol=1e-6), f"{line}: {found}")
+
+    def test_the_environment_turns_fusion_off(self) -> None:
+        for fuse, launches in (("1", 1), ("0", 3)):
+            log = self.kiln("run scale.kir -i x.npy -i w.npy", KILN_DEBUG="1", KILN_FUSE=fuse)[1]
+            self.assertEqual(log.count("launch "), launches, log)
+
+    def test_the_number_of_threads_changes_no_bit(self) -> None:
+        results = {self.kiln("run - --json", text=LONG_SUMS, OMP_NUM_THREADS=count)[0] for count in "137"}
+        self.assertEqual(len(results), 1)
 
     def test_results_are_printed_without_files(self) -> None:
         self.assertIn("%rows: f32[2]\n[212. 432.]", self.kiln("run - -i x.npy -i w.npy", text=SCALE)[0])
