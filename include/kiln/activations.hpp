@@ -33,7 +33,7 @@ namespace ops {
 template <class T, class X, class A = int>
 [[nodiscard]] auto activation(Activation which, X&& x, A&& alpha = 0) {
   constexpr DType type = dtype_of<T>;
-  return Expression<T, Function::positive, Term>(
+  return Expression<Tensor<T>, Function::positive, Term>(
       {type, type}, Term(ops::activate(which, type, handle_of(std::forward<X>(x)),
                                        term_of(std::forward<A>(alpha)))));
 }

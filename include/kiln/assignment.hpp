@@ -45,7 +45,7 @@ auto& compound(Tensor<T>& x, Y&& y) {
 }
 
 template <Function function, class T, class Y>
-auto compound(Selection<T, true>&& x, Y&& y) {
+auto compound(Selection<Tensor<T>, true>&& x, Y&& y) {
   std::move(x).update(rank_of<Y>(y), [&](Tensor<T> old) {
     return combined<function>(std::move(old), std::forward<Y>(y));
   });
@@ -53,7 +53,7 @@ auto compound(Selection<T, true>&& x, Y&& y) {
 
 /// A non-const `Tensor` variable, or `x(...)` written directly on one.
 template <class X>
-concept Writable = std::is_same_v<X, Selection<value_t<X>, true>> ||
+concept Writable = std::is_same_v<X, Selection<Tensor<value_t<X>>, true>> ||
                    (std::is_lvalue_reference_v<X> &&
                     std::is_convertible_v<std::remove_reference_t<X>*, Tensor<value_t<X>>*>);
 

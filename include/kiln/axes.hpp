@@ -17,6 +17,8 @@ struct AllAxes {
 /// Every axis of the operand, as in `var(x, all_axes, {.ddof = 1})`.
 inline constexpr AllAxes all_axes;
 
+namespace detail {
+
 /// A parameter that takes what `Axes` takes, or `all_axes`.
 class AxesOrAll : public Axes {
  public:
@@ -34,8 +36,6 @@ class AxesOrAll : public Axes {
  private:
   bool all_ = false;
 };
-
-namespace detail {
 
 /// Any number of integers: one, a list in braces, or a range.
 struct Integers {

@@ -17,15 +17,15 @@ namespace kiln {
 /// A tensor's element type and shape, for code that learns them at run time.
 class KILN_API TensorType {
  public:
-  /// For Kiln's own use: see `of`.
-  TensorType(detail::DType dtype, const Shape& shape) : dtype_(dtype), shape_(shape) {}
   /// The type of a `Tensor<T>` of this shape.
   template <Element T>
   [[nodiscard]] static TensorType of(const Shape& shape) {
-    return {detail::dtype_of<T>, shape};
+    return {std::in_place, detail::dtype_of<T>, shape};
   }
   /// The same element type with another shape.
-  [[nodiscard]] TensorType with_shape(const Shape& shape) const { return {dtype_, shape}; }
+  [[nodiscard]] TensorType with_shape(const Shape& shape) const {
+    return {std::in_place, dtype_, shape};
+  }
 
   /// Whether the elements are `T`.
   template <Element T>
@@ -36,10 +36,12 @@ class KILN_API TensorType {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// The number of elements.
   [[nodiscard]] std::int64_t size() const;
-  /// For Kiln's own use.
-  [[nodiscard]] detail::DType dtype() const { return dtype_; }
 
  protected:
+  friend detail::Access;
+
+  TensorType(std::in_place_t /*tag*/, detail::DType dtype, const Shape& shape)
+      : dtype_(dtype), shape_(shape) {}
   /// Throws `ValueError` unless the elements have this type.
   void require(detail::DType dtype) const;
 
@@ -48,17 +50,19 @@ class KILN_API TensorType {
   Shape shape_;
 };
 
+namespace detail {
+
 /// A tensor in host memory, contiguous and in row-major order: `HostInput` or `HostOutput`.
 template <class Void>
-class HostTensor : public TensorType {
+class HostView : public TensorType {
  public:
   /// Describes the memory at `data`.
-  HostTensor(const TensorType& type, Void* data) : TensorType(type), data_(data) {}
+  HostView(const TensorType& type, Void* data) : TensorType(type), data_(data) {}
   /// The elements. Throws `ValueError` unless they are `T`.
   template <Element T>
   [[nodiscard]] auto elements() const {
     using Qualified = std::conditional_t<std::is_const_v<Void>, const T, T>;
-    require(detail::dtype_of<T>);
+    require(dtype_of<T>);
     return std::span(static_cast<Qualified*>(data_), static_cast<std::size_t>(size()));
   }
 
@@ -66,30 +70,34 @@ class HostTensor : public TensorType {
   Void* data_;
 };
 
+}  // namespace detail
+
 /// An operand of a host function.
-using HostInput = HostTensor<const void>;
+using HostInput = detail::HostView<const void>;
 /// A result of a host function, which must write every element.
-using HostOutput = HostTensor<void>;
+using HostOutput = detail::HostView<void>;
 
 /// A tensor of any element type.
 class AnyTensor : public TensorType {
  public:
   /// Holds the value of a tensor or an expression.
   template <TensorLike X>
-  AnyTensor(const X& x) : AnyTensor(detail::dtype_of<value_t<X>>, detail::handle_of(x)) {}
-  /// For Kiln's own use.
-  AnyTensor(detail::DType dtype, detail::Handle value)
-      : TensorType(dtype, detail::shape_of(value)), value_(std::move(value)) {}
+  AnyTensor(const X& x)
+      : AnyTensor(std::in_place, detail::dtype_of<value_t<X>>, detail::handle_of(x)) {}
   /// The tensor. Throws `ValueError` unless its elements are `T`.
   template <Element T>
   [[nodiscard]] Tensor<T> as() const {
     require(detail::dtype_of<T>);
     return detail::wrap<T>(value_);
   }
-  /// For Kiln's own use.
-  [[nodiscard]] const detail::Handle& handle() const { return value_; }
 
  private:
+  friend detail::Access;
+
+  AnyTensor(std::in_place_t tag, detail::DType dtype, detail::Handle value)
+      : TensorType(tag, dtype, detail::shape_of(value)), value_(std::move(value)) {}
+  [[nodiscard]] const detail::Handle& peek() const { return value_; }
+
   detail::Handle value_;
 };
 

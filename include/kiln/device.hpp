@@ -13,17 +13,21 @@
 
 namespace kiln {
 
+class Device;
+
 namespace detail {
+
 /// What the runtime keeps for one device. It lives as long as the process.
 struct DeviceState;
+
+[[nodiscard]] inline Device device_of(DeviceState& state) noexcept;
+[[nodiscard]] inline DeviceState& state_of(const Device& device) noexcept;
+
 }  // namespace detail
 
 /// A processor that tensors can live on. Copies are cheap, and name the same device.
 class KILN_API Device {
  public:
-  /// For Kiln's own use: a device comes from `device`, `devices` or `current_device`.
-  explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
-
   /// The name by which `kiln::device` finds it, such as "cuda:0".
   [[nodiscard]] std::string id() const;
   /// The maker's name for it.
@@ -42,13 +46,14 @@ class KILN_API Device {
   /// Gives the idle buffers that Kiln keeps for reuse back to the driver.
   void trim() const;
 
-  /// For Kiln's own use.
-  [[nodiscard]] detail::DeviceState& state() const noexcept { return *state_; }
-
   /// Whether the two are one device.
   friend bool operator==(const Device&, const Device&) = default;
 
  private:
+  friend Device detail::device_of(detail::DeviceState& state) noexcept;
+  friend detail::DeviceState& detail::state_of(const Device& device) noexcept;
+
+  explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
   [[nodiscard]] bool has_double() const;
 
   detail::DeviceState* state_;
@@ -90,6 +95,9 @@ class KILN_API DeviceScope {
 KILN_API void synchronize();
 
 namespace detail {
+
+inline Device device_of(DeviceState& state) noexcept { return Device(state); }
+inline DeviceState& state_of(const Device& device) noexcept { return *device.state_; }
 
 /// The device that holds the value, or that will compute it.
 [[nodiscard]] KILN_API Device device_of(const Handle& value);

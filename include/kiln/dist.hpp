@@ -57,6 +57,13 @@ using GroupRef = std::shared_ptr<GroupState>;
 
 namespace dist {
 
+class Group;
+
+/// All the processes that `mpirun` started, or this one alone. Every rank must make the first call,
+/// which shares out the host's GPUs and cores. It starts MPI if the application has not, and then
+/// ends it at exit.
+[[nodiscard]] KILN_API Group world();
+
 /// Processes that compute together. Copies are one group, which is for one thread at a time.
 ///
 /// Every rank calls the same collectives in the same order, and each is issued at its call. If the
@@ -66,8 +73,6 @@ class KILN_API Group {
   /// The ranks of an `MPI_Comm`, all of which must call this. It stays the caller's: the group
   /// talks on a duplicate.
   explicit Group(ompi_communicator_t* communicator);
-  /// For Kiln's own use.
-  explicit Group(detail::collective::GroupRef state) : state_(std::move(state)) {}
   Group(const Group&) = default;
   Group& operator=(const Group&) = default;
   ~Group() = default;
@@ -133,13 +138,12 @@ class KILN_API Group {
   }
 
  private:
+  friend Group world();
+
+  explicit Group(detail::collective::GroupRef state) : state_(std::move(state)) {}
+
   detail::collective::GroupRef state_;
 };
-
-/// All the processes that `mpirun` started, or this one alone. Every rank must make the first call,
-/// which shares out the host's GPUs and cores. It starts MPI if the application has not, and then
-/// ends it at exit.
-[[nodiscard]] KILN_API Group world();
 
 }  // namespace dist
 }  // namespace kiln

@@ -8,12 +8,10 @@
 #include "kiln/detail/term.hpp"
 #include "kiln/tensor.hpp"
 
-namespace kiln {
+namespace kiln::detail {
 
-template <class T, detail::Function function, class... Operands>
+template <class Result, Function function, class... Operands>
 class Expression;
-
-namespace detail {
 
 /// A tensor, an expression or a C++ scalar.
 template <class X>
@@ -35,16 +33,17 @@ inline constexpr DType dtype_in = operand_type<X>.dtype;
 /// The number of operations in an unnamed expression, and 0 for anything else.
 template <class X>
 inline constexpr int operation_count = 0;
-template <class T, Function function, class... Xs>
-inline constexpr int operation_count<Expression<T, function, Xs...>> =
+template <class Result, Function function, class... Xs>
+inline constexpr int operation_count<Expression<Result, function, Xs...>> =
     (1 + ... + operation_count<Xs>);
 
 /// Whether `X` is an unnamed product that a `function` giving `T` may contract into an FMA.
 template <Function function, class T, class X>
 inline constexpr bool is_contractible = false;
 template <Function function, class T, class A, class B>
-inline constexpr bool is_contractible<function, T, Expression<T, Function::multiply, A, B>> =
-    (function == Function::add || function == Function::subtract) && is_float(dtype_of<T>);
+inline constexpr bool
+    is_contractible<function, T, Expression<Tensor<T>, Function::multiply, A, B>> =
+        (function == Function::add || function == Function::subtract) && is_float(dtype_of<T>);
 
 /// A larger temporary is recorded at once. Statements then share a few small types, and each
 /// distinct type costs time to build.
@@ -78,7 +77,8 @@ template <bool nested, class X>
 template <Function function, DType operands, DType result, class... Xs>
 [[nodiscard]] auto make_expression(Xs&&... xs) {
   using T = element_t<result>;
-  using Result = Expression<T, function, std::conditional_t<nests<function, T, Xs>, Xs, Term>...>;
+  using Result =
+      Expression<Tensor<T>, function, std::conditional_t<nests<function, T, Xs>, Xs, Term>...>;
   return Result(Signature{operands, result},
                 hold<nests<function, T, Xs>>(static_cast<Xs&&>(xs))...);
 }
@@ -91,16 +91,15 @@ template <Function function, class... Xs>
   return make_expression<function, operands, types.result>(static_cast<Xs&&>(xs)...);
 }
 
-}  // namespace detail
-
 /// What operators and element-wise functions return: an immutable value with a tensor's read-only
 /// members, which converts to `Tensor<T>`. It owns its operands. Only temporaries nest: once it is
 /// named and used, or copied, it stands for one node of the graph, which all its uses share.
-template <class T, detail::Function function, class... Operands>
-class Expression : public detail::Readable<Expression<T, function, Operands...>, T> {
+/// Its first parameter is the whole `Tensor<T>` so that lookup finds the operators in `kiln`.
+template <class T, Function function, class... Operands>
+class Expression<Tensor<T>, function, Operands...>
+    : public Readable<Expression<Tensor<T>, function, Operands...>, T> {
  public:
-  /// For Kiln's own use.
-  Expression(detail::Signature types, Operands&&... operands)
+  Expression(Signature types, Operands&&... operands)
       : application_(function, types, {outline(operands)...}),
         operands_(static_cast<Operands&&>(operands)...) {}
   Expression(const Expression& other) : application_(other.peek()) {}
@@ -111,27 +110,27 @@ class Expression : public detail::Readable<Expression<T, function, Operands...>,
   template <class X>
   void operator=(X&&) = delete;  // expressions are immutable: declare `kl::Tensor r`, not `auto r`
 
-  /// For Kiln's own use: the operands of a copy are empty.
-  Expression() : application_(detail::Handle()) {}
+  /// The operands of a copy are empty.
+  Expression() : application_(Handle()) {}
 
-  /// For Kiln's own use: an operand's shape, for which an unnamed expression is not recorded.
+  /// An operand's shape, for which an unnamed expression is not recorded.
   template <class X>
-  static detail::Application::Outline outline(X& operand) {
-    if constexpr (std::is_same_v<X, detail::Term>) {
-      return detail::outline_of(operand);
+  static Application::Outline outline(X& operand) {
+    if constexpr (std::is_same_v<X, Term>) {
+      return outline_of(operand);
     } else {
-      return operand.application_.outline(detail::dtype_of<value_t<X>>);
+      return operand.application_.outline(dtype_of<value_t<X>>);
     }
   }
 
  private:
-  friend detail::Access;
-  template <class, detail::Function, class...>
+  friend Access;
+  template <class, Function, class...>
   friend class Expression;
 
   template <class X>
-  static detail::Term& fold(X& operand) {
-    if constexpr (std::is_same_v<X, detail::Term>) {
+  static Term& fold(X& operand) {
+    if constexpr (std::is_same_v<X, Term>) {
       return operand;
     } else {
       operand.record();
@@ -142,7 +141,7 @@ class Expression : public detail::Readable<Expression<T, function, Operands...>,
   /// Records the sum as an FMA, if operand number `side` is a product that nobody has seen.
   template <int side, class Product, class Other>
   bool contract(Product& product, Other& other) const {
-    if constexpr (detail::is_contractible<function, T, Product>) {
+    if constexpr (is_contractible<function, T, Product>) {
       if (application_.contracts() && !product.application_.is_recorded()) {
         boost::hana::unpack(product.operands_, [&](auto& a, auto& b) {
           application_.record_fma(side, fold(a), fold(b), fold(other));
@@ -157,24 +156,24 @@ class Expression : public detail::Readable<Expression<T, function, Operands...>,
   void record() const {
     if (application_.is_recorded()) return;
     boost::hana::unpack(operands_, [this](auto& first, auto&... rest) {
-      if constexpr ((detail::is_contractible<function, T, Operands> || ...)) {
+      if constexpr ((is_contractible<function, T, Operands> || ...)) {
         if (contract<0>(first, rest...) || contract<1>(rest..., first)) return;
       }
       application_.record({&fold(first), &fold(rest)...});
     });
   }
 
-  [[nodiscard]] const detail::Handle& peek() const {
+  [[nodiscard]] const Handle& peek() const {
     return application_.publish(
         [](const void* self) { static_cast<const Expression*>(self)->record(); }, this);
   }
-  [[nodiscard]] detail::Handle&& take() {
+  [[nodiscard]] Handle&& take() {
     record();
     return std::move(application_.result().value);
   }
 
-  mutable detail::Application application_;
+  mutable Application application_;
   mutable boost::hana::basic_tuple<Operands...> operands_;
 };
 
-}  // namespace kiln
+}  // namespace kiln::detail

@@ -20,10 +20,8 @@ constexpr float round_to_odd(double value) {
   return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - (too_far ? 1U : 0U)) | 1U);
 }
 
-}  // namespace detail
-
 /// A 16-bit float on the host. It converts to and from `float`, in which its arithmetic is done.
-template <detail::DType format>
+template <DType format>
 class Half {
  public:
   /// Zero.
@@ -32,8 +30,8 @@ class Half {
   template <class N>
     requires std::is_arithmetic_v<N>
   constexpr Half(N value) {
-    const float odd = detail::round_to_odd(static_cast<double>(value));
-    bits_ = ieee ? detail::float_to_f16(odd) : detail::float_to_bf16(odd);
+    const float odd = round_to_odd(static_cast<double>(value));
+    bits_ = ieee ? float_to_f16(odd) : float_to_bf16(odd);
   }
   /// The value with these bits.
   [[nodiscard]] static constexpr Half from_bits(std::uint16_t bits) {
@@ -43,26 +41,26 @@ class Half {
   /// The bits as they are in memory.
   [[nodiscard]] constexpr std::uint16_t bits() const { return bits_; }
   /// The exact value.
-  constexpr operator float() const {
-    return ieee ? detail::f16_to_float(bits_) : detail::bf16_to_float(bits_);
-  }
+  constexpr operator float() const { return ieee ? f16_to_float(bits_) : bf16_to_float(bits_); }
 
  private:
-  static constexpr bool ieee = format == detail::DType::f16;
+  static constexpr bool ieee = format == DType::f16;
   std::uint16_t bits_ = 0;
 };
 
+}  // namespace detail
+
 /// IEEE 754's binary16: 5 bits of exponent, 11 of precision.
-using float16 = Half<detail::DType::f16>;
+using float16 = detail::Half<detail::DType::f16>;
 /// The upper half of a `float`: 8 bits of exponent, 8 of precision.
-using bfloat16 = Half<detail::DType::bf16>;
+using bfloat16 = detail::Half<detail::DType::bf16>;
 
 }  // namespace kiln
 
 /// The limits of `kiln::float16` and `kiln::bfloat16`.
 template <kiln::detail::DType format>
-class std::numeric_limits<kiln::Half<format>> : public std::numeric_limits<float> {
-  using Half = kiln::Half<format>;
+class std::numeric_limits<kiln::detail::Half<format>> : public std::numeric_limits<float> {
+  using Half = kiln::detail::Half<format>;
   static constexpr bool ieee = format == kiln::detail::DType::f16;
 
  public:

@@ -31,8 +31,8 @@ namespace detail::ops {
 /// Combines the elements along axes with `op(a, b)`, which must be associative and commutative and
 /// have `identity` as its identity. Captured tensors broadcast to the result.
 template <detail::Tensors X, class Identity, class Op>
-[[nodiscard]] auto reduce(X&& x, Identity&& identity, Op&& op, const AxesOrAll& axes = all_axes,
-                          ReduceOptions options = {}) {
+[[nodiscard]] auto reduce(X&& x, Identity&& identity, Op&& op,
+                          const detail::AxesOrAll& axes = all_axes, ReduceOptions options = {}) {
   using Values = detail::operated_t<X>;
   return Values::wrap(
       detail::ops::reduce(Values::unwrap("reduce", std::forward<X>(x)),

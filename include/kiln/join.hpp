@@ -31,9 +31,9 @@ template <class R>
 using part_t = value_t<decltype(*std::begin(std::declval<const R&>()))>;
 
 /// Catches a list of mixed types, for which the error would otherwise name fifteen overloads.
-struct AnyTensor {
+struct MixedPart {
   template <TensorLike X>
-  AnyTensor(const X& /*x*/) {}
+  MixedPart(const X& /*x*/) {}
 };
 
 }  // namespace detail
@@ -66,10 +66,10 @@ template <class R, class T = detail::part_t<R>>
 KILN_ELEMENT_TYPES(KILN_JOIN_LIST)
 #undef KILN_JOIN_LIST
 
-template <class Any = detail::AnyTensor>
+template <class Any = detail::MixedPart>
 void concatenate(std::initializer_list<std::type_identity_t<Any>>,  // mixed types: use kl::astype
                  detail::Integer = 0) = delete;
-template <class Any = detail::AnyTensor>
+template <class Any = detail::MixedPart>
 void stack(std::initializer_list<std::type_identity_t<Any>>,  // mixed types: use kl::astype
            detail::Integer = 0) = delete;
 

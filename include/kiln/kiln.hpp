@@ -2,6 +2,9 @@
 
 // The whole library.
 
+#if __cplusplus < 202002L
+#error "Kiln needs C++20: compile with -std=c++20 or later"
+#else
 #include "kiln/activations.hpp"
 #include "kiln/assignment.hpp"
 #include "kiln/axes.hpp"
@@ -38,3 +41,4 @@
 #include "kiln/tensor.hpp"
 #include "kiln/tensor_like.hpp"
 #include "kiln/views.hpp"
+#endif

@@ -181,6 +181,9 @@ KILN_UNARY(conj, conj)
 /// The angle in the complex plane, from -pi to pi.
 KILN_UNARY(angle, angle)
 
+#undef KILN_UNARY
+#undef KILN_BINARY
+
 /// `x` times 2 to the power `exponent`, which is truncated if it is a float.
 template <class X, class E>
   requires detail::Operands<X, E>

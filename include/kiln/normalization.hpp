@@ -22,14 +22,14 @@ namespace nn {
 
 /// `exp(x)`, scaled to sum to 1 over the axes. It does not overflow.
 template <TensorLike X>
-[[nodiscard]] Tensor<detail::floating_t<X>> softmax(X&& x, const AxesOrAll& axes = -1) {
+[[nodiscard]] Tensor<detail::floating_t<X>> softmax(X&& x, const detail::AxesOrAll& axes = -1) {
   return detail::wrap<detail::floating_t<X>>(
       detail::ops::softmax(detail::handle_of(std::forward<X>(x)), axes));
 }
 
 /// The logarithm of `softmax`, accurate even where that is 0.
 template <TensorLike X>
-[[nodiscard]] Tensor<detail::floating_t<X>> log_softmax(X&& x, const AxesOrAll& axes = -1) {
+[[nodiscard]] Tensor<detail::floating_t<X>> log_softmax(X&& x, const detail::AxesOrAll& axes = -1) {
   return detail::wrap<detail::floating_t<X>>(
       detail::ops::log_softmax(detail::handle_of(std::forward<X>(x)), axes));
 }

@@ -68,15 +68,16 @@ namespace detail::ops {
 }  // namespace detail::ops
 
 /// Defines `name(x)`, `name(x, axes)`, `name(x, axes, options)` and `name(x, keepdims)`.
-#define KILN_REDUCTION(name, Options, Result)                                                     \
-  template <TensorLike X>                                                                         \
-  [[nodiscard]] auto name(X&& x, const AxesOrAll& axes = all_axes, const Options& options = {}) { \
-    return detail::wrap<Result>(                                                                  \
-        detail::ops::name(detail::handle_of(std::forward<X>(x)), axes, options));                 \
-  }                                                                                               \
-  template <TensorLike X, std::same_as<Keepdims> K>                                               \
-  [[nodiscard]] auto name(X&& x, K tag) {                                                         \
-    return kiln::name(std::forward<X>(x), all_axes, tag);                                         \
+#define KILN_REDUCTION(name, Options, Result)                                     \
+  template <TensorLike X>                                                         \
+  [[nodiscard]] auto name(X&& x, const detail::AxesOrAll& axes = all_axes,        \
+                          const Options& options = {}) {                          \
+    return detail::wrap<Result>(                                                  \
+        detail::ops::name(detail::handle_of(std::forward<X>(x)), axes, options)); \
+  }                                                                               \
+  template <TensorLike X, std::same_as<Keepdims> K>                               \
+  [[nodiscard]] auto name(X&& x, K tag) {                                         \
+    return kiln::name(std::forward<X>(x), all_axes, tag);                         \
   }
 
 /// The sum, in 64 bits for bools and integers. Floats are added in blocks, 16-bit ones as `float`.

@@ -9,8 +9,9 @@
 #include "kiln/expression.hpp"
 #include "kiln/slice.hpp"
 
-namespace kiln {
-namespace detail {
+namespace kiln::detail {
+
+[[noreturn]] KILN_API void throw_index_too_large(std::uint64_t index);
 
 /// One argument of `x(...)`.
 struct Subscript {
@@ -25,6 +26,9 @@ struct Subscript {
     } else if constexpr (std::is_same_v<Plain, Slice>) {
       return {Kind::slice, subscript, {}};
     } else if constexpr (std::is_integral_v<Plain> && !std::is_same_v<Plain, bool>) {
+      if constexpr (dtype_of<Plain> == DType::u64) {
+        if (static_cast<std::int64_t>(subscript) < 0) throw_index_too_large(subscript);
+      }
       return {Kind::integer, {subscript, {}, {}}, {}};
     } else {
       static_assert(std::is_same_v<Plain, NewAxis> || std::is_same_v<Plain, Ellipsis>,
@@ -66,49 +70,45 @@ consteval void check_assignable() {
                 "complex values cannot be assigned to a real tensor: use kl::real");
 }
 
-}  // namespace detail
-
 /// What `x(subscripts...)` returns: an immutable snapshot with a tensor's read-only members. Where
 /// it is written directly on a non-const `Tensor`, assigning to it changes that tensor.
 template <class T, bool writes>
-class Selection : public detail::Readable<Selection<T, writes>, T> {
+class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes>, T> {
  public:
   Selection(const Selection&) = default;
   Selection(Selection&&) noexcept = default;
   ~Selection() = default;
 
   /// Writes `values`, broadcast and converted as in NumPy, into the selected elements.
-  template <detail::Operand Y>
+  template <Operand Y>
     requires writes
   auto operator=(Y&& values) && {
-    detail::check_assignable<detail::dtype_in<Y>, detail::dtype_of<T>>();
-    selected_.assign(*target_, detail::term_of(std::forward<Y>(values)));
+    check_assignable<dtype_in<Y>, dtype_of<T>>();
+    selected_.assign(*target_, term_of(std::forward<Y>(values)));
   }
   void operator=(const Selection&) const& = delete;  // immutable: declare kl::Tensor r, not auto r
   template <class Y>
   void operator=(Y&&) const& = delete;  // an immutable snapshot: declare kl::Tensor r, not auto r
 
-  /// For Kiln's own use: writes `combine(old values)`, whose other operand has `rank` axes.
+  /// Writes `combine(old values)`, whose other operand has `rank` axes.
   template <class Combine>
   void update(std::size_t rank, Combine combine) && {
-    detail::Handle result = combine(detail::wrap<T>(selected_.left_operand(rank)));
+    Handle result = combine(wrap<T>(selected_.left_operand(rank)));
     selected_.assign_result(*target_, rank, std::move(result));
   }
 
  private:
-  friend detail::Access;
+  friend Access;
 
   template <class... Subscripts>
-  Selection(std::in_place_t /*tag*/, detail::Handle* target, detail::Handle source,
-            Subscripts&&... subscripts)
+  Selection(std::in_place_t /*tag*/, Handle* target, Handle source, Subscripts&&... subscripts)
       : target_(target),
-        selected_(std::move(source),
-                  {detail::Subscript::of(std::forward<Subscripts>(subscripts))...}) {}
-  [[nodiscard]] const detail::Handle& peek() const { return selected_.peek(); }
-  [[nodiscard]] detail::Handle take() { return selected_.take(); }
+        selected_(std::move(source), {Subscript::of(std::forward<Subscripts>(subscripts))...}) {}
+  [[nodiscard]] const Handle& peek() const { return selected_.peek(); }
+  [[nodiscard]] Handle take() { return selected_.take(); }
 
-  detail::Handle* target_;
-  detail::Selected selected_;
+  Handle* target_;
+  Selected selected_;
 };
 
-}  // namespace kiln
+}  // namespace kiln::detail

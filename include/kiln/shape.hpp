@@ -20,6 +20,7 @@ namespace detail {
 
 [[noreturn]] KILN_API void throw_rank_too_high();
 [[noreturn]] KILN_API void throw_integer_too_large(std::uint64_t value);
+[[noreturn]] KILN_API void throw_no_such_position(std::int64_t position, std::size_t size);
 
 /// An integer of any type as 64 bits. Braces would otherwise refuse `size_t` as narrowing.
 class Integer {
@@ -56,10 +57,21 @@ class IntegerList {
 
   /// How many integers there are: for a shape, its rank.
   [[nodiscard]] constexpr std::size_t size() const { return size_; }
+  /// Whether there are none.
   [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
-  [[nodiscard]] constexpr std::int64_t operator[](std::size_t i) const { return values_[i]; }
-  [[nodiscard]] constexpr std::int64_t& operator[](std::size_t i) { return values_[i]; }
-  [[nodiscard]] constexpr std::int64_t back() const { return values_[size_ - 1]; }
+  /// Integer number `i`, from the end if that is negative. Throws `IndexError` if there is none.
+  template <std::integral I>
+  [[nodiscard]] constexpr std::int64_t operator[](I i) const {
+    return values_[position(i)];
+  }
+  /// The same, to be changed.
+  template <std::integral I>
+  [[nodiscard]] constexpr std::int64_t& operator[](I i) {
+    return values_[position(i)];
+  }
+  /// The last one.
+  [[nodiscard]] constexpr std::int64_t back() const { return (*this)[-1]; }
+  /// The range of them all.
   [[nodiscard]] constexpr const std::int64_t* begin() const { return values_.data(); }
   [[nodiscard]] constexpr const std::int64_t* end() const { return values_.data() + size_; }
 
@@ -79,6 +91,14 @@ class IntegerList {
   }
 
  private:
+  template <class I>
+  [[nodiscard]] constexpr std::size_t position(I i) const {
+    auto found = static_cast<std::size_t>(i);
+    if constexpr (std::signed_integral<I>) found += i < 0 ? size_ : 0;
+    if (found >= size_) throw_no_such_position(static_cast<std::int64_t>(i), size_);
+    return found;
+  }
+
   std::size_t size_ = 0;
   std::array<std::int64_t, max_rank> values_{};
 };
@@ -120,6 +140,7 @@ class Axes : public detail::IntegerList {
 
 /// The shape as NumPy writes it: `(2, 3)`, `(4,)`, `()`.
 [[nodiscard]] KILN_API std::string to_string(const Shape& shape);
+/// Writes the same.
 KILN_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace kiln

@@ -49,16 +49,19 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
     detail::assign(value_, std::move(other.value_));
     return *this;
   }
+  template <TensorLike X>
+    requires(!std::same_as<value_t<X>, T>)
+  void operator=(const X&) & = delete;  // the element types differ: assign kl::astype<T>(x)
 
   /// NumPy's `x[subscripts...]`, which may be assigned to where it is written.
   template <class... Subscripts>
-  [[nodiscard]] Selection<T, true> operator()(Subscripts&&... subscripts) & {
-    return detail::Access::make<Selection<T, true>>(&value_, detail::handle_of(*this),
-                                                    std::forward<Subscripts>(subscripts)...);
+  [[nodiscard]] detail::Selection<Tensor, true> operator()(Subscripts&&... subscripts) & {
+    return detail::Access::make<detail::Selection<Tensor, true>>(
+        &value_, detail::handle_of(*this), std::forward<Subscripts>(subscripts)...);
   }
   /// NumPy's `x[subscripts...]`, to be read.
   template <class... Subscripts>
-  [[nodiscard]] Selection<T, false> operator()(Subscripts&&... subscripts) const& {
+  [[nodiscard]] detail::Selection<Tensor, false> operator()(Subscripts&&... subscripts) const& {
     return detail::Readable<Tensor, T>::operator()(std::forward<Subscripts>(subscripts)...);
   }
 

@@ -16,8 +16,6 @@ namespace kiln {
 
 template <class T>
 class Tensor;
-template <class T, bool writes>
-class Selection;
 
 /// A `Tensor` or an expression, however it is qualified.
 template <class X>
@@ -28,6 +26,9 @@ template <TensorLike X>
 using value_t = typename std::remove_cvref_t<X>::kiln_element_type;
 
 namespace detail {
+
+template <class Result, bool writes>
+class Selection;
 
 /// A tensor of the shape `{0}`: what a null handle stands for.
 [[nodiscard]] KILN_API Handle empty_handle(DType dtype);
@@ -59,6 +60,11 @@ struct Access {
   template <class T>
   static Handle& slot(Tensor<T>& x) {
     return x.value_;
+  }
+  /// The element type of a `TensorType`.
+  template <class X>
+  static DType dtype(const X& x) {
+    return x.dtype_;
   }
   template <class X, class... Args>
   static X make(Args&&... args) {
@@ -138,9 +144,9 @@ class Readable {
   /// NumPy's `x[subscripts...]`. Each is an integer, a `slice`, `newaxis`, `ellipsis`, an integer
   /// tensor or a mask.
   template <class... Subscripts>
-  [[nodiscard]] Selection<T, false> operator()(Subscripts&&... subscripts) const {
-    return Access::make<Selection<T, false>>(nullptr, handle_of(self()),
-                                             std::forward<Subscripts>(subscripts)...);
+  [[nodiscard]] Selection<Tensor<T>, false> operator()(Subscripts&&... subscripts) const {
+    return Access::make<Selection<Tensor<T>, false>>(nullptr, handle_of(self()),
+                                                     std::forward<Subscripts>(subscripts)...);
   }
 
   explicit operator bool() const = delete;  // use x.item(), after kl::any or kl::all if need be

@@ -31,12 +31,14 @@ struct PadOptions {
   detail::Number value = 0;
 };
 
+namespace detail {
+
 /// How far `pad` extends each axis. A single pair stands for all axes.
 struct PadWidths {
   /// The widths of one axis.
   struct Pair {
     /// The numbers of new elements at its two ends.
-    detail::Integer before, after;
+    Integer before, after;
   };
 
   /// A pair for each axis: `{{1, 1}, {0, 2}}`.
@@ -57,7 +59,7 @@ struct PadWidths {
   std::vector<Pair> pairs;
 };
 
-namespace detail::ops {
+namespace ops {
 
 [[nodiscard]] KILN_API Handle reshape(Handle x, const Shape& shape);
 [[nodiscard]] KILN_API Handle flatten(Handle x);
@@ -78,7 +80,8 @@ namespace detail::ops {
 [[nodiscard]] KILN_API Handle as_strided(Handle x, const Shape& shape, const Integers& strides,
                                          std::int64_t offset = 0);
 
-}  // namespace detail::ops
+}  // namespace ops
+}  // namespace detail
 
 /// The same elements in row-major order. One extent may be -1, and is then inferred.
 template <TensorLike X>
@@ -95,7 +98,7 @@ template <TensorLike X>
 
 /// Axis i of the result is axis `order[i]` of `x`. With no order, the axes are reversed.
 template <TensorLike X>
-[[nodiscard]] Tensor<value_t<X>> transpose(X&& x, const AxesOrAll& order = all_axes) {
+[[nodiscard]] Tensor<value_t<X>> transpose(X&& x, const detail::AxesOrAll& order = all_axes) {
   return detail::wrap<value_t<X>>(
       detail::ops::transpose(detail::handle_of(std::forward<X>(x)), order));
 }
@@ -130,28 +133,28 @@ template <TensorLike X>
 
 /// Without these axes, whose extents must be 1. With no axes, without all of extent 1.
 template <TensorLike X>
-[[nodiscard]] Tensor<value_t<X>> squeeze(X&& x, const AxesOrAll& axes = all_axes) {
+[[nodiscard]] Tensor<value_t<X>> squeeze(X&& x, const detail::AxesOrAll& axes = all_axes) {
   return detail::wrap<value_t<X>>(
       detail::ops::squeeze(detail::handle_of(std::forward<X>(x)), axes));
 }
 
 /// Reversed along these axes, or along all.
 template <TensorLike X>
-[[nodiscard]] Tensor<value_t<X>> flip(X&& x, const AxesOrAll& axes = all_axes) {
+[[nodiscard]] Tensor<value_t<X>> flip(X&& x, const detail::AxesOrAll& axes = all_axes) {
   return detail::wrap<value_t<X>>(detail::ops::flip(detail::handle_of(std::forward<X>(x)), axes));
 }
 
 /// Rotated towards higher indices, by one shift or one for each axis. With no axes, as if flat.
 template <TensorLike X>
 [[nodiscard]] Tensor<value_t<X>> roll(X&& x, const detail::Integers& shifts,
-                                      const AxesOrAll& axes = all_axes) {
+                                      const detail::AxesOrAll& axes = all_axes) {
   return detail::wrap<value_t<X>>(
       detail::ops::roll(detail::handle_of(std::forward<X>(x)), shifts, axes));
 }
 
 /// Extended before and after along each axis.
 template <TensorLike X>
-[[nodiscard]] Tensor<value_t<X>> pad(X&& x, const PadWidths& widths,
+[[nodiscard]] Tensor<value_t<X>> pad(X&& x, const detail::PadWidths& widths,
                                      const PadOptions& options = {}) {
   return detail::wrap<value_t<X>>(
       detail::ops::pad(detail::handle_of(std::forward<X>(x)), widths, options));

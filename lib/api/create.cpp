@@ -154,6 +154,7 @@ Handle linspace(DType dtype, const Number& start, const Number& stop, std::int64
 std::vector<Handle> meshgrid(std::vector<Handle> inputs, MeshgridOptions options) {
   const bool swaps = options.indexing == Indexing::xy && inputs.size() >= 2;
   if (swaps) std::swap(inputs[0], inputs[1]);
+  check_rank("meshgrid", inputs.size());
   Shape grid;
   for (const Handle& input : inputs) grid.push_back(count(input));
   for (std::size_t axis = 0; axis < inputs.size(); ++axis) {

@@ -17,6 +17,7 @@ using op::ScatterMode;
 /// The slices of `x` at `index` along an axis.
 Positions slices_at(std::string_view name, const Handle& x, const Handle& index, std::size_t axis) {
   require_whole(name, index);
+  check_rank(name, rank(x) - 1 + rank(index));
   Positions positions{spliced(shape(x), axis, 1, shape(index))};
   check_shape(name, positions.shape);
   for (std::size_t i = 0; i < rank(x); ++i) {
@@ -193,7 +194,8 @@ Handle bincount(Handle x, Handle weights, std::int64_t minlength) {
     const std::array range{min(bins, all_axes), max(bins, all_axes)};
     runtime::evaluate(range);
     if (const std::int64_t lowest = read_integer(range[0]); lowest < 0) {
-      fail<ValueError>("bincount: the element {} is negative, or too large", lowest);
+      if (is_signed(dtype(x))) fail<ValueError>("bincount: the element {} is negative", lowest);
+      fail<ValueError>("bincount: the element {} is too large", static_cast<std::uint64_t>(lowest));
     }
     length = std::max(length, add_extents(name, read_integer(range[1]), 1));
   }

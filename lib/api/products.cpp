@@ -70,6 +70,7 @@ Handle dot(Handle a, Handle b) {
 
   // Each row of `a` is a matrix of its own, with a batch axis of 1 for each of `b`'s.
   checked("dot", a, b, [&] { return ir::matmul_shape({1, shape(a).back()}, shape(b)); });
+  check_rank("dot", rank(a) + rank(b) - 1);
   Shape rows = shape(a);
   for (std::size_t i = 1; i < rank(b); ++i) rows = spliced(rows, rows.size() - 1, 0, {1});
   Handle result = matrix_product("dot", reshaped(std::move(a), rows), std::move(b));

@@ -27,6 +27,13 @@ void require_whole(std::string_view name, const Handle& x) {
   }
 }
 
+void check_rank(std::string_view name, std::size_t axes) {
+  if (axes > max_rank) {
+    fail<ShapeError>("{}: it would take {} axes, and a tensor has at most {}", name, axes,
+                     max_rank);
+  }
+}
+
 void check_shape(std::string_view name, const Shape& extents) {
   std::int64_t total = 1;
   for (const std::int64_t extent : extents) {

@@ -30,6 +30,9 @@ std::string_view cpp_name(DType type);
 /// Throws `ValueError` if `x` depends on a lambda's parameter, and so is not a whole tensor.
 void require_whole(std::string_view name, const Handle& x);
 
+/// Throws `ShapeError` if a tensor cannot have so many axes.
+void check_rank(std::string_view name, std::size_t axes);
+
 /// Throws `ShapeError` for a negative extent, or more elements than can be addressed.
 void check_shape(std::string_view name, const Shape& extents);
 

@@ -7,6 +7,10 @@
 
 namespace kiln::detail {
 
+void throw_index_too_large(std::uint64_t index) {
+  fail<IndexError>("index: {} is out of range for every axis", index);
+}
+
 struct Selected::State {
   State(Handle tensor, std::span<const Subscript> list)
       : dtype(ops::dtype(tensor)),

@@ -103,11 +103,17 @@ Shape Subscripts::index_shape() const {
 }
 
 Shape Subscripts::result_shape() const {
+  const auto is_plain = [](const Item& item) {
+    return item.kind == Kind::slice || item.kind == Kind::newaxis;
+  };
+  const Shape indexed = tensors_ == 0 ? Shape() : index_shape();
+  check_rank(reading,
+             indexed.size() + static_cast<std::size_t>(std::ranges::count_if(items_, is_plain)));
   Shape extents;
   for (const Item& item : items_) {
-    if (item.kind == Kind::slice || item.kind == Kind::newaxis) extents.push_back(item.run.count);
+    if (is_plain(item)) extents.push_back(item.run.count);
   }
-  return tensors_ == 0 ? extents : spliced(extents, index_place(), 0, index_shape());
+  return tensors_ == 0 ? extents : spliced(extents, index_place(), 0, indexed);
 }
 
 void Subscripts::count_masks() {

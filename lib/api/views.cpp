@@ -256,6 +256,7 @@ Handle repeat(Handle x, std::int64_t count, std::int64_t axis) {
 
 Handle sliding_window(Handle x, std::int64_t size, std::int64_t axis) {
   const std::size_t along = axis_of("sliding_window", x, axis);
+  check_rank("sliding_window", rank(x) + 1);
   Shape extents = shape(x);
   if (size < 0 || size > extents[along]) {
     fail<ShapeError>("sliding_window: a window of {} does not fit axis {} of the shape {}", size,

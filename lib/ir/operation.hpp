@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ir/literal.hpp"
+#include "ir/scalar_ops.hpp"
 #include "ir/type.hpp"
-#include "kiln/detail/scalar_op.hpp"
 
 // The primitives of the graph IR. A node's result type is written on the node, so each struct holds
 // only what the types do not say. Axes are never negative.

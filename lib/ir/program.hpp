@@ -66,6 +66,7 @@ struct IndexCheck {
   SlotId slot = 0;
   std::string operation;  ///< "gather" or "scatter"
   std::int64_t axis = 0, extent = 0;
+  bool is_unsigned = false;            ///< whether the index is
   std::vector<std::uint32_t> outputs;  ///< positions in `Program::outputs` that depend on it
 };
 

@@ -15,6 +15,10 @@ void detail::throw_integer_too_large(std::uint64_t value) {
   fail<ValueError>("{} is too large for an extent, an axis or an index", value);
 }
 
+void detail::throw_no_such_position(std::int64_t position, std::size_t size) {
+  fail<IndexError>("[{}] is out of range for a shape or a list of {} axes", position, size);
+}
+
 std::string to_string(const Shape& shape) {
   return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }

@@ -110,14 +110,16 @@ Handles call_users_gradient(const op::External& call, const Handles& values) {
   const auto& definition = *static_cast<const CustomOpDefinition*>(call.definition.get());
   if (!definition.gradient) fail<ValueError>("grad: the custom_op '{}' has no gradient", call.name);
   std::vector<AnyTensor> tensors;
-  for (const Handle& value : values) tensors.emplace_back(type_of(value).dtype, value);
+  for (const Handle& value : values) {
+    tensors.push_back(Access::make<AnyTensor>(type_of(value).dtype, value));
+  }
   const std::span<const AnyTensor> all = tensors;
   const std::size_t operands = call.results.size();
   const std::size_t results = (all.size() - operands) / 2;
   Handles gradients;
   for (const AnyTensor& gradient :
        definition.gradient(all.last(operands), all.first(results), all.subspan(results, results))) {
-    gradients.push_back(gradient.handle());
+    gradients.push_back(Access::peek(gradient));
   }
   if (gradients.size() != operands) {
     fail<ValueError>("grad: the custom_op '{}' has {} operands, but gives {} gradients", call.name,

@@ -66,7 +66,7 @@ Handle borrow(const char* operation, const ir::Type& type, const void* pointer,
   if (!checked_bytes(type)) {
     fail<ShapeError>("{}: no tensor can have the shape {}", operation, to_string(type.shape));
   }
-  DeviceState& device = options.device ? options.device->state() : host_device();
+  DeviceState& device = options.device ? state_of(*options.device) : host_device();
   const bool is_handle = device.info.target.language == ir::Language::opencl;
   const std::int64_t element = size_of(type.dtype);
   ir::op::Strided layout{strides_of(operation, type.shape, options.strides)};
@@ -106,9 +106,10 @@ void copy_out(const Handle& value, void* pointer, const Device& device, void* st
   const std::int64_t bytes = value.get()->bytes();
   if (pointer == nullptr && bytes > 0) fail<ValueError>("copy_to: the pointer is null");
   const runtime::Buffer& buffer = runtime::checked_buffer(value);
-  runtime::Driver& driver = device.state().driver();
+  runtime::Driver& driver = state_of(device).driver();
   driver.wait_for(stream);
-  runtime::copy_between(device.state(), reinterpret_cast<runtime::Address>(pointer), buffer, bytes);
+  runtime::copy_between(state_of(device), reinterpret_cast<runtime::Address>(pointer), buffer,
+                        bytes);
   driver.signal(stream);
 }
 
@@ -116,7 +117,7 @@ void copy_out(const Handle& value, void* pointer, const Device& device, void* st
 
 kiln::NativeHandles kiln::native_handles(const Device& device) {
   NativeHandles result;
-  device.state().driver().with_native([&](const detail::runtime::NativeHandles& handles) {
+  detail::state_of(device).driver().with_native([&](const detail::runtime::NativeHandles& handles) {
     result = {handles.context, handles.queue, handles.device, handles.ordinal};
   });
   return result;

@@ -17,14 +17,15 @@ namespace {
 std::vector<TensorType> public_types(const std::vector<ir::Type>& types) {
   std::vector<TensorType> result;
   result.reserve(types.size());
-  for (const ir::Type& type : types) result.emplace_back(type.dtype, type.shape);
+  for (const ir::Type& type : types) {
+    result.push_back(Access::make<TensorType>(type.dtype, type.shape));
+  }
   return result;
 }
 
 template <class Void>
-std::vector<HostTensor<Void>> host_tensors(const std::vector<ir::Type>& types,
-                                           Arguments addresses) {
-  std::vector<HostTensor<Void>> tensors;
+std::vector<HostView<Void>> host_tensors(const std::vector<ir::Type>& types, Arguments addresses) {
+  std::vector<HostView<Void>> tensors;
   for (const TensorType& type : public_types(types)) {
     tensors.emplace_back(type, reinterpret_cast<Void*>(addresses[tensors.size()]));
   }

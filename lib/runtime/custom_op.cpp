@@ -6,6 +6,7 @@
 
 namespace kiln {
 
+using detail::Access;
 using detail::fail;
 using detail::Handle;
 namespace ir = detail::ir;
@@ -40,7 +41,7 @@ std::vector<Handle> CustomOp::record(std::vector<Handle> operands,
       fail<ValueError>("{}: a lambda's parameter allows element-wise operations only", name_);
     }
     const ir::Type& type = runtime::type_of(operand);
-    operand_types.emplace_back(type.dtype, type.shape);
+    operand_types.push_back(Access::make<TensorType>(type.dtype, type.shape));
   }
 
   const std::vector<TensorType> given = definition_->shape(operand_types);
@@ -50,11 +51,12 @@ std::vector<Handle> CustomOp::record(std::vector<Handle> operands,
   }
   std::vector<ir::Type> types;
   for (const TensorType& type : given) {
-    if (type.dtype() != dtypes[types.size()]) {
+    const detail::DType dtype = Access::dtype(type);
+    if (dtype != dtypes[types.size()]) {
       fail<ValueError>("{}: result {} is {}, but the call takes it as {}", name_, types.size(),
-                       ir::name_of(type.dtype()), ir::name_of(dtypes[types.size()]));
+                       ir::name_of(dtype), ir::name_of(dtypes[types.size()]));
     }
-    types.push_back({type.dtype(), type.shape()});
+    types.push_back({dtype, type.shape()});
     if (!runtime::checked_bytes(types.back())) {
       fail<ShapeError>("{}: no tensor can have the shape {}", name_, to_string(type.shape()));
     }

@@ -17,6 +17,7 @@ namespace {
 
 using detail::DeviceState;
 using detail::fail;
+using detail::state_of;
 namespace runtime = detail::runtime;
 
 /// A back end, which is started only when one of its devices is asked for.
@@ -50,7 +51,7 @@ class Backend {
       runtime::Discovery found = discover_();
       problem_ = std::move(found.problem);
       for (auto& driver : found.drivers)
-        devices_.emplace_back(DeviceState::adopt(std::move(driver)));
+        devices_.push_back(device_of(DeviceState::adopt(std::move(driver))));
     } catch (const Error& error) {
       problem_ = error.what();
     }
@@ -144,23 +145,23 @@ Device device(std::string_view name) {
 }
 
 Device current_device() {
-  if (DeviceState* scoped = scoped_device) return Device(*scoped);
+  if (DeviceState* scoped = scoped_device) return device_of(*scoped);
   if (default_device.load() == nullptr) {
     DeviceState* unset = nullptr;
-    default_device.compare_exchange_strong(unset, &initial_device().state());
+    default_device.compare_exchange_strong(unset, &state_of(initial_device()));
   }
-  return Device(*default_device.load());
+  return device_of(*default_device.load());
 }
 
-void set_default_device(const Device& device) { default_device = &device.state(); }
+void set_default_device(const Device& device) { default_device = &state_of(device); }
 
 DeviceScope::DeviceScope(const Device& device)
-    : outer_(std::exchange(scoped_device, &device.state())) {}
+    : outer_(std::exchange(scoped_device, &state_of(device))) {}
 
 DeviceScope::~DeviceScope() { scoped_device = outer_; }
 
 DeviceState& detail::runtime::host_device() {
-  static DeviceState& cpu = device("cpu").state();
+  static DeviceState& cpu = state_of(device("cpu"));
   return cpu;
 }
 

@@ -65,7 +65,7 @@ std::string dump(Stage stage, const ir::Graph& graph, const ir::Target& target,
 }
 
 Preview preview(std::span<const Handle> values, bool roots_only) {
-  DeviceState& device = values.empty() ? current_device().state() : *values[0].get()->device;
+  DeviceState& device = values.empty() ? state_of(current_device()) : *values[0].get()->device;
   Snapshot snapshot;
   snapshot.take(values, nullptr);
   if (!roots_only) choose_outputs(snapshot, device);

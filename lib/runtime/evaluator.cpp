@@ -123,8 +123,7 @@ void Evaluator::collect_outputs(const Plan& plan,
     storage.unfinished = unfinished;
   }
   for (const ir::IndexCheck& check : plan.checks) {
-    const auto report = std::make_shared<const IndexReport>(
-        &run_.buffer(check.slot), check.operation, check.axis, check.extent);
+    const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.slot), check);
     // On the CPU the answer is there already.
     if (plan.device->is_host() && !unfinished && !report->failed()) continue;
     for (const std::uint32_t output : check.outputs) outputs_[output].checks.add(report);

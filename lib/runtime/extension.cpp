@@ -15,9 +15,9 @@ Unwritten unwritten(DType dtype, const Shape& shape, const Device& device) {
   if (!runtime::checked_bytes(type)) {
     fail<ShapeError>("no tensor can have the shape {}", to_string(shape));
   }
-  runtime::BufferRef buffer = runtime::allocate(device.state(), type.bytes());
+  runtime::BufferRef buffer = runtime::allocate(state_of(device), type.bytes());
   auto* data = reinterpret_cast<std::byte*>(buffer->address);
-  return {runtime::from_storage(type, device.state(), {std::move(buffer)}), data};
+  return {runtime::from_storage(type, state_of(device), {std::move(buffer)}), data};
 }
 
 const std::byte* elements_of(const Handle& value) {

@@ -18,8 +18,11 @@ bool IndexReport::failed() const {
 }
 
 void IndexReport::raise() const {
-  fail<IndexError>("{}: index {} is out of range for axis {} with size {}", operation_,
-                   index_.load(), axis_, extent_);
+  const std::int64_t index = index_;
+  const std::string written =
+      is_unsigned_ ? std::to_string(static_cast<std::uint64_t>(index)) : std::to_string(index);
+  fail<IndexError>("{}: index {} is out of range for axis {} with size {}", operation_, written,
+                   axis_, extent_);
 }
 
 void IndexChecks::add(std::shared_ptr<const IndexReport> report) {

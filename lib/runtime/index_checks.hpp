@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/program.hpp"
 #include "runtime/memory.hpp"
 
 namespace kiln::detail::runtime {
@@ -14,8 +15,12 @@ namespace kiln::detail::runtime {
 /// device, so it is put off until a result is read.
 class IndexReport {
  public:
-  IndexReport(BufferRef slot, std::string operation, std::int64_t axis, std::int64_t extent)
-      : slot_(std::move(slot)), operation_(std::move(operation)), axis_(axis), extent_(extent) {}
+  IndexReport(BufferRef slot, const ir::IndexCheck& check)
+      : slot_(std::move(slot)),
+        operation_(check.operation),
+        axis_(check.axis),
+        extent_(check.extent),
+        is_unsigned_(check.is_unsigned) {}
 
   [[nodiscard]] bool is_known_clean() const { return index_ == 0; }
   /// Waits for the answer.
@@ -28,6 +33,7 @@ class IndexReport {
   BufferRef slot_;
   std::string operation_;
   std::int64_t axis_, extent_;
+  bool is_unsigned_;
   mutable std::atomic<std::int64_t> index_ = unknown;
 };
 

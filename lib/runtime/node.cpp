@@ -100,7 +100,7 @@ class Summary {
     node.size.store(static_cast<std::uint32_t>(std::min(size_ + 1, saturated)), relaxed);
     node.site = (sites_ << 8) + kind_of(node.operation);  // the fifth level falls off the top
     if (core_count_ > 1) node.core_count = std::min(node.count, core_count_);
-    node.device = device_ != nullptr ? device_ : &current_device().state();
+    node.device = device_ != nullptr ? device_ : &state_of(current_device());
   }
 
  private:
@@ -151,13 +151,13 @@ bool PendingNode::try_claim() noexcept {
 
 bool PendingNode::is_claimed_by_this_thread() const noexcept { return claim == claim_token(); }
 
-Device device_of(const Handle& value) { return Device(*value.get()->device); }
+Device device_of(const Handle& value) { return device_of(*value.get()->device); }
 
 Handle to_device(const Handle& value, const Device& device) {
   if (device_of(value) == device) return value;
   Handle source = value;
   Handle moved = runtime::record(ir::op::Reshape{}, value.get()->type, {&source, 1});
-  moved.get()->device = &device.state();
+  moved.get()->device = &state_of(device);
   moved.get()->placement = Placement::fixed;
   return moved;
 }

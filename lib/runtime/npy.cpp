@@ -84,7 +84,7 @@ void read_elements(Reader& reader, const NpyHeader& header, std::span<char> data
 /// The elements as the file has them, in a tensor of this type.
 Handle read_tensor(Reader& reader, const NpyHeader& header, const ir::Type& type) {
   const auto bytes = static_cast<std::size_t>(type.bytes());
-  DeviceState& device = current_device().state();
+  DeviceState& device = state_of(current_device());
   if (!device.is_host()) {
     const auto staging = std::make_unique_for_overwrite<char[]>(bytes);
     read_elements(reader, header, {staging.get(), bytes});

@@ -81,7 +81,7 @@ Buffer& checked_buffer(const Handle& value) {
 }
 
 Handle from_host(const ir::Type& type, const void* data) {
-  DeviceState& device = current_device().state();
+  DeviceState& device = state_of(current_device());
   BufferRef buffer = allocate(device, type.bytes());
   if (buffer->bytes > 0) upload(device, buffer->address, data, buffer->bytes);
   return from_storage(type, device, {std::move(buffer)});

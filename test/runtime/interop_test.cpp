@@ -28,7 +28,7 @@ class Interop : public OnEveryDevice {
   }
 
   std::vector<int> ramp = std::vector<int>(count);
-  detail::runtime::Driver& driver = device().state().driver();
+  detail::runtime::Driver& driver = detail::state_of(device()).driver();
   detail::runtime::Address address = driver.allocate(bytes);
   void* pointer = reinterpret_cast<void*>(address);
 };

@@ -74,8 +74,11 @@ class FaultyDriver final : public Driver {
 }  // namespace
 
 FaultyDevice::FaultyDevice(const FaultyDeviceOptions& options)
-    : device(detail::DeviceState::adopt(std::make_unique<FaultyDriver>(faults, options))) {}
+    : device(
+          device_of(detail::DeviceState::adopt(std::make_unique<FaultyDriver>(faults, options)))) {}
 
-void FaultyDevice::limit_memory(std::int64_t bytes) const { device.state().pool.set_limit(bytes); }
+void FaultyDevice::limit_memory(std::int64_t bytes) const {
+  detail::state_of(device).pool.set_limit(bytes);
+}
 
 }  // namespace kiln::test

@@ -46,7 +46,7 @@ ir::Literal random_number(DType dtype, std::int64_t limit, std::mt19937_64& engi
 }
 
 Handle random_tensor(const ir::Type& type, std::int64_t limit, std::mt19937_64& engine) {
-  const DeviceState& device = current_device().state();
+  const DeviceState& device = state_of(current_device());
   if (type.bytes() > std::min(device.info.memory_bytes, device.pool.limit())) {
     device.pool.refuse(type.bytes());
   }

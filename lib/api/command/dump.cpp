@@ -40,7 +40,7 @@ Subject subject_of(const Request& request) {
     subject.target = target_named(subject.target_name);
     return subject;
   }
-  DeviceState* device = &current_device().state();
+  DeviceState* device = &state_of(current_device());
   if (!device->info.has_double) {
     device = runtime::compile_for(*device, subject.graph, subject.options, true).device;
   }

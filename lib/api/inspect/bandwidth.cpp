@@ -43,9 +43,9 @@ double measure(DeviceState& device) {
 double copy_bandwidth(const Device& device) {
   Measured& measured = runtime::immortal<Measured>();
   const std::scoped_lock guard(measured.mutex);
-  double& bandwidth = measured.bandwidths[&device.state()];
+  double& bandwidth = measured.bandwidths[&state_of(device)];
   if (bandwidth == 0) {
-    bandwidth = measure(device.state());
+    bandwidth = measure(state_of(device));
     device.trim();
   }
   return bandwidth;

@@ -6,7 +6,7 @@
 
 namespace kiln::detail::codegen::cpu {
 
-/// A scalar operation in each lane, with the meaning that kiln/detail/scalar_op.hpp gives it for
+/// A scalar operation in each lane, with the meaning that ir/scalar_ops.hpp gives it for
 /// every input. A lane's bits do not depend on the number of lanes.
 Val compute(ScalarOp op, DType result, const std::vector<Val>& operands);
 

@@ -3,11 +3,11 @@
 #include <span>
 
 #include "ir/literal.hpp"
-#include "kiln/detail/scalar_op.hpp"
+#include "ir/scalar_ops.hpp"
 
 namespace kiln::detail::ir {
 
-/// One scalar operation on real values, as kiln/detail/scalar_op.hpp defines it. `result` is the
+/// One scalar operation on real values, as ir/scalar_ops.hpp defines it. `result` is the
 /// type that it gives. The caller has checked the types.
 Literal evaluate(ScalarOp op, DType result, std::span<const Literal> operands);
 

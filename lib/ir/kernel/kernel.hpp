@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/scalar_ops.hpp"
 #include "kiln/detail/dtype.hpp"
-#include "kiln/detail/scalar_op.hpp"
 
 // The kernel IR: what one thread of one group does, as a flat list of instructions with structured
 // control flow. It has no complex numbers, and 16-bit floats are only moved, selected, bit-cast and

@@ -96,8 +96,11 @@ void Slots::mark_last_uses() {
 void Slots::trace_checks() {
   for (const auto& [where, slot] : reports_) {
     const ir::Node& node = graph_[where.first];
-    program_.checks.push_back({slot, node.is<ir::op::Gather>() ? "gather" : "scatter", where.second,
-                               graph_[node.operands[0]].type.shape[where.second]});
+    const bool gathers = node.is<ir::op::Gather>();
+    const ir::Node& index = graph_[node.operands[where.second + (gathers ? 1 : 2)]];
+    program_.checks.push_back({slot, gathers ? "gather" : "scatter", where.second,
+                               graph_[node.operands[0]].type.shape[where.second],
+                               is_unsigned(index.type.dtype)});
   }
   for (std::size_t first = 0; first < graph_.outputs.size() && !reports_.empty(); first += 64) {
     const std::size_t count = std::min<std::size_t>(64, graph_.outputs.size() - first);
