@@ -4,6 +4,7 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX
 
 option(KILN_BUILD_EXAMPLES "Build the programs in examples" OFF)
 option(KILN_BUILD_BENCHMARKS "Build kiln-bench" OFF)
+option(KILN_INSTALL "Install Kiln along with the project" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(KilnBuildSettings)
@@ -11,8 +12,11 @@ include(KilnDependencies)
 
 add_subdirectory(lib)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(KILN_INSTALL)
   include(KilnInstall)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
   include(KilnTesting)
   add_subdirectory(tools)
   if(KILN_BUILD_EXAMPLES)
@@ -24,4 +28,5 @@ if(PROJECT_IS_TOP_LEVEL)
   if(BUILD_TESTING)
     add_subdirectory(test)
   endif()
+  include(KilnPackages)
 endif()

@@ -33,6 +33,8 @@ target_compile_options(kiln_settings INTERFACE
                            -Wno-stringop-overflow -Wno-stringop-overread>
   # clang 19 reports this inside the std::stable_sort of libstdc++ 12.
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
+  # A parent project that chose no build type would otherwise get a slow compiler.
+  $<$<CONFIG:>:-O2>
   $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
 find_program(KILN_MOLD mold)

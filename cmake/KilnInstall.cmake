@@ -4,11 +4,12 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kiln)
-install(TARGETS kiln EXPORT kiln)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kiln)
+install(TARGETS kiln EXPORT kiln INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/kiln TYPE INCLUDE PATTERN dist.hpp EXCLUDE)
 install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION ${package_dir})
 
-write_basic_package_version_file(kilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(kilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/kilnConfig.cmake ${PROJECT_BINARY_DIR}/kilnConfigVersion.cmake
         DESTINATION ${package_dir})
 
@@ -18,11 +19,13 @@ configure_file(cmake/kiln.pc.in kiln.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/kiln.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES LICENSE TYPE DOC)
 
-# Kept apart, so that a packager can ship it apart.
+# A component of its own, so that only its package needs Open MPI.
 if(TARGET kiln_dist)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kiln_dist)
   install(TARGETS kiln_dist EXPORT kiln_dist)
   install(FILES include/kiln/dist.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
   install(EXPORT kiln_dist NAMESPACE kiln:: FILE kilnDistTargets.cmake DESTINATION ${package_dir})
   configure_file(cmake/kiln-dist.pc.in kiln-dist.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/kiln-dist.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME kiln)
 endif()

@@ -12,6 +12,7 @@ function(kiln_layer name)
   add_library(kiln_${name} OBJECT ${sources})
   list(TRANSFORM ARGN PREPEND kiln_ OUTPUT_VARIABLE below)
   target_include_directories(kiln_${name} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(kiln_${name} SYSTEM PUBLIC ${KILN_HEADER_ONLY_DIRS})
   target_link_libraries(kiln_${name} PUBLIC ${below} fmt::fmt kiln_settings)
   set_target_properties(kiln_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -19,4 +20,13 @@ function(kiln_layer name)
     target_precompile_headers(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
       <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
   endif()
+endfunction()
+
+# Gives one of the libraries that Kiln installs its exports and its version. Users' code calls into
+# kiln::detail through templates, so only a patch release keeps the binary interface.
+function(kiln_shared_library target)
+  set(exports ${PROJECT_SOURCE_DIR}/lib/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()

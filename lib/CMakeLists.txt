@@ -11,17 +11,16 @@ add_library(kiln::kiln ALIAS kiln)
 target_link_libraries(kiln PRIVATE ${layers} kiln_settings)
 target_compile_features(kiln PUBLIC cxx_std_20)
 target_include_directories(kiln PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-# PoCL and Oclgrind load other LLVMs, and crash if they see the symbols of this one.
-target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--build-id)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${KILN_HANA_INCLUDE_DIR}>)
+target_link_options(kiln PRIVATE LINKER:--build-id)
 # A third of LLVM is never called, and relocating it would slow the start of every program.
 target_link_options(kiln PRIVATE LINKER:--gc-sections)
 # Recording an operation calls several exported functions, which need not go through the PLT.
 target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
-set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+kiln_shared_library(kiln)
 
 add_subdirectory(dist)
 
 # The same objects with their internals in reach, for tests and tools.
-add_library(kiln_internals STATIC)
+add_library(kiln_internals STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(kiln_internals PUBLIC ${layers})

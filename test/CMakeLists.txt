@@ -78,15 +78,19 @@ if(TARGET walkthrough)
     ${PROJECT_BINARY_DIR} --check)
 endif()
 
+# The headers are checked with clang too, whichever compiler builds the library.
+find_program(KILN_CLANG NAMES clang++-19 clang++ REQUIRED)
+kiln_test(manual ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} CLANG=${KILN_CLANG}
+  HANA=${KILN_HANA_INCLUDE_DIR} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/docs/manual_test.py)
+
 kiln_test(install ${CMAKE_COMMAND}
   -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/install
   -DDIST=$<TARGET_EXISTS:kiln_dist>
   -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DGENERATOR=${CMAKE_GENERATOR}
-  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+  -DCXX=${CMAKE_CXX_COMPILER} -DCLANG=${KILN_CLANG} -DFLAGS=${CMAKE_CXX_FLAGS}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check_install.cmake)
 
-kiln_test(compile-errors ${CMAKE_COMMAND}
-  -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>
+kiln_test(compile-errors ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DCLANG=${KILN_CLANG}
   -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DHANA=${KILN_HANA_INCLUDE_DIR}
   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/mistakes.cpp.in
   -P ${CMAKE_CURRENT_SOURCE_DIR}/api/compile_errors/check.cmake)

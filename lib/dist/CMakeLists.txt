@@ -25,8 +25,8 @@ target_link_libraries(kiln_dist PUBLIC kiln PRIVATE
 # Its exit handlers must outlast a dlclose.
 target_link_options(kiln_dist PRIVATE LINKER:-z,nodelete)
 set_target_properties(kiln_dist PROPERTIES
-  EXPORT_NAME dist VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  EXPORT_NAME dist INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+kiln_shared_library(kiln_dist)
 
 find_path(KILN_NCCL_INCLUDE_DIR nccl.h HINTS ${KILN_CUDA_INCLUDE_DIR} ENV NCCL_HOME
           PATH_SUFFIXES include)

@@ -53,10 +53,13 @@ foreach(compiled "[1-9][0-9]*" 0)
   endif()
 endforeach()
 
-# The pkg-config file.
+# The pkg-config file, with the other compiler unless FLAGS may tie the library to its own.
+if(FLAGS)
+  set(CLANG ${CXX})
+endif()
 run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${libdir}/pkgconfig pkg-config --cflags --libs kiln)
 separate_arguments(flags UNIX_COMMAND "${FLAGS} ${output}")
-run(${CXX} -std=c++20 ${consumer}/main.cpp ${flags} -o ${WORK}/consumer)
+run(${CLANG} -std=c++20 ${consumer}/main.cpp ${flags} -o ${WORK}/consumer)
 expect_sum_of_squares(LD_LIBRARY_PATH=${libdir} ${WORK}/consumer)
 
 # The component dist, both ways. Neither needs MPI's headers or flags.
@@ -78,8 +81,15 @@ if(output MATCHES "[^ ]*/(llvm/|llvm-c/|CL/|cuda[a-z_]*\\.h|nvrtc\\.h|mpi\\.h|fm
   message(FATAL_ERROR "A public header includes ${CMAKE_MATCH_0}")
 endif()
 
+# As a subproject, which checks itself while it is configured.
+get_filename_component(source ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
+run(${CMAKE_COMMAND} -E env --unset=CMAKE_BUILD_TYPE --unset=CMAKE_CXX_COMPILER_LAUNCHER
+    ${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/subproject -B ${WORK}/subproject -G ${GENERATOR}
+    -DREPOSITORY=${source} -DFETCHCONTENT_SOURCE_DIR_KILN=${source})
+
 # PoCL and Oclgrind load other LLVMs, which must not find the symbols of this one.
-run(nm --dynamic --defined-only ${libdir}/libkiln.so)
-if(NOT output MATCHES "kiln" OR output MATCHES "[^ ]*(llvm|LLVM|cxa_atexit)[^\n]*")
-  message(FATAL_ERROR "libkiln must export its own symbols alone: ${CMAKE_MATCH_0}")
+run(nm --dynamic --defined-only --just-symbols ${libdir}/libkiln.so)
+string(REGEX REPLACE "\n_Z(NK?|T[ISV]N)4kiln[^\n]*" "" others "\n${output}")
+if(NOT output OR others)
+  message(FATAL_ERROR "libkiln must export its own symbols alone: ${others}")
 endif()
