@@ -24,7 +24,7 @@ kiln_example(fashion_mnist "6768 of 10000 right.*\nfused +6768 .*\nunfused +6768
 
 kiln_example(walkthrough "output %y")
 kiln_example(kmeans "Settled in round 2\nThe largest error is 0\\.0[0-2]")
-kiln_example(greeks "100\\. +10\\.4506 +0\\.6368 +0\\.0188 +37\\.524 +-6\\.414 ")
+kiln_example(greeks " 10\\.45058.* 0\\.63683.* 0\\.01876.* 37\\.52403.* -6\\.41402")
 
 find_package(Eigen3 QUIET NO_MODULE)
 if(Eigen3_FOUND)

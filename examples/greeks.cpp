@@ -31,7 +31,9 @@ int main() {
   const auto [gamma] =
       kl::grad([&](auto s) { return kl::sum(std::get<0>(slopes(s, volatility, years))); })(spot);
 
-  const Values table =
-      kl::stack({spot, call_price(spot, volatility, years), delta, gamma, vega, -by_years}, 1);
-  std::cout << "spot, price, delta, gamma, vega, theta\n" << kl::round(table * 1e4) / 1e4 << '\n';
+  const Values price = call_price(spot, volatility, years);
+  const Values theta = -by_years;
+  kl::eval(price, delta, gamma, vega, theta);  // together, so that they share their work
+  std::cout << "spot  " << spot << "\nprice " << price << "\ndelta " << delta << "\ngamma " << gamma
+            << "\nvega  " << vega << "\ntheta " << theta << '\n';
 }

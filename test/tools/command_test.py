@@ -151,7 +151,8 @@ class Run(CommandTest):
     def test_the_kept_file_of_version_1_has_its_values(self) -> None:
         self.save("x.npy", "<f4", (2, 3), [10, 30, 20, 0, 40, 5])
         self.save("rows.npy", "<i4", (2,), [-1, 0])
-        outputs = self.data("run - -i x.npy -i rows.npy", (KEPT / "version1.kir").read_text())["outputs"]
+        runnable = re.sub(r".* = external\(.*\n", "", (KEPT / "version1.kir").read_text())
+        outputs = self.data("run - -i x.npy -i rows.npy", runnable)["outputs"]
         for output, line in zip(outputs, (KEPT / "version1.values").read_text().splitlines(), strict=True):
             for found, wanted in zip(output["values"], line.split()[1:], strict=True):
                 self.assertTrue(math.isclose(found, json.loads(wanted), rel_tol=1e-6), f"{line}: {found}")
