@@ -110,6 +110,40 @@ TEST_P(Schedules, ScansAlongEachAxis) {
   EXPECT_THAT(seen, testing::HasSubstr(GetParam().target.forward_progress ? "look-back" : "split"));
 }
 
+TEST_P(Schedules, ColumnsAreScannedInOneLaunchWhereGroupsMayWait) {
+  for (const Shape& shape : {Shape{5000, 10}, Shape{1500, 33}, Shape{1300, 64}})
+    check(shape, scans(0));
+  check({2, 2100, 17}, scans(1));
+  check({1300, 40}, "%a = scan.sum(%x, axis=0, exclusive=true)\noutput %a", "i64");
+  const bool waits = GetParam().target.forward_progress;
+  EXPECT_EQ(testing::Value(seen, testing::ContainsRegex("column[^\n]*look-back")), waits);
+}
+
+TEST_P(Schedules, InterleavedComponentsShareTheirSweep) {
+  for (const Shape& shape :
+       {Shape{1, 20001, 2}, Shape{2, 9000, 3}, Shape{37, 100, 3}, Shape{9, 17, 4}}) {
+    check(shape, scans(1));
+    check(shape, reductions("1"));
+    check(shape, normalise);
+  }
+  EXPECT_THAT(seen, testing::Not(testing::HasSubstr("column, rows 4")));
+  EXPECT_THAT(seen, testing::HasSubstr("rows 3 unrolled"));
+}
+
+TEST_P(Schedules, ScansSideBySide) {
+  for (const Shape& shape : {Shape{1, 30000}, Shape{5, 5000}, Shape{3000, 12}}) {
+    for (const int axis : {0, 1}) {
+      check(shape, fmt::format(R"(%wide: i64[{1}, {2}] = cast(%x)
+        %a = scan.sum(%x, axis={0})
+        %b = scan.max(%wide, axis={0}, exclusive=true)
+        %c = scan.sum(%a, axis={0})
+        %d = scan.sum(%b, axis={0})
+        output %c, %d)",
+                               axis, shape[0], shape[1]));
+    }
+  }
+}
+
 TEST_P(Schedules, ComponentsInOneRow) {
   for (const Shape& shape : {Shape{2, 2}, Shape{5, 4}, Shape{67, 3}, Shape{130, 2}, Shape{33, 5}}) {
     for (const char* outputs : {"%force", "%force, %energy, %y", "%y, %distance", "%scanned"}) {

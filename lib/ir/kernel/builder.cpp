@@ -60,7 +60,7 @@ std::size_t Builder::outermost_depth(const Instruction& instruction) const {
     const Opcode opener = code_[blocks_[depth].opener].opcode;
     if (opener == Opcode::for_begin || opener == Opcode::loop_begin) {
       result = depth - 1;
-    } else if (instruction.opcode == Opcode::load) {
+    } else if (instruction.opcode == Opcode::load || instruction.opcode == Opcode::shuffle) {
       break;
     }
   }
@@ -307,7 +307,7 @@ void Builder::if_then(Value condition, const Body& then, const Body& otherwise) 
 void Builder::barrier() { effect({Opcode::barrier}); }
 
 Value Builder::shuffle(Value value, Value lane) {
-  return effect({Opcode::shuffle, type(value), {value, lane}});
+  return pure({Opcode::shuffle, type(value), {value, lane}});
 }
 
 Value Builder::ballot(Value condition) {

@@ -13,7 +13,8 @@ namespace kiln::detail::kernel {
 
 /// Writes a kernel, and tidies as it goes so that schedules can be naive. A pure instruction that
 /// exists already is reused, and a new one is placed outside every loop that it does not depend on.
-/// A plain load from an array that is not `written` counts as pure, but never leaves an `if`.
+/// A shuffle, and a plain load from an array that is not `written`, count as pure, but never leave
+/// an `if`.
 /// One-lane operands are splat where vectors meet them.
 class Builder {
  public:

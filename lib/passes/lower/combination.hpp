@@ -10,6 +10,7 @@ class Combination {
   /// `row` has the term's identities and captures.
   Combination(kernel::Builder& b, const Term& term, const Point& row);
 
+  [[nodiscard]] const std::vector<DType>& types() const { return types_; }
   [[nodiscard]] Values identity() const;
   /// A scan's state before its first element.
   [[nodiscard]] Values start() const;

@@ -47,7 +47,9 @@ Context::Context(const ScheduledNest& scheduled, const ir::Target& target)
       pool(nest.indices),
       schedule(scheduled.schedule),
       target(target),
-      index_type(index_type_for(nest)),
+      // In 64 bits, a CPU steps a product's many addresses without widening each.
+      index_type(target.is_cpu() && schedule.preset == Preset::contraction ? DType::i64
+                                                                           : index_type_for(nest)),
       b(schedule.group_size()),
       spare_parameters_(spare_parameters(nest, target)) {}
 

@@ -31,6 +31,12 @@ class KernelWriter {
     std::vector<Values>
         slots;  ///< variables; a fold may keep several states, for independent steps
   };
+  /// A scan in one row, with that row's points in the tile in hand.
+  struct RowScan {
+    TermId id;
+    std::span<Point> points;
+    Running* running;
+  };
   /// One sweep while it is being written.
   struct Sweep {
     Span span;
@@ -42,14 +48,16 @@ class KernelWriter {
 
   // rows.cpp
   Value take_digit(Value& number, std::int64_t count);
-  Span row_span(ir::Var var, const Tiling& tiling, std::int64_t span, Value thread, Value& group);
+  Span row_span(ir::Var var, const Tiling& tiling, std::int64_t span, Value thread, Value& group,
+                bool is_last);
   void write_rows(Points& batch, const Span& major, const Span& minor);
   [[nodiscard]] std::string name() const;
 
   // terms.cpp
   void write_scope(const Scope& scope, Points& points, Sweep* sweep);
   Value is_needed(TermId id, const Point& point);
-  void write_term(TermId id, Points& points, Sweep* sweep);
+  void write_terms(const std::vector<TermId>& ids, Points& points, Sweep* sweep);
+  void write_term(TermId id, Points& points);
   Values term_at(TermId id, Point& point);
   void write_stores(const Scope& scope, Points& points, const Sweep* sweep);
   Value leader_mask(Point& point, const Sweep* sweep);
@@ -75,8 +83,9 @@ class KernelWriter {
   // scans.cpp
   void start_scans(const Scope& scope, Points& rows, Sweep& sweep);
   void merge_earlier_chunks(TermId id, Points& rows, std::vector<Running>& running);
-  void write_scan(TermId id, Points& points, Sweep& sweep);
-  void scan_tile(TermId id, std::span<Point> points, Running& running, const Sweep& sweep);
+  void write_scans(std::span<const TermId> ids, Points& points, Sweep& sweep);
+  void scan_tile(std::span<const RowScan> scans, const Sweep& sweep);
+  Values earlier_chunks(std::span<const RowScan> scans, const Bundle& bundle, const Values& total);
   void finish_scans(const Scope& scope, Points& rows, Sweep& sweep);
 
   Context context_;

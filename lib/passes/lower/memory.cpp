@@ -164,8 +164,8 @@ void Memory::single(const Job& job, Element& element) {
   }
   // A CPU streams whole cache lines only.
   if (context_.target.is_cpu()) {
-    access.streaming &=
-        access.aligned && mask == no_value && lanes * size_of(job.buffer->dtype) >= 32;
+    access.streaming &= access.aligned && (mask == no_value || b_.lanes(mask) == 1) &&
+                        lanes * size_of(job.buffer->dtype) >= 32;
     access.aligned = access.streaming;
   }
 

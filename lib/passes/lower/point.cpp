@@ -33,6 +33,11 @@ Value Point::valid(kernel::Builder& b, ir::VarSet vars, TermId mask) const {
   return b.both(result, value(mask));
 }
 
+ir::VarSet Point::overlapping() const {
+  return (coordinate.overlaps ? ir::bit(coordinate.var) : 0) |
+         (parent != nullptr ? parent->overlapping() : 0);
+}
+
 std::vector<Point> points_within(std::vector<Point>& parents,
                                  const std::vector<Coordinate>& coordinates) {
   std::vector<Point> points;

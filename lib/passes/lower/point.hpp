@@ -26,6 +26,8 @@ struct Coordinate {
   int lanes = 1;
   /// If not 0, the base starts a tile of this many elements that `linear_guard` has passed.
   std::int64_t linear_tile = 0;
+  /// Where it is not valid it is another tile's, and so may be read all the same.
+  bool overlaps = false;
 };
 
 using Values = std::vector<Value>;
@@ -44,6 +46,8 @@ struct Point {
   [[nodiscard]] int lanes() const;
   /// Whether all of `vars` are in range, and the term `mask` holds.
   [[nodiscard]] Value valid(kernel::Builder& b, ir::VarSet vars, TermId mask = no_term) const;
+  /// The variables whose coordinates overlap.
+  [[nodiscard]] ir::VarSet overlapping() const;
 };
 
 inline constexpr ir::VarSet every_var = ~ir::VarSet{0};

@@ -30,18 +30,17 @@ Value KernelWriter::take_digit(Value& number, std::int64_t count) {
 }
 
 Span KernelWriter::row_span(ir::Var var, const Tiling& tiling, std::int64_t span, Value thread,
-                            Value& group) {
+                            Value& group, bool is_last) {
   const std::int64_t extent = context_.pool.extent(var);
-  Span result{
-      var, tiling, thread, context_.number(0), context_.size(extent), span > 0 && extent > 1};
-  if (extent == 1) return result;
+  Span result{var, tiling, thread, context_.number(0), context_.size(extent), span > 0};
+  if (Context::is_tiny(extent) && extent <= tiling.tile()) {
+    result.loops = false;
+    return result;
+  }
 
   const std::int64_t count = ceil_div(extent, span > 0 ? span : tiling.tile());
-  const auto is_one = [&](ir::Var outer) {
-    return outer >= var || context_.pool.extent(outer) == 1;
-  };
   Value digit = group;
-  if (split_.var == no_var && std::ranges::all_of(nest_.rows, is_one)) {
+  if (is_last) {
     groups_ *= count;
   } else {
     digit = take_digit(group, count);
@@ -73,13 +72,22 @@ ir::Launch KernelWriter::write() {
   }
   group = b_.cast(group, context_.index_type);
 
-  Span minor =
-      row_span(nest_.rows[2], schedule_.minor, schedule_.minor_span, team_.minor_thread, group);
-  Span major =
-      row_span(nest_.rows[1], schedule_.major, schedule_.major_span, team_.major_thread, group);
+  // The digit that comes last needs no division.
+  const std::int64_t batches = context_.pool.extent(nest_.rows[0]);
+  const bool ends_with_rows = batches == 1 && split_.var == no_var;
+  const auto major_span = [&](bool is_last) {
+    return row_span(nest_.rows[1], schedule_.major, schedule_.major_span, team_.major_thread, group,
+                    is_last);
+  };
+  Span major = schedule_.major_first ? major_span(false) : Span();
+  Span minor = row_span(
+      nest_.rows[2], schedule_.minor, schedule_.minor_span, team_.minor_thread, group,
+      ends_with_rows && (schedule_.major_first || context_.pool.extent(nest_.rows[1]) == 1));
+  if (!schedule_.major_first) major = major_span(ends_with_rows);
   minor.in_vectors = schedule_.preset != Preset::row;
   major.in_vectors = schedule_.preset == Preset::tiled || schedule_.preset == Preset::contraction;
-  const std::int64_t batches = context_.pool.extent(nest_.rows[0]);
+  // On a CPU, masks would take the registers of a product and turn a transpose into gathers.
+  minor.overlaps = major.overlaps = major.in_vectors && context_.target.is_cpu();
   const Value batch_index = batches > 1 ? take_digit(group, batches) : context_.number(0);
   chunk_ = group;
   groups_ *= split_.count;

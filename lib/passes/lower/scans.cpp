@@ -1,3 +1,6 @@
+#include <set>
+#include <utility>
+
 #include "passes/lower/functions.hpp"
 #include "passes/lower/kernel_writer.hpp"
 #include "passes/lower/look_back.hpp"
@@ -55,57 +58,106 @@ void KernelWriter::finish_scans(const Scope& scope, Points& rows, Sweep& sweep) 
 }
 
 // Elements past the extent need no mask: they come last, so nothing valid depends on them.
-void KernelWriter::scan_tile(TermId id, std::span<Point> points, Running& running,
-                             const Sweep& sweep) {
-  const Combination& combination = running.combination;
-  const bool exclusive = nest_[id].node->as<ir::op::Scan>()->exclusive;
+void KernelWriter::scan_tile(std::span<const RowScan> scans, const Sweep& sweep) {
+  Bundle bundle;
+  for (const RowScan& scan : scans) bundle.add(scan.running->combination);
+  const auto element = [&](std::size_t copy) {
+    return bundle.join([&](std::size_t i) {
+      const Combination& combination = scans[i].running->combination;
+      return combination.lift(combination.fed(scans[i].points[copy]));
+    });
+  };
+  // Each scan takes the state before its element, or the one after.
+  const auto deliver = [&](std::size_t copy, const Values& before, const Values& after) {
+    for (std::size_t i = 0; i < scans.size(); ++i) {
+      const auto& [id, points, running] = scans[i];
+      const bool exclusive = nest_[id].node->as<ir::op::Scan>()->exclusive;
+      points[copy].values[id] =
+          running->combination.finish(bundle.part(exclusive ? before : after, i));
+    }
+  };
+  const Values slots = bundle.join([&](std::size_t i) { return scans[i].running->slots[0]; });
+  const std::size_t copies = scans[0].points.size();
   const Tiling& tiling = sweep.tiling;
-  Values carry = get_all(b_, running.slots[0]);
+  Values carry = get_all(b_, slots);
   if (tiling.is_serial()) {
-    for (Point& point : points) {
-      const Values next = combination.merge(carry, combination.lift(combination.fed(point)));
-      point.values[id] = combination.finish(exclusive ? carry : next);
+    for (std::size_t copy = 0; copy < copies; ++copy) {
+      const Values next = bundle.merge(carry, element(copy));
+      deliver(copy, carry, next);
       carry = next;
     }
-    set_all(b_, running.slots[0], carry);
+    set_all(b_, slots, carry);
     return;
   }
 
   // Each thread scans its runs, the stripe scans their totals, and the tile those of the stripes.
-  std::vector<Values> within_run(points.size());
+  std::vector<Values> within_run(copies);
   std::vector<Values> before_run;
   Values stripe_total;
-  for (std::size_t first = 0; first < points.size(); first += tiling.run) {
+  for (std::size_t first = 0; first < copies; first += tiling.run) {
     Values state;
-    for (std::size_t i = first; i < first + tiling.run; ++i) {
-      const Values next = combination.merge(state, combination.lift(combination.fed(points[i])));
-      within_run[i] = exclusive ? state : next;
-      state = next;
+    for (std::size_t copy = first; copy < first + tiling.run; ++copy)
+      within_run[copy] = state = bundle.merge(state, element(copy));
+    const Team::Prefix stripe = team_.scan_stripe(bundle, state, tiling);
+    before_run.push_back(bundle.merge(stripe_total, stripe.before));
+    stripe_total = bundle.merge(stripe_total, stripe.total);
+  }
+  const Team::Prefix tile = team_.scan_stripes(bundle, stripe_total, tiling);
+  if (schedule_.look_back && sweep.is_split)
+    carry = bundle.merge(carry, earlier_chunks(scans, bundle, tile.total));
+  const Values before_stripe = bundle.merge(carry, tile.before);
+  for (std::size_t first = 0; first < copies; first += tiling.run) {
+    const Values before = bundle.merge(before_stripe, before_run[first / tiling.run]);
+    Values previous = before;
+    for (std::size_t copy = first; copy < first + tiling.run; ++copy) {
+      const Values next = bundle.merge(before, within_run[copy]);
+      deliver(copy, previous, next);
+      previous = next;
     }
-    const Team::Prefix stripe = team_.scan_stripe(combination, state, tiling);
-    before_run.push_back(combination.merge(stripe_total, stripe.before));
-    stripe_total = combination.merge(stripe_total, stripe.total);
   }
-  const Team::Prefix tile = team_.scan_stripes(combination, stripe_total, tiling);
-  if (schedule_.look_back && sweep.is_split) {
-    const Value row = indexing_.value(points[0].coordinate_of(nest_.rows[2]).at);
-    carry = combination.merge(
-        carry, look_back(context_, team_, combination, split_, id, row, chunk_, tile.total));
-  }
-  const Values before_stripe = combination.merge(carry, tile.before);
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    const Values before = combination.merge(before_stripe, before_run[i / tiling.run]);
-    points[i].values[id] = combination.finish(combination.merge(before, within_run[i]));
-  }
-  set_all(b_, running.slots[0], combination.merge(carry, tile.total));
+  set_all(b_, slots, bundle.merge(carry, tile.total));
 }
 
-void KernelWriter::write_scan(TermId id, Points& points, Sweep& sweep) {
-  std::vector<Running>& rows = sweep.running.at(id);
-  const std::size_t copies = points.size() / rows.size();
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    scan_tile(id, std::span(points).subspan(row * copies, copies), rows[row], sweep);
+Values KernelWriter::earlier_chunks(std::span<const RowScan> scans, const Bundle& bundle,
+                                    const Values& total) {
+  std::vector<Ledger> ledgers;
+  for (const RowScan& scan : scans) {
+    Point& row = *scan.points[0].parent;
+    ledgers.push_back(
+        {scan.id, indexing_.value(indexing_.evaluate(split_.row, row)), row.valid(b_, every_var)});
   }
+  return look_back(context_, team_, split_, bundle, ledgers, chunk_, total);
+}
+
+// Scans that threads share take their turn together, as far as shared memory allows.
+void KernelWriter::write_scans(std::span<const TermId> ids, Points& points, Sweep& sweep) {
+  std::set<DType> types;
+  for (const auto& [id, rows] : sweep.running) {
+    if (!rows.empty())
+      types.insert(rows[0].combination.types().begin(), rows[0].combination.types().end());
+  }
+  const std::int64_t room =
+      sweep.tiling.threads == 1
+          ? 0
+          : context_.target.shared_bytes / 2 / schedule_.group_size() / std::ssize(types);
+
+  std::vector<RowScan> scans;
+  std::int64_t bytes = 0;
+  for (const TermId id : ids) {
+    std::vector<Running>& rows = sweep.running.at(id);
+    const std::size_t copies = points.size() / rows.size();
+    std::int64_t state_bytes = 0;
+    for (const DType dtype : rows[0].combination.types()) state_bytes += size_of(dtype);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      if (!scans.empty() && bytes + state_bytes > room) {
+        scan_tile(std::exchange(scans, {}), sweep);
+        bytes = 0;
+      }
+      scans.push_back({id, std::span(points).subspan(row * copies, copies), &rows[row]});
+      bytes += state_bytes;
+    }
+  }
+  scan_tile(scans, sweep);
 }
 
 }  // namespace kiln::detail::passes

@@ -6,6 +6,7 @@
 
 #include "ir/support.hpp"
 #include "passes/nest/states.hpp"
+#include "passes/schedule/presets.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -30,12 +31,14 @@ void divide_sweep(Split& split, std::int64_t extent, const Schedule& schedule) {
   split.longer = total % split.count;
 }
 
-}  // namespace
-
-int look_back_levels(std::int64_t chunks) {
-  const auto bits = std::bit_width(static_cast<std::uint64_t>(chunks - 1));
-  return std::max(3, static_cast<int>(ceil_div(static_cast<std::int64_t>(bits), look_back_bits)));
+/// A row's threads read a node's children at once. Three levels at least let sizes share kernels.
+void shape_tree(Split& split, const Schedule& schedule) {
+  split.fan_in = std::clamp(schedule.sweep.threads, tuned("fan_in", 8), 32);
+  for (std::int64_t reach = 1; reach < split.count || split.levels < 3; reach *= split.fan_in)
+    ++split.levels;
 }
+
+}  // namespace
 
 int look_back_words(const Term& scan) {
   int words = 0;
@@ -55,10 +58,11 @@ Split plan_split(ScheduledNest& scheduled) {
   ir::IndexPool& pool = nest.indices;
   divide_sweep(split, pool.extent(sweep->var), schedule);
   split.var = pool.add_variable(split.count);
-  split.address = pool.variable(split.var);
-  for (const ir::Var var : nest.rows) {
-    split.address = pool.add(pool.linear(split.address, pool.extent(var)), pool.variable(var));
-  }
+  split.row = pool.constant(0);
+  for (const ir::Var var : nest.rows)
+    split.row = pool.add(pool.linear(split.row, pool.extent(var)), pool.variable(var));
+  split.address = pool.add(pool.linear(pool.variable(split.var), nest.row_count()), split.row);
+  if (schedule.look_back) shape_tree(split, schedule);
 
   const std::int64_t entries = split.count * nest.row_count();
   const auto add_states = [&](TermId id) {
@@ -78,8 +82,7 @@ Split plan_split(ScheduledNest& scheduled) {
     split.last_stage = std::max(split.last_stage, stage);
     if (!is_split_scan(id)) continue;
     if (schedule.look_back) {
-      const std::int64_t words =
-          entries * look_back_levels(split.count) * look_back_words(nest[id]);
+      const std::int64_t words = entries * split.levels * look_back_words(nest[id]);
       split.states[id] = {scratch(nest, DType::u64, words, true)};
     } else {
       add_states(id);

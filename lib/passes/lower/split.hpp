@@ -16,17 +16,16 @@ struct Split {
   std::int64_t count = 1;
   /// Chunks are `granules` of `granule` elements, and the first `longer` have one more.
   std::int64_t granule = 1, granules = 1, longer = 0;
+  ir::Index row{};      ///< its number among all the rows
   ir::Index address{};  ///< of a row's state for a chunk, in each of its buffers
   std::map<TermId, std::vector<BufferId>> states;
   std::map<TermId, int> stages;     ///< each term's number of scans below it
   int last_stage = 0;               ///< the launch that stores results
   std::optional<BufferId> tickets;  ///< hands out chunks in order, for look-back
+  int fan_in = 0, levels = 0;       ///< of its tree of totals
 };
 
-/// Look-back sums 32 chunks at each level of a tree.
-inline constexpr int look_back_bits = 5;
-int look_back_levels(std::int64_t chunks);
-/// Its states travel as 32-bit pieces, each in a word with a flag.
+/// In look-back, states travel as 32-bit pieces, each in a word with a flag.
 int look_back_words(const Term& scan);
 
 /// Adds the variable and the buffers that the schedule's split needs. Without one, `count` is 1.

@@ -30,6 +30,9 @@ Span KernelWriter::sweep_span(ir::Var var, int depth) {
     span.loops = is_split ? !schedule_.look_back : extent > span.tiling.tile();
   }
   span.in_vectors = schedule_.preset == Preset::row;
+  // The schedule takes a row of taps at a time only where they divide the sweep.
+  span.exact = schedule_.preset == Preset::contraction && span.tiling.tile() <= 16 &&
+               extent % span.tiling.tile() == 0;
   return span;
 }
 

@@ -41,38 +41,55 @@ Values Team::shuffle(Values state, Value lane) {
   return state;
 }
 
-kernel::Access Team::mailbox(std::size_t part, Value value) {
-  const DType dtype = b_.type(value).element;
-  const auto [known, added] = mailboxes_.try_emplace({part, dtype}, 0);
-  if (added)
-    known->second = b_.array({kernel::Space::shared, dtype, context_.schedule.group_size(), true});
-  return {known->second};
+// Gives the array that each part is now in. Parts that are one value share theirs.
+std::vector<kernel::Access> Team::post(const Values& state, Value place, Value mask) {
+  std::map<Value, kernel::Access> posted;
+  std::map<DType, std::size_t> used;
+  std::vector<kernel::Access> boxes;
+  for (const Value part : state) {
+    if (!posted.contains(part)) {
+      const DType dtype = b_.type(part).element;
+      const auto [box, added] = mailboxes_.try_emplace({used[dtype]++, dtype}, 0);
+      if (added)
+        box->second =
+            b_.array({kernel::Space::shared, dtype, context_.schedule.group_size(), true});
+      posted[part] = {box->second};
+      b_.store(posted[part], place, 0, part, mask);
+    }
+    boxes.push_back(posted[part]);
+  }
+  b_.barrier();
+  return boxes;
+}
+
+Values Team::collect(const std::vector<kernel::Access>& boxes, Value place, std::int64_t offset) {
+  std::map<std::uint32_t, Value> read;
+  Values state;
+  for (const kernel::Access& box : boxes) {
+    if (!read.contains(box.array)) read[box.array] = b_.load(box, place, offset);
+    state.push_back(read[box.array]);
+  }
+  return state;
 }
 
 // Every member reads the same states in the same order, so all get the same total.
-Team::Prefix Team::exchange(const Combination& combination, Values state, int unit, int count) {
+Team::Prefix Team::exchange(const Bundle& bundle, Values state, int unit, int count) {
   Values before;
   const Value thread = b_.thread_id();
   while (count > 1) {
     const int radix = std::min(count, max_radix);
     const Value digit = b_.remainder(b_.quotient(thread, unit), radix);
     const Value first = b_.sub(thread, b_.mul(digit, b_.like(digit, unit)));
-    for (std::size_t i = 0; i < state.size(); ++i)
-      b_.store(mailbox(i, state[i]), thread, 0, state[i]);
-    b_.barrier();
+    const auto boxes = post(state, thread);
     Values total;
-    Values earlier = combination.identity();
+    Values earlier = bundle.identity();
     for (int member = 0; member < radix; ++member) {
       if (member > 0)
         earlier = select_all(b_, b_.equal(digit, b_.like(digit, member)), total, earlier);
-      Values theirs;
-      for (std::size_t i = 0; i < state.size(); ++i) {
-        theirs.push_back(b_.load(mailbox(i, state[i]), first, std::int64_t{member} * unit));
-      }
-      total = combination.merge(total, theirs);
+      total = bundle.merge(total, collect(boxes, first, std::int64_t{member} * unit));
     }
     b_.barrier();
-    before = combination.merge(earlier, before);
+    before = bundle.merge(earlier, before);
     state = std::move(total);
     unit *= radix;
     count /= radix;
@@ -95,10 +112,11 @@ Values Team::reduce(const Combination& combination, Values state, const Tiling& 
   if (in_warp > 1 && !combination.is_symmetric()) {
     state = shuffle(state, b_.sub(lane(), b_.remainder(lane(), in_warp)));
   }
-  return exchange(combination, std::move(state), unit_ * in_warp, tiling.threads / in_warp).total;
+  return exchange(Bundle(combination), std::move(state), unit_ * in_warp, tiling.threads / in_warp)
+      .total;
 }
 
-Team::Prefix Team::scan_stripe(const Combination& combination, Values state, const Tiling& tiling) {
+Team::Prefix Team::scan_stripe(const Bundle& bundle, Values state, const Tiling& tiling) {
   const bool simd = tiling.lanes > 1;
   if (!simd && !can_shuffle()) return {{}, std::move(state)};
   const int width = simd ? tiling.lanes : tiling.stripe_threads();
@@ -117,10 +135,9 @@ Team::Prefix Team::scan_stripe(const Combination& combination, Values state, con
   };
 
   for (int distance = 1; distance < width; distance *= 2) {
-    state = select_all(b_, has(distance), combination.merge(from_before(state, distance), state),
-                       state);
+    state = select_all(b_, has(distance), bundle.merge(from_before(state, distance), state), state);
   }
-  Prefix result{select_all(b_, has(1), from_before(state, 1), combination.identity()), state};
+  Prefix result{select_all(b_, has(1), from_before(state, 1), bundle.identity()), state};
   if (simd) {
     for (Value& part : result.total) part = b_.permute(part, part, std::vector(width, width - 1));
   } else {
@@ -130,19 +147,14 @@ Team::Prefix Team::scan_stripe(const Combination& combination, Values state, con
   return result;
 }
 
-Team::Prefix Team::scan_stripes(const Combination& combination, Values state,
-                                const Tiling& tiling) {
+Team::Prefix Team::scan_stripes(const Bundle& bundle, Values state, const Tiling& tiling) {
   const int stripe = can_shuffle() ? tiling.stripe_threads() : 1;
-  return exchange(combination, std::move(state), unit_ * stripe, tiling.threads / stripe);
+  return exchange(bundle, std::move(state), unit_ * stripe, tiling.threads / stripe);
 }
 
 Values Team::broadcast(Values state) {
   const Value zero = b_.integer(DType::i32, 0);
-  for (std::size_t i = 0; i < state.size(); ++i) {
-    b_.store(mailbox(i, state[i]), zero, 0, state[i], b_.equal(b_.thread_id(), zero));
-  }
-  b_.barrier();
-  for (std::size_t i = 0; i < state.size(); ++i) state[i] = b_.load(mailbox(i, state[i]), zero);
+  state = collect(post(state, zero, b_.equal(b_.thread_id(), zero)), zero);
   b_.barrier();
   return state;
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "passes/lower/combination.hpp"
+#include "passes/lower/bundle.hpp"
 
 namespace kiln::detail::passes {
 
@@ -25,18 +25,21 @@ class Team {
   Values reduce(const Combination& combination, Values state, const Tiling& tiling);
 
   /// Scans over the lanes or the threads of one stripe, and over the stripes of a tile.
-  Prefix scan_stripe(const Combination& combination, Values state, const Tiling& tiling);
-  Prefix scan_stripes(const Combination& combination, Values state, const Tiling& tiling);
+  Prefix scan_stripe(const Bundle& bundle, Values state, const Tiling& tiling);
+  Prefix scan_stripes(const Bundle& bundle, Values state, const Tiling& tiling);
 
   /// The state of the group's first thread, for every thread.
   Values broadcast(Values state);
 
- private:
-  Prefix exchange(const Combination& combination, Values state, int unit, int count);
-  Values shuffle(Values state, Value lane);
+  /// Whether the members lie along warps.
   [[nodiscard]] bool can_shuffle() const;
+
+ private:
+  Prefix exchange(const Bundle& bundle, Values state, int unit, int count);
+  Values shuffle(Values state, Value lane);
   Value lane();
-  kernel::Access mailbox(std::size_t part, Value value);
+  std::vector<kernel::Access> post(const Values& state, Value place, Value mask = no_value);
+  Values collect(const std::vector<kernel::Access>& boxes, Value place, std::int64_t offset = 0);
 
   Context& context_;
   kernel::Builder& b_;

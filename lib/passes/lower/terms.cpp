@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "ir/support.hpp"
 #include "passes/lower/functions.hpp"
@@ -44,9 +45,7 @@ void KernelWriter::write_scope(const Scope& scope, Points& points, Sweep* sweep)
       write_sweep(inner, points, sweep != nullptr ? sweep->depth + 1 : 1);
       if (sweep == nullptr && split_.var != no_var) return;  // the finishing nest has the rest
     }
-    for (const TermId id : phase.terms) {
-      if (is_reached(id)) write_term(id, points, sweep);
-    }
+    write_terms(phase.terms, points, sweep);
   }
   for (const TermId id : scope.kept) {
     for (const Point& point : points) {
@@ -64,14 +63,43 @@ Value KernelWriter::is_needed(TermId id, const Point& point) {
   for (const ir::Var row : nest_.rows) {
     if (!context_.target.is_cpu() && context_.pool.extent(row) == 1) vars |= ir::bit(row);
   }
+  // Another tile's share is safe to read, unless that tile may be overwriting it.
+  const auto overwrites = [&](const Store& store) { return store.address == nest_[id].index; };
+  if (nest_[id].kind == Kind::load && std::ranges::none_of(nest_.stores, overwrites))
+    vars &= ~point.overlapping();
   return point.valid(b_, vars, nest_[id].mask);
 }
 
-void KernelWriter::write_term(TermId id, Points& points, Sweep* sweep) {
+// A scan that threads share is put off until nothing else is ready, so that others can join it.
+void KernelWriter::write_terms(const std::vector<TermId>& ids, Points& points, Sweep* sweep) {
+  std::vector<TermId> left = ids;
+  while (!left.empty()) {
+    std::vector<TermId> scans;
+    std::vector<TermId> later;
+    std::set<TermId> waiting;
+    for (const TermId id : left) {
+      if (!is_reached(id)) continue;
+      const auto waits = [&](TermId input) { return waiting.contains(input); };
+      if (!waiting.empty() && std::ranges::any_of(nest_.inputs(id), waits)) {
+        later.push_back(id);
+        waiting.insert(id);
+      } else if (nest_[id].kind != Kind::scan || nest_[id].var == no_var) {
+        write_term(id, points);
+      } else if (sweep->tiling.threads == 1) {
+        write_scans({&id, 1}, points, *sweep);
+      } else {
+        scans.push_back(id);
+        waiting.insert(id);
+      }
+    }
+    if (!scans.empty()) write_scans(scans, points, *sweep);
+    left = std::move(later);
+  }
+}
+
+void KernelWriter::write_term(TermId id, Points& points) {
   const Term& term = nest_[id];
-  if (term.kind == Kind::scan && term.var != no_var) {
-    write_scan(id, points, *sweep);
-  } else if (term.kind == Kind::load) {
+  if (term.kind == Kind::load) {
     std::vector<Element> elements;
     for (Point& point : points) {
       elements.push_back({indexing_.evaluate(term.index, point), is_needed(id, point)});

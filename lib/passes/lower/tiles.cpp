@@ -1,5 +1,7 @@
 #include "passes/lower/tiles.hpp"
 
+#include <numeric>
+
 namespace kiln::detail::passes {
 namespace {
 
@@ -16,7 +18,7 @@ class TileWriter {
   void write() {
     if (!span_.loops) {
       guarded_tile(span_.first);
-    } else if (span_.one_loop) {
+    } else if (span_.one_loop || (overlaps() && span_.tiling.lanes == 1)) {
       loop(span_.first, span_.limit, span_.tiling, [&](Value origin) { guarded_tile(origin); });
     } else {
       whole_tiles_then_rest();
@@ -25,7 +27,11 @@ class TileWriter {
 
  private:
   [[nodiscard]] bool divides(std::int64_t count) const {
-    return Context::known_factor(extent_) % count == 0;
+    return span_.exact || Context::known_factor(extent_) % count == 0;
+  }
+
+  [[nodiscard]] bool overlaps() const {
+    return span_.overlaps && !divides(span_.tiling.tile()) && extent_ > span_.tiling.tile();
   }
 
   void loop(Value first, Value limit, const Tiling& tiling,
@@ -33,7 +39,7 @@ class TileWriter {
     b_.for_range(first, limit, context_.number(tiling.tile()), body);
   }
 
-  void tile(Value origin, const Tiling& tiling, bool masked, bool linear = false) {
+  [[nodiscard]] std::vector<Coordinate> coordinates_at(Value origin, const Tiling& tiling) {
     const int stripe = tiling.stripe_threads();
     Affine start{origin, tiling.tile(), 0, tiling.lanes > 1 ? 1 : 0};
     if (tiling.threads > 1) {
@@ -53,13 +59,34 @@ class TileWriter {
       const int along_run = copy % tiling.run;
       Affine at = start;
       at.offset = std::int64_t{((copy - along_run) * stripe) + along_run} * tiling.lanes;
-      Value valid = no_value;
-      if (masked) {
-        const bool whole_runs = along_run > 0 && tiling.lanes == 1 && divides(tiling.run);
-        valid = whole_runs ? coordinates.back().valid
-                           : b_.less(indexing_.value(at, tiling.lanes), span_.limit);
-      }
-      coordinates.push_back({span_.var, at, valid, tiling.lanes, linear ? tiling.tile() : 0});
+      coordinates.push_back({span_.var, at, no_value, tiling.lanes});
+    }
+    return coordinates;
+  }
+
+  void tile(Value origin, const Tiling& tiling, bool masked, bool linear = false) {
+    std::vector<Coordinate> coordinates = coordinates_at(origin, tiling);
+    for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
+      Coordinate& coordinate = coordinates[copy];
+      coordinate.linear_tile = linear ? tiling.tile() : 0;
+      if (!masked) continue;
+      const bool whole_runs = copy % tiling.run > 0 && tiling.lanes == 1 && divides(tiling.run);
+      coordinate.valid = whole_runs
+                             ? coordinates[copy - 1].valid
+                             : b_.less(indexing_.value(coordinate.at, tiling.lanes), span_.limit);
+    }
+    body_(coordinates, tiling);
+  }
+
+  void overlapping_tile(Value origin) {
+    const Tiling& tiling = span_.tiling;
+    const Value last = b_.sub(span_.limit, context_.number(tiling.tile()));
+    std::vector<Coordinate> coordinates =
+        coordinates_at(b_.compute(ScalarOp::min, {origin, last}), tiling);
+    for (Coordinate& coordinate : coordinates) {
+      coordinate.at.multiple = std::gcd(coordinate.at.multiple, Context::known_factor(extent_));
+      coordinate.valid = b_.at_most(origin, indexing_.value(coordinate.at, tiling.lanes));
+      coordinate.overlaps = true;
     }
     body_(coordinates, tiling);
   }
@@ -68,6 +95,10 @@ class TileWriter {
   void guarded_tile(Value origin) {
     const Tiling& tiling = span_.tiling;
     const bool exact = divides(tiling.tile());
+    if (overlaps()) {
+      overlapping_tile(origin);
+      return;
+    }
     if (exact || divides(tiling.run) || !span_.in_vectors || extent_ < tiling.tile()) {
       tile(origin, tiling, !exact);
       return;
@@ -110,7 +141,11 @@ class TileWriter {
     const Value end =
         exact ? span_.limit : b_.sub(span_.limit, b_.remainder(span_.limit, tiling.tile()));
     loop(span_.first, end, tiling, [&](Value origin) { tile(origin, tiling, false); });
-    if (!exact) single_vectors(end, span_.limit);
+    if (overlaps()) {
+      b_.if_then(b_.less(end, span_.limit), [&] { overlapping_tile(end); });
+    } else if (!exact) {
+      single_vectors(end, span_.limit);
+    }
   }
 
   Context& context_;

@@ -17,6 +17,8 @@ struct Span {
   bool loops = true;        ///< otherwise it is at most one tile
   bool in_vectors = false;  ///< runs are meant to be single accesses
   bool one_loop = false;    ///< each tile waits for its team, so the edge is masked, not stepped
+  bool exact = false;       ///< it is whole tiles, whatever may be known of the extent
+  bool overlaps = false;    ///< a tile past the edge is moved back over the one before it
 };
 
 /// Takes the coordinates of the unrolled copies in ascending order, and the tiling that made them.

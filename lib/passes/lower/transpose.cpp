@@ -1,9 +1,11 @@
 #include "passes/lower/transpose.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <functional>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace kiln::detail::passes {
 namespace {
@@ -41,11 +43,39 @@ Vectors transposed(Builder& b, const Vectors& vectors, int columns) {
   return rearrange(b, vectors, [&](int i) { return (i % rows * columns) + (i / rows); });
 }
 
+/// Interleaves within each 16 bytes and then swaps such blocks, as a CPU does in one instruction.
+Vectors transposed_square(Builder& b, Vectors vectors) {
+  const int lanes = b.lanes(vectors[0]);
+  const int block = std::min(lanes, 16 / size_of(b.type(vectors[0]).element));
+  // `source` gives where a lane of the lower or the upper vector of a pair comes from.
+  const auto mix_pairs = [&](int distance, const std::function<int(int, int)>& source) {
+    const Vectors old = vectors;
+    for (int i = 0; i < lanes; ++i) {
+      std::vector<int> pattern(lanes);
+      for (int lane = 0; lane < lanes; ++lane) pattern[lane] = source(lane, i / distance % 2);
+      vectors[i] = b.permute(old[i & ~distance], old[i | distance], std::move(pattern));
+    }
+  };
+  for (int distance = block / 2; distance > 0; distance /= 2) {
+    mix_pairs(distance, [&](int lane, int upper) {
+      return (lane % 2 * lanes) + (lane - (lane % block)) + (upper * block / 2) +
+             (lane % block / 2);
+    });
+  }
+  for (int distance = block; distance < lanes; distance *= 2) {
+    mix_pairs(distance, [&](int lane, int upper) {
+      return (lane / distance % 2 * lanes) + (lane & ~distance) + (upper * distance);
+    });
+  }
+  return vectors;
+}
+
 }  // namespace
 
 // A power of two goes by halves, where each step has only two inputs.
 Vectors to_columns(Builder& b, Vectors vectors) {
   const std::size_t count = vectors.size();
+  if (std::cmp_equal(count, b.lanes(vectors[0]))) return transposed_square(b, std::move(vectors));
   if (!std::has_single_bit(count)) return transposed(b, vectors, static_cast<int>(count));
   for (std::size_t done = 1; done < count; done *= 2) vectors = transposed(b, vectors, 2);
   return vectors;
@@ -54,6 +84,7 @@ Vectors to_columns(Builder& b, Vectors vectors) {
 Vectors from_columns(Builder& b, Vectors columns) {
   const std::size_t count = columns.size();
   const int lanes = b.lanes(columns[0]);
+  if (std::cmp_equal(count, lanes)) return transposed_square(b, std::move(columns));
   if (!std::has_single_bit(count)) return transposed(b, columns, lanes);
   for (std::size_t done = 1; done < count; done *= 2) {
     columns = transposed(b, columns, lanes * static_cast<int>(count) / 2);

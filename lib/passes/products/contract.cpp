@@ -4,6 +4,7 @@
 
 #include "ir/support.hpp"
 #include "passes/schedule/contraction.hpp"
+#include "passes/schedule/presets.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -73,8 +74,11 @@ void pack_for_cpu(Contraction& c, const ir::Target& target) {
                      graph[c.b.id].type.bytes() <= cached_bytes;
   // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
   const Loop& last = c.kept.back();
+  const std::int64_t tile =
+      lanes * power_of_two_for(ceil_div(last.extent, lanes), contraction_vectors(target));
+  const int sixteenths = target.vector_bytes == 64 ? 15 : 12;  // narrower machines cannot scatter
   const bool has_rows = last.in_a == 1 && last.extent > lanes &&
-                        16 * last.extent >= 15 * round_up(last.extent, lanes);
+                        16 * last.extent >= sixteenths * round_up(last.extent, tile);
   if (!ready && !has_rows && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
     pack_panels(c, lanes * contraction_vectors(target));
   }

@@ -196,12 +196,26 @@ class ContractionScheduler {
     major.threads = power_of_two_for(ceil_div(rows, major.run), group / minor.threads);
     minor.threads = group / major.threads;
     schedule_.sweep.run = steps_together(4);
+    if (profile_.can_split && tuned("product_teams", 1) != 0) share_sweep_in_group();
     return true;
+  }
+
+  /// A small product waits for one load after another. A group's threads take parts of the sweep,
+  /// which unlike a split needs no second kernel.
+  void share_sweep_in_group() {
+    Schedule& s = schedule_;
+    const std::int64_t tiles = profile_.rows / (std::int64_t{s.major.copies()} * s.minor.copies());
+    const std::int64_t idle =
+        std::int64_t{target_.processors} * 512 / std::max<std::int64_t>(tiles, 1);
+    if (profile_.rows * length_ > (1 << 24) || idle < 4 || length_ < 64) return;
+    const int group = copies_within(target_.max_group_size, 1, tuned("team_group", 512));
+    s.sweep.threads = power_of_two_for(std::min(idle, length_ / 16), group / s.minor.threads);
+    s.major.threads = std::max(1, s.major.threads / s.sweep.threads);
   }
 
   /// Shares out a long sweep if the tiles alone would leave processors idle.
   void split(std::int64_t groups) {
-    const std::int64_t least_chunk = target_.is_cpu() ? 2048 : 128;
+    const std::int64_t least_chunk = target_.is_cpu() ? 2048 : 128 * schedule_.sweep.threads;
     const std::int64_t wanted = std::int64_t{target_.processors} * (target_.is_cpu() ? 2 : 4);
     const std::int64_t splits = std::min(wanted / groups, length_ / least_chunk);
     if (splits < 2) return;

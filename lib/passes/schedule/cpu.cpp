@@ -102,13 +102,18 @@ class CpuScheduler {
     schedule_.major.run = at_.major_extent <= lanes_
                               ? static_cast<int>(at_.major_extent)
                               : copies_within(nest_budget, profile_.row_size, lanes_);
-    schedule_.major_span = std::int64_t{schedule_.major.run} * tuned("tile_major", 16);
-    schedule_.minor_span = std::int64_t{lanes_} * tuned("tile_minor", 16);
+    // Each row of a tile writes a whole cache line.
+    if (at_.minor_extent >= std::int64_t{4} * lanes_)
+      schedule_.minor.unroll = copies_within(nest_budget, schedule_.major.run * profile_.row_size,
+                                             64 / at_.target.vector_bytes);
+    schedule_.major_span =
+        std::int64_t{schedule_.major.run} * tuned("tile_major", std::max(16, 256 / lanes_));
+    schedule_.minor_span = schedule_.minor.tile() * tuned("tile_minor", 16);
   }
 
   [[nodiscard]] bool lanes_follow_the_sweep() const {
     if (profile_.in_order || length_ == 1) return false;
-    if (profile_.rows == 1) return true;
+    if (profile_.rows == 1 || at_.components > 1) return true;
     const double jumps_along = profile_.strided_bytes(profile_.outer.var);
     const double jumps_across = profile_.strided_bytes(at_.minor);
     if (at_.minor_extent * 2 <= lanes_ && length_ >= lanes_)
@@ -134,20 +139,24 @@ class CpuScheduler {
     if (all_pairs)
       copies = schedule_.minor.run =
           copies_within(body_budget, sweep.size, at_.target.vector_registers / 8);
+    if (at_.components > 1) copies = schedule_.minor.run = at_.components;
     const int most = std::max(1, tuned("unroll", 4) / copies);
     schedule_.sweep = {.lanes = lanes_for(sweep.extent),
                        .unroll = unroll_for(sweep.extent, sweep.size / profile_.passes, most)};
     if (depth == 1 && profile_.passes > 1) {
       const int vectors = power_of_two_for(ceil_div(length_, lanes_), 1 << 20);
-      const bool in_registers =
-          vectors <= copies_within(nest_budget / 2, sweep.size, at_.target.vector_registers / 4);
+      const bool in_registers = vectors * copies <= copies_within(nest_budget / 2, sweep.size,
+                                                                  at_.target.vector_registers / 4);
       if (in_registers) schedule_.sweep.unroll = vectors;
-      schedule_.keep = !in_registers && length_ * profile_.widest_value <= (128 << 10);
+      schedule_.keep =
+          !in_registers && copies == 1 && length_ * profile_.widest_value <= (128 << 10);
     }
     schedule_.prefetch = schedule_.keep && length_ >= 512 && profile_.read_bytes >= (4 << 20) &&
                          tuned("prefetch", 1) != 0;
-    if (depth == 1) split_for(profile_.rows * (profile_.has_scan ? 4 : 1), split_elements / 8);
+    if (depth == 1)
+      split_for(profile_.rows / at_.components * (profile_.has_scan ? 4 : 1), split_elements / 8);
     share_rows(schedule_.chunk > 0 ? 1 : group_elements);
+    if (at_.components > 1) schedule_.minor_span = 0;
   }
 
   /// The serial and column presets: each lane has a row.
@@ -174,7 +183,9 @@ class CpuScheduler {
     const int vectors = power_of_two_for(ceil_div(at_.minor_extent, lanes_), 1 << 20);
     const bool narrow = is_column && !unrolled && profile_.inner.extent == 0 &&
                         vectors <= copies_within(body_budget, profile_.outer.size, 8);
-    if (narrow) schedule_.minor.unroll = vectors;
+    if (narrow)
+      schedule_.minor.unroll =
+          at_.minor_extent <= 32 ? static_cast<int>(ceil_div(at_.minor_extent, lanes_)) : vectors;
     if (narrow && vectors == 1 && !profile_.in_order && !profile_.has_scan && run == 1)
       schedule_.sweep.unroll = 4;
     if (!inner_unrolled && transposes)
@@ -194,8 +205,21 @@ class CpuScheduler {
     }
     const std::int64_t row_groups = ceil_div(profile_.rows, schedule_.minor.tile());
     split_for(row_groups * (profile_.has_scan ? 8 : 1), 1024);
+    if (is_column && !narrow) split_into_bands();
     share_rows(schedule_.chunk > 0 ? 1 : group_elements);
     if (narrow) schedule_.minor_span = 0;
+  }
+
+  /// Groups that each take a few columns share their cache lines. In bands that fit the cache, the
+  /// lines are fetched once.
+  void split_into_bands() {
+    constexpr std::int64_t band_bytes = 256 << 10;
+    constexpr std::int64_t most_bands = 512;  // a scan's band folds all those before it
+    const auto line_bytes = static_cast<std::int64_t>(profile_.read_bytes) / length_;
+    if (!at_.may_split || profile_.read_bytes < (4 << 20) || line_bytes > tuned("band_line", 2048))
+      return;
+    schedule_.chunk = round_up(
+        std::max(band_bytes / std::max<std::int64_t>(line_bytes, 1), length_ / most_bands), 64);
   }
 
   const Situation& at_;

@@ -19,6 +19,8 @@ double waste(const ScheduledNest& scheduled, const Profile::Access& access) {
   };
   const bool along_sweep = schedule.preset == Preset::row && access.depth >= schedule.sweep_depth;
   if (slope(along_sweep ? access.sweep : nest.rows[2]) <= 1 || access.bytes < (1 << 16)) return 1;
+  if (along_sweep && slope(nest.rows[2]) == 1 && slope(access.sweep) <= schedule.minor.run)
+    return 1;
   if (schedule.preset == Preset::tiled && slope(nest.rows[1]) == 1) return 1;
   if (schedule.preset == Preset::row && !along_sweep) return 1;
   const bool walks_its_row = !along_sweep && access.sweep != no_var && slope(access.sweep) == 1;
@@ -54,7 +56,12 @@ double occupancy(const ScheduledNest& scheduled, const Profile& profile, const i
   const auto teams = schedule.one_by_one ? 1 : ceil_div(profile.rows, schedule.minor.lanes);
   const double busy =
       static_cast<double>(teams) * static_cast<double>(splits) * schedule.sweep.threads;
-  if (!target.is_cpu()) return std::min(1.0, busy / (target.processors * 512.0));
+  if (!target.is_cpu()) {
+    // A group this large has a multiprocessor to itself, and the last of them may leave most idle.
+    const double waves = busy / schedule.group_size() / target.processors;
+    if (schedule.group_size() > 512 && waves > 1) return waves / std::ceil(waves);
+    return std::min(1.0, busy / (target.processors * 512.0));
+  }
   // A few cores already take all the memory bandwidth, and none is woken for a row in its cache.
   const bool scalar = schedule.minor.lanes * schedule.sweep.lanes == 1;
   const bool small = profile.read_bytes + profile.written_bytes < (1 << 20);

@@ -30,6 +30,7 @@ class GpuScheduler {
         group_(copies_within(at_.target.max_group_size, 1, tuned("group", usual_group(situation)))),
         vector_(at_.target.vector_bytes / profile_.widest_access),
         length_(profile_.outer.extent),
+        teams_(profile_.rows / at_.components),
         full_(std::int64_t{at_.target.processors} * 2048) {}
 
   Schedule choose() {
@@ -43,6 +44,8 @@ class GpuScheduler {
       row(2);
     } else if (profile_.in_order) {
       serial();
+    } else if (at_.components > 1) {
+      row(1);
     } else if (profile_.strided_bytes(profile_.outer.var) > profile_.strided_bytes(at_.minor) &&
                at_.minor_extent > 1) {
       column();
@@ -100,6 +103,8 @@ class GpuScheduler {
                          std::min(group_ / schedule_.minor.threads, tuned("tile_rows", 16)));
     schedule_.minor.threads = group_ / schedule_.major.threads;
     if (schedule_.minor.run == 1) schedule_.minor.unroll = side;
+    // Tiles that share cache lines along the shorter side then run at the same time.
+    schedule_.major_first = tuned("major_first", at_.major_extent < at_.minor_extent ? 1 : 0) != 0;
   }
 
   /// Whether a thread for each row fills the device without wasting bandwidth.
@@ -162,6 +167,30 @@ class GpuScheduler {
     schedule_.sweep.run = tuned("column_run", unroll_for(128, minor.run, profile_.outer.size, 16));
     schedule_.unroll_limit = unroll_limit_for(profile_, minor.run, body_budget);
     split_for(ceil_div(columns, minor.threads), minor.run > 1 ? 1 : 2);
+    if (profile_.has_scan && !many) scanned_columns();
+  }
+
+  /// A group for each tile reads the matrix once, and in the order in which it lies.
+  void scanned_columns() {
+    const int run = copies_within(
+        nest_budget, profile_.outer.size,
+        tuned("column_scan_bytes", resident_bytes) / std::max(4, profile_.widest_value));
+    const int columns =
+        power_of_two_for(at_.minor_extent, std::min(group_, tuned("column_scan_threads", 32)));
+    const Tiling sweep{.run = run, .threads = group_ / columns};
+    if (profile_.scans > 2 || !may_look_back(sweep) || tuned("column_look_back", 1) == 0) return;
+    schedule_.minor = {.threads = columns};
+    schedule_.sweep = sweep;
+    look_back();
+  }
+
+  [[nodiscard]] bool may_look_back(const Tiling& sweep) const {
+    return at_.target.forward_progress && at_.may_split && length_ > 4 * sweep.tile();
+  }
+
+  void look_back() {
+    schedule_.look_back = true;
+    schedule_.chunk = schedule_.sweep.tile();
   }
 
   void row(int depth) {
@@ -172,7 +201,8 @@ class GpuScheduler {
     Tiling& sweep = schedule_.sweep;
     const int outer_copies =
         depth == 2 && length_ <= schedule_.unroll_limit ? static_cast<int>(length_) : 1;
-    const int size = (longest.size * outer_copies) +
+    schedule_.minor.run = at_.components;
+    const int size = (longest.size * outer_copies * at_.components) +
                      (depth == 1 ? schedule_.unroll_limit * profile_.inner.size : 0);
     sweep.run = run_along(longest.var, size);
     if (profile_.passes > 1 && longest.extent % sweep.run != 0) sweep.run = 1;
@@ -188,17 +218,23 @@ class GpuScheduler {
       streamed_row(runs, size, depth);
     }
     // Shuffles need whole warps, and small groups cannot fill a multiprocessor.
-    schedule_.minor.threads = std::max(1, std::min(group_, 128) / sweep.threads);
+    Tiling& rows = at_.components > 1 ? schedule_.major : schedule_.minor;
+    rows.threads = std::max(1, std::min(group_, 128) / sweep.threads);
     if (depth == 1 && !schedule_.look_back &&
-        (profile_.scans <= 2 || profile_.rows * 8 < at_.target.processors)) {
-      split_for(ceil_div(profile_.rows, schedule_.minor.tile()), group_ > 256 ? 2 : 8);
+        (profile_.scans <= 2 || teams_ * 8 < at_.target.processors)) {
+      split_for(ceil_div(teams_, rows.tile()), group_ > 256 ? 2 : 8);
     }
+  }
+
+  /// Of registers, for each step of a sweep that a thread holds.
+  [[nodiscard]] int step_bytes() const {
+    return at_.components * std::max(4, profile_.widest_value);
   }
 
   /// Several sweeps of one row: if it is one tile, its values stay in registers between them.
   void resident_row(std::int64_t runs, int size) {
     Tiling& sweep = schedule_.sweep;
-    const int run_bytes = sweep.run * std::max(4, profile_.widest_value);
+    const int run_bytes = sweep.run * step_bytes();
     const int most_threads =
         profile_.has_region ? group_ : copies_within(at_.target.max_group_size, 1, 1024);
     const int usual =
@@ -214,19 +250,15 @@ class GpuScheduler {
 
   void scanned_row(std::int64_t runs, int size) {
     Tiling& sweep = schedule_.sweep;
-    const int run_bytes = sweep.run * std::max(4, profile_.widest_value);
+    const int run_bytes = sweep.run * step_bytes();
     const int bytes = at_.target.warp_size > 1 ? tuned("scan_bytes", resident_bytes) : 32;
     const int unroll = copies_within(nest_budget, sweep.run * size, bytes / run_bytes);
-    const bool few_rows = profile_.rows * 32 < full_;
+    const bool few_rows = teams_ * 32 < full_;
     sweep.threads = power_of_two_for(ceil_div(runs, std::min(unroll, 4)),
                                      few_rows ? group_ : std::min(group_, 32));
     sweep.unroll = power_of_two_for(ceil_div(runs, sweep.threads), unroll);
     sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
-    if (at_.target.forward_progress && at_.may_split && few_rows && sweep.threads >= 128 &&
-        length_ > 4 * sweep.tile()) {
-      schedule_.look_back = true;
-      schedule_.chunk = sweep.tile();
-    }
+    if (few_rows && sweep.threads >= 128 && may_look_back(sweep)) look_back();
   }
 
   /// Work, not traffic, is the limit. Long runs spread each exchange between threads over more
@@ -236,9 +268,12 @@ class GpuScheduler {
     sweep.run = std::max(sweep.run, tuned("chain_run", copies_within(nest_budget, size, 8)));
     const int most = copies_within(at_.target.max_group_size, 1,
                                    profile_.has_region ? group_ : tuned("chain_threads", 512));
-    const int filling = std::max(32, power_of_two_for(full_ / 2 / profile_.rows, most));
+    const int filling = std::max(32, power_of_two_for(full_ / 2 / teams_, most));
     sweep.threads = power_of_two_for(ceil_div(length_, sweep.run), std::min(filling, most));
     sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
+    const bool idle = teams_ * 2 <= at_.target.processors;
+    if (idle && sweep.threads >= 128 && may_look_back(sweep) && tuned("chain_look_back", 0) != 0)
+      look_back();
   }
 
   void streamed_row(std::int64_t runs, int size, int depth) {
@@ -249,7 +284,7 @@ class GpuScheduler {
       schedule_.minor.run = copies_within(nest_budget, sweep.run * size, tuned("pair_rows", 4));
     }
     const int unroll =
-        schedule_.minor.run > 1
+        schedule_.minor.run > at_.components
             ? 1
             : tuned("row_unroll", unroll_for(group_ > 256 ? 128 : 64, sweep.run, size));
     const std::int64_t teams = ceil_div(profile_.rows, schedule_.minor.run);
@@ -265,7 +300,8 @@ class GpuScheduler {
   int group_;
   int vector_;  ///< elements in the widest access
   std::int64_t length_;
-  std::int64_t full_;  ///< threads that fill the device
+  std::int64_t teams_;  ///< rows, where the components of one count as one
+  std::int64_t full_;   ///< threads that fill the device
   Schedule schedule_;
 };
 

@@ -17,6 +17,8 @@ struct Situation {
   ir::Var major, minor;
   std::int64_t major_extent, minor_extent;
   bool transposed;  ///< a large operand is contiguous along `major`
+  /// If not 1, minor is this few components, such as x, y and z, between the steps of the sweep.
+  int components;
   bool may_split;
 };
 

@@ -76,6 +76,23 @@ std::optional<std::size_t> crossing_axis(const Profile& profile,
   return best;
 }
 
+/// The extent of the last axis, if it is short and most bytes interleave it with the sweep; or 1.
+int components_of(const Profile& profile, const std::vector<std::vector<ir::Var>>& axes) {
+  if (axes.empty() || profile.outer.extent < 16 || profile.inner.extent > 0 || profile.in_order)
+    return 1;
+  const ir::IndexPool& pool = profile.nest->indices;
+  const std::int64_t extent = extent_of(*profile.nest, axes.back());
+  if (extent > tuned("components", 4)) return 1;
+  double bytes = 0;
+  for (const Profile::Access& access : profile.accesses) {
+    if (access.sweep != no_var && pool.slope(access.index, axes.back().back()) == 1 &&
+        std::abs(pool.slope(access.index, access.sweep).value_or(0)) == extent) {
+      bytes += access.bytes;
+    }
+  }
+  return bytes * 2 > profile.read_bytes + profile.written_bytes ? static_cast<int>(extent) : 1;
+}
+
 void prepend(std::vector<ir::Var>& run, const std::vector<ir::Var>& outer) {
   run.insert(run.begin(), outer.begin(), outer.end());
 }
@@ -142,6 +159,8 @@ ScheduledNest schedule_nest(Nest nest, const ir::Target& target, bool may_split)
     enough = columns ? 2 : lanes;
   }
   if (!target.is_cpu() && survey.is_stencil && survey.passes == 0) enough = 128;
+  const int components = components_of(survey, axes);
+  if (components > 1) enough = components;
   nest = nest.regrouped(crossing ? crossed_runs(axes, *crossing) : plain_runs(nest, axes, enough));
 
   const Profile profile(nest);
@@ -154,6 +173,7 @@ ScheduledNest schedule_nest(Nest nest, const ir::Target& target, bool may_split)
                             nest.indices.extent(major),
                             nest.indices.extent(minor),
                             crossing.has_value(),
+                            components,
                             may_split && profile.can_split};
   const Schedule schedule =
       target.is_cpu() ? schedule_for_cpu(situation) : schedule_for_gpu(situation);

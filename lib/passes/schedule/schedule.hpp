@@ -42,6 +42,7 @@ struct Schedule {
   Tiling major, minor;
   /// Elements of each that one group loops over, in whole tiles. 0 is one tile and no loop.
   std::int64_t major_span = 0, minor_span = 0;
+  bool major_first = false;  ///< groups that follow each other are neighbours along major
 
   Tiling sweep;          ///< for the sweeps at `sweep_depth`
   int sweep_depth = 1;   ///< 1 is directly inside the row
