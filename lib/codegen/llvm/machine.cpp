@@ -17,7 +17,9 @@ Machine detect_host() {
   Machine host{.triple = llvm::sys::getProcessTriple(), .cpu = llvm::sys::getHostCPUName().str()};
   host.is_x86 = host.triple.starts_with("x86_64");
 
-  const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  // LLVM shuffles bytes with these, which have no VEX form and stall for 100 ns amid AVX code.
+  if (host.is_x86) present["sse4a"] = false;
   std::set<std::string> sorted;  // the list is part of the cache key
   for (const auto& feature : present) {
     sorted.insert(fmt::format("{}{}", feature.getValue() ? '+' : '-', feature.getKey().str()));

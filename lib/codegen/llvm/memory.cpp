@@ -117,7 +117,35 @@ class Accessor {
     return zero.with(load);
   }
 
+  /// How many lanes are set, if the mask is a constant and they come first.
+  static std::optional<int> leading_lanes(Val mask) {
+    if (LLVMIsConstant(mask.ref) == 0) return std::nullopt;
+    int count = 0;
+    for (int lane = 0; lane < mask.lanes(); ++lane) {
+      if (LLVMIsNull(LLVMGetAggregateElement(mask.ref, lane)) != 0) continue;
+      if (count++ != lane) return std::nullopt;
+    }
+    return count;
+  }
+
+  void store_leading(int start, Val value, int count) {
+    for (int done = 0; done < count;) {
+      std::vector<int> pattern(std::bit_floor(static_cast<unsigned>(count - done)));
+      for (int& lane : pattern) lane = done++;
+      LLVMValueRef store = LLVMBuildStore(builder_.raw(), permute(value, value, pattern).ref,
+                                          address(start + pattern[0]));
+      LLVMSetAlignment(store, size_of(type_.element));
+    }
+  }
+
   void store_run(int start, Val value, const std::optional<Val>& mask) {
+    // Before AVX-512, a masked store takes as long as a dozen plain ones.
+    const auto leading =
+        mask && !builder_.machine().has_avx512() ? leading_lanes(*mask) : std::nullopt;
+    if (leading) {
+      store_leading(start, value, *leading);
+      return;
+    }
     if (mask) {
       builder_.intrinsic("llvm.masked.store", {value.llvm_type(), builder_.pointer_type()},
                          {value.ref, address(start), element_alignment(), mask->ref});
