@@ -29,6 +29,21 @@ class Executable {
                       double work_ns) const = 0;
 };
 
+/// One launch of a chain.
+struct Link {
+  std::shared_ptr<const Executable> kernel;
+  std::int64_t groups = 1;
+  std::vector<std::size_t> arguments;  ///< their positions among the chain's
+};
+
+/// Launches that are queued in order with one call: all of them, or none if it throws.
+class Chain {
+ public:
+  virtual ~Chain() = default;
+
+  virtual void launch(std::span<const std::uint64_t> arguments) = 0;
+};
+
 /// A point in a device's queue.
 class Event {
  public:
@@ -99,6 +114,9 @@ class Driver {
   virtual std::string compile_source(const std::string& source);
   virtual std::unique_ptr<Executable> load_source(const EntryPoint& entry,
                                                   const std::string& binary);
+
+  /// Null where that would be no quicker than a call for each launch.
+  virtual std::unique_ptr<Chain> chain(const std::vector<Link>& /*links*/) { return nullptr; }
 
   /// Marks the end of the queue. The default waits for the device and reads the host's clock.
   virtual std::unique_ptr<Event> record();

@@ -5,6 +5,7 @@
 
 #include "ir/support.hpp"
 #include "runtime/call.hpp"
+#include "runtime/chains.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/environment.hpp"
@@ -47,14 +48,18 @@ std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& p
   return obtain(recipes, device);
 }
 
-void add_actions(Plan& plan, const ir::Program& program, bool fallback) {
+/// Gives the kernel of each step that launches one.
+std::vector<std::optional<Link>> add_actions(Plan& plan, const ir::Program& program,
+                                             bool fallback) {
   DeviceState& device = *plan.device;
   const auto executables = load_kernels(program, device);
   auto executable = executables.begin();
+  std::vector<std::optional<Link>> kernels(program.steps.size());
   for (std::size_t i = 0; i < program.steps.size(); ++i) {
     Plan::Step& step = plan.steps[i];
     const auto& action = program.steps[i].action;
     if (const auto* launch = std::get_if<ir::Launch>(&action)) {
+      kernels[i] = Link{*executable, launch->groups};
       step.action = launch_action(*launch, *executable++);
       step.parameters = launch->parameters;
     } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
@@ -67,6 +72,7 @@ void add_actions(Plan& plan, const ir::Program& program, bool fallback) {
       step.action = prepare_call(std::get<ir::Call>(action), device, fallback);
     }
   }
+  return kernels;
 }
 
 }  // namespace
@@ -104,8 +110,10 @@ Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::Compil
   Plan plan{.device = placed.device, .fell_back = placed.device != &device};
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
   lay_out_buffers(placed.program, inputs, plan);
-  add_actions(plan, placed.program, fallback);
+  const auto kernels = add_actions(plan, placed.program, fallback);
   observe_steps(placed.program, plan);
+  // Logs and traces show each launch.
+  if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);
   return plan;
 }
 

@@ -40,7 +40,8 @@ void Run::retain_inputs() {
 
 void Run::clear() noexcept {
   if (plan_ == nullptr) return;
-  for (std::size_t i = 0; i < plan_->cells.size(); ++i) cells_[i].reset();
+  // Backwards, so that the pool hands them out in the same order next time.
+  for (std::size_t i = plan_->cells.size(); i-- > 0;) cells_[i].reset();
   inputs_.clear();
   scalars_.clear();
   plan_ = nullptr;

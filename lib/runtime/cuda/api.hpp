@@ -35,6 +35,13 @@ struct Api {
   KILN_IMPORT(cuEventSynchronize);
   KILN_IMPORT(cuGetErrorName);
   KILN_IMPORT(cuGetErrorString);
+  KILN_IMPORT(cuGraphAddKernelNode);
+  KILN_IMPORT(cuGraphCreate);
+  KILN_IMPORT(cuGraphDestroy);
+  KILN_IMPORT(cuGraphExecDestroy);
+  KILN_IMPORT(cuGraphExecKernelNodeSetParams);
+  KILN_IMPORT(cuGraphInstantiateWithFlags);
+  KILN_IMPORT(cuGraphLaunch);
   KILN_IMPORT(cuInit);
   KILN_IMPORT(cuLaunchKernel);
   KILN_IMPORT(cuMemAlloc);

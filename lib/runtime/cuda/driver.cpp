@@ -2,6 +2,7 @@
 #include <array>
 
 #include "ir/support.hpp"
+#include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/nvrtc.hpp"
 #include "runtime/cuda/session.hpp"
 #include "runtime/gpu/source_driver.hpp"
@@ -119,6 +120,10 @@ class CudaDriver final : public SourceDriver {
   std::unique_ptr<Executable> load_source(const EntryPoint& entry,
                                           const std::string& binary) override {
     return load_module(session(), entry, binary);
+  }
+
+  std::unique_ptr<Chain> chain(const std::vector<Link>& links) override {
+    return make_chain(session(), links);
   }
 
   std::unique_ptr<Event> record() override { return record_event(session()); }

@@ -1,7 +1,5 @@
 #include "runtime/cuda/session.hpp"
 
-#include <array>
-
 #include "ir/support.hpp"
 
 namespace kiln::detail::runtime::cuda {
@@ -34,56 +32,6 @@ class CudaPinnedBlock final : public PinnedBlock {
   CUstream stream_;
   Owned<CUevent> copied_;
   Owned<void*> memory_;
-};
-
-class CudaExecutable final : public Executable {
- public:
-  CudaExecutable(std::shared_ptr<Session> session, const EntryPoint& entry,
-                 const std::string& binary)
-      : session_(std::move(session)),
-        group_size_(static_cast<unsigned>(entry.group_size)),
-        argument_count_(entry.argument_bytes.size()) {
-    if (argument_count_ > max_arguments) {
-      fail<DeviceError>("{} has more than {} arguments", entry.name, max_arguments);
-    }
-    const ContextScope scope(session_->context());
-    CUlibrary library = nullptr;
-    KILN_CU(cuLibraryLoadData, &library, binary.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-    library_ = own(session_->context(), library, api().cuLibraryUnload);
-    const CUresult result = api().cuLibraryGetKernel(&kernel_, library, entry.name.c_str());
-    if (result == CUDA_ERROR_NOT_FOUND) {
-      fail<DeviceError>("the CUDA C has no extern \"C\" __global__ function {}", entry.name);
-    }
-    api().check(result, "cuLibraryGetKernel");
-    CUfunction loaded = nullptr;  // now, so that the first launch cannot fail to load it
-    KILN_CU(cuKernelGetFunction, &loaded, kernel_);
-  }
-
-  ~CudaExecutable() override {
-    release_in(session_->context(), [&] { api().cuStreamSynchronize(session_->stream()); });
-  }
-
-  void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
-              double /*work_ns*/) const override {
-    if (arguments.size() != argument_count_) fail("a kernel got the wrong number of arguments");
-    // The driver reads each argument's own size, which on a little-endian host is its low bytes.
-    std::array<const void*, max_arguments> pointers;
-    for (std::size_t i = 0; i < arguments.size(); ++i) pointers[i] = &arguments[i];
-    api().guard.check();
-    // A library's kernel takes its context from the stream, which saves making one current.
-    KILN_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel_), static_cast<unsigned>(groups), 1,
-            1, group_size_, 1, 1, 0, session_->stream(), const_cast<void**>(pointers.data()),
-            nullptr);
-  }
-
- private:
-  static constexpr std::size_t max_arguments = ir::cuda_target().argument_bytes / 8;
-
-  std::shared_ptr<Session> session_;
-  Owned<CUlibrary> library_;
-  CUkernel kernel_ = nullptr;
-  unsigned group_size_;
-  std::size_t argument_count_;
 };
 
 class CudaEvent final : public Event {
@@ -167,11 +115,6 @@ void Session::order(CUstream earlier, CUstream later) const {
   const Owned<CUevent> event = make_event(CU_EVENT_DISABLE_TIMING);
   KILN_CU(cuEventRecord, event.get(), earlier);
   KILN_CU(cuStreamWaitEvent, later, event.get(), 0);
-}
-
-std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const EntryPoint& entry,
-                                        const std::string& binary) {
-  return std::make_unique<CudaExecutable>(std::move(session), entry, binary);
 }
 
 std::unique_ptr<Event> record_event(std::shared_ptr<Session> session) {

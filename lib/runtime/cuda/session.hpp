@@ -55,8 +55,6 @@ class Session {
   Staging staging_;
 };
 
-std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const EntryPoint& entry,
-                                        const std::string& binary);
 std::unique_ptr<Event> record_event(std::shared_ptr<Session> session);
 
 }  // namespace kiln::detail::runtime::cuda
