@@ -1,6 +1,7 @@
 #include "passes/parallel_scatters.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 
 #include "passes/nest/nodes.hpp"
@@ -20,6 +21,11 @@ using ir::op::ScatterMode;
 /// One thread makes a store in about the time that the device passes over this many elements.
 constexpr std::int64_t elements_per_store = 100'000;
 constexpr std::int64_t always_few = 32;
+/// Atomics on one cache line take turns. A small target is copied until it has this many elements
+/// for each processor, as long as each of them still receives several values.
+constexpr std::int64_t elements_per_processor = 2048;
+constexpr std::int64_t least_values_per_element = 16;
+constexpr std::int64_t least_copies = 32;
 
 /// (sum, starts a run) pairs: the sum starts again wherever a run does.
 ir::Region segmented_sum(DType dtype) {
@@ -46,21 +52,23 @@ class ScatterRewriter {
         values_{&out, node.operands[1]},
         coordinates_(node.operands.begin() + 2, node.operands.end()) {}
 
-  std::optional<NodeId> rewrite() {
+  std::optional<NodeId> rewrite(const ir::Target& target) {
     const bool few = count_ <= always_few + (type_.count() / elements_per_store);
     if (op_.unique || few) return std::nullopt;
     if (op_.mode == ScatterMode::assign) return last_writer_wins().id;
 
     const bool narrow = size_of(type_.dtype) < 4;
     const bool sorted = op_.deterministic && op_.mode == ScatterMode::add && is_float(type_.dtype);
-    if (!narrow && !sorted) return std::nullopt;
+    const std::int64_t copies = copies_for(target);
+    if (!narrow && !sorted && copies == 1) return std::nullopt;
     if (narrow) {
       const DType wide = is_float(type_.dtype) ? DType::f32 : DType::i32;
       target_ = convert(ScalarOp::cast, target_, wide);
       values_ = convert(ScalarOp::cast, values_, wide);
     }
-    const Value result =
-        sorted ? sum_sorted_runs() : at_coordinates(op_, type_.shape, {target_, values_});
+    const Value result = sorted       ? sum_sorted_runs()
+                         : copies > 1 ? through_copies(copies)
+                                      : at_coordinates(op_, type_.shape, {target_, values_});
     return convert(ScalarOp::cast, result, type_.dtype).id;
   }
 
@@ -89,6 +97,34 @@ class ScatterRewriter {
   Value take_values(Value position, const Shape& shape) {
     return add(ir::op::Gather{false}, {values_.dtype(), shape},
                {reshape(spread(values_, domain_), count_), position});
+  }
+
+  [[nodiscard]] std::int64_t copies_for(const ir::Target& target) const {
+    const std::int64_t room = target.processors * elements_per_processor;
+    const std::int64_t elements = std::min(room, count_ / least_values_per_element);
+    const auto copies = static_cast<std::int64_t>(std::bit_floor(
+        static_cast<std::uint64_t>(elements / std::max<std::int64_t>(1, type_.count()))));
+    const bool pays = count_ >= room && copies >= least_copies && type_.count() > 0;
+    return pays && type_.shape.size() < max_rank ? copies : 1;
+  }
+
+  /// Neighbouring values go to different copies of the target, along a new last axis, which is then
+  /// reduced. A sum's copies start from zero.
+  Value through_copies(std::int64_t copies) {
+    const DType dtype = target_.dtype();
+    const bool sums = op_.mode == ScatterMode::add;
+    Shape column = type_.shape, all = type_.shape;
+    column.push_back(1);
+    all.push_back(copies);
+    const Value start = sums ? integer(dtype, 0) : reshape(target_, column);
+    coordinates_.push_back((positions(domain_) & integer(index_, copies - 1)).id);
+    const Value scattered = at_coordinates(op_, all, {spread(start, all), values_});
+
+    const ir::Combiner extreme =
+        op_.mode == ScatterMode::min ? ir::Combiner::min : ir::Combiner::max;
+    const ir::op::Reduce reduce{sums ? ir::Combiner::sum : extreme, {std::ssize(type_.shape)}};
+    const Value reduced = add(reduce, {dtype, type_.shape}, {scattered});
+    return sums ? target_ + reduced : reduced;
   }
 
   /// An atomic maximum finds the last writer of each element, whose value is then gathered.
@@ -147,8 +183,8 @@ class ScatterRewriter {
 ir::Graph parallelize_scatters(ir::Graph graph, const ir::Target& target) {
   if (target.is_cpu() || std::ranges::none_of(graph.nodes, &ir::Node::is<Scatter>)) return graph;
   // Scatters through one index then share the search for writers, or the sort.
-  return merge_common_nodes(rewrite(graph, [](ir::Graph& out, ir::Node& node) {
-    return node.is<Scatter>() ? ScatterRewriter(out, node).rewrite() : std::nullopt;
+  return merge_common_nodes(rewrite(graph, [&](ir::Graph& out, ir::Node& node) {
+    return node.is<Scatter>() ? ScatterRewriter(out, node).rewrite(target) : std::nullopt;
   }));
 }
 

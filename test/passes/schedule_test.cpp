@@ -223,6 +223,23 @@ TEST_P(Schedules, AllPairs) {
     output %total)");
 }
 
+TEST_P(Schedules, ManyValuesIntoASmallTarget) {
+  for (const char* dtype : {"u8", "i32", "f32"}) {
+    for (const char* mode : {"add", "min", "max"}) {
+      seen.clear();
+      check({7},
+            fmt::format(R"(%raw: u8[5000] = input(1)
+        %values: {}[5000] = input(2)
+        %at = rem(%raw, 9)
+        %y = scatter.{}(%x, %values, %at, checked=false)
+        output %y)",
+                        dtype, mode),
+            dtype);
+      EXPECT_EQ(seen.find("sweep") == std::string::npos, GetParam().target.is_cpu()) << seen;
+    }
+  }
+}
+
 TEST_P(Schedules, ScattersWhosePositionsRepeat) {
   for (const char* dtype : {"u8", "f32"}) {
     for (const char* mode : {"assign", "add", "max"}) {
