@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "passes/schedule/presets.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/device_state.hpp"
 
@@ -12,7 +11,7 @@ namespace kiln::detail::runtime {
 namespace {
 
 /// A shorter chain saves less than it costs.
-const std::size_t least_links = passes::tuned("least_links", 3);
+constexpr std::size_t least_links = 3;
 constexpr std::size_t most_links = 64;
 /// A chain holds all its buffers at once. Kernels that write more hide the cost of their launches.
 constexpr std::int64_t most_bytes = 16 << 20;

@@ -24,8 +24,29 @@ class FaultyExecutable final : public Executable {
     real_->launch(groups, arguments, work_ns);
   }
 
+  [[nodiscard]] const Executable& real() const { return *real_; }
+
  private:
   std::unique_ptr<Executable> real_;
+  Fault& fault_;
+};
+
+class FaultyChain final : public Chain {
+ public:
+  FaultyChain(std::vector<Link> links, Fault& fault) : links_(std::move(links)), fault_(fault) {}
+
+  void launch(std::span<const std::uint64_t> arguments) override {
+    if (fault_.strikes()) throw DeviceError("an injected failure to launch");
+    for (const Link& link : links_) {
+      std::vector<std::uint64_t> own;
+      own.reserve(link.arguments.size());
+      for (const std::size_t position : link.arguments) own.push_back(arguments[position]);
+      dynamic_cast<const FaultyExecutable&>(*link.kernel).real().launch(link.groups, own, 0);
+    }
+  }
+
+ private:
+  std::vector<Link> links_;
   Fault& fault_;
 };
 
@@ -33,6 +54,7 @@ class FaultyDriver final : public Driver {
  public:
   FaultyDriver(std::shared_ptr<Faults> faults, const FaultyDeviceOptions& options)
       : faults_(std::move(faults)),
+        has_chains_(options.has_chains),
         toolchain_(options.toolchain != nullptr ? options.toolchain
                                                 : std::to_string(std::random_device()())) {
     info_.id = "faulty:0";
@@ -63,11 +85,15 @@ class FaultyDriver final : public Driver {
   std::unique_ptr<Executable> load(const Kernel& kernel, const std::string& binary) override {
     return std::make_unique<FaultyExecutable>(real_.load(kernel, binary), faults_->launch);
   }
+  std::unique_ptr<Chain> chain(const std::vector<Link>& links) override {
+    return has_chains_ ? std::make_unique<FaultyChain>(links, faults_->launch) : nullptr;
+  }
 
  private:
   Driver& real_ = host_device().driver();
   DeviceInfo info_ = real_.info();
   std::shared_ptr<Faults> faults_;
+  bool has_chains_;
   std::string toolchain_;
 };
 
