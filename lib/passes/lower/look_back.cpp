@@ -73,7 +73,7 @@ class Climb {
     const Values own = make_variables(b_, total, 1);
     const Value position = b_.variable(chunk);
     const Value is_last = b_.variable(b_.equal(team_.sweep_thread, context_.number(0)));
-    const Value levels = context_.number(split_.levels);
+    const Value levels = context_.count(split_.levels);
     b_.for_range(context_.number(0), levels, context_.number(1), [&](Value level) {
       const Value node = b_.get(position);
       const Value digit = b_.remainder(node, split_.fan_in);

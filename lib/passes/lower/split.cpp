@@ -6,7 +6,6 @@
 
 #include "ir/support.hpp"
 #include "passes/nest/states.hpp"
-#include "passes/schedule/presets.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -31,11 +30,10 @@ void divide_sweep(Split& split, std::int64_t extent, const Schedule& schedule) {
   split.longer = total % split.count;
 }
 
-/// A row's threads read a node's children at once. Three levels at least let sizes share kernels.
+/// A row's threads read a node's children at once.
 void shape_tree(Split& split, const Schedule& schedule) {
-  split.fan_in = std::clamp(schedule.sweep.threads, tuned("fan_in", 8), 32);
-  for (std::int64_t reach = 1; reach < split.count || split.levels < 3; reach *= split.fan_in)
-    ++split.levels;
+  split.fan_in = std::clamp(schedule.sweep.threads, 8, 32);
+  for (std::int64_t reach = 1; reach < split.count; reach *= split.fan_in) ++split.levels;
 }
 
 }  // namespace

@@ -97,15 +97,20 @@ class Offloader {
   }
 
  private:
-  /// A library's tiles run along the input channels, and are mostly empty when there are only a
-  /// few.
+  /// A GPU library's tiles are mostly empty for a thin matrix, or a few input channels.
   [[nodiscard]] bool is_better_generated(const ir::Node& node) const {
     const auto* conv = node.as<ir::op::Conv>();
-    if (conv == nullptr || conv->kind != ir::op::ConvKind::forward || target_.is_cpu())
+    const auto& options = conv != nullptr ? conv->options : node.as<ir::op::Matmul>()->options;
+    if (target_.is_cpu() || node.type.dtype != DType::f32 || options.tf32 || options.autotune)
       return false;
-    const Shape& filter = graph_[node.operands[1]].type.shape;
-    return node.type.dtype == DType::f32 && !conv->options.tf32 && !conv->options.autotune &&
-           conv->groups == 1 && filter[1] <= 4 && filter[0] >= 16;
+    const Shape& b = graph_[node.operands[1]].type.shape;
+    if (conv != nullptr)
+      return conv->kind == ir::op::ConvKind::forward && conv->groups == 1 && b[1] <= 4 &&
+             b[0] >= 16;
+    const Shape& result = node.type.shape;
+    const std::int64_t depth = b[b.size() - 2];
+    return std::min({depth, result.back(), result[result.size() - 2]}) <= 16 &&
+           node.type.count() < (1 << 24) / std::max<std::int64_t>(depth, 1);
   }
 
   /// The other operand of the one node that reads `id`, if that is this operation in `id`'s shape.

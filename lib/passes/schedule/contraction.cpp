@@ -196,7 +196,7 @@ class ContractionScheduler {
     major.threads = power_of_two_for(ceil_div(rows, major.run), group / minor.threads);
     minor.threads = group / major.threads;
     schedule_.sweep.run = steps_together(4);
-    if (profile_.can_split && tuned("product_teams", 1) != 0) share_sweep_in_group();
+    if (profile_.can_split) share_sweep_in_group();
     return true;
   }
 

@@ -175,13 +175,20 @@ class GpuScheduler {
     const int run = copies_within(
         nest_budget, profile_.outer.size,
         tuned("column_scan_bytes", resident_bytes) / std::max(4, profile_.widest_value));
+    const int group = large_group();
     const int columns =
-        power_of_two_for(at_.minor_extent, std::min(group_, tuned("column_scan_threads", 32)));
-    const Tiling sweep{.run = run, .threads = group_ / columns};
-    if (profile_.scans > 2 || !may_look_back(sweep) || tuned("column_look_back", 1) == 0) return;
+        power_of_two_for(at_.minor_extent, std::min(group, tuned("column_scan_threads", 64)));
+    const Tiling sweep{.run = run, .threads = group / columns};
+    if (profile_.scans > 2 || !may_look_back(sweep)) return;
     schedule_.minor = {.threads = columns};
     schedule_.sweep = sweep;
     look_back();
+  }
+
+  /// A user's combiner may have states too large for so many threads to exchange.
+  [[nodiscard]] int large_group() const {
+    return copies_within(at_.target.max_group_size, 1,
+                         profile_.has_region ? group_ : tuned("large_group", 512));
   }
 
   [[nodiscard]] bool may_look_back(const Tiling& sweep) const {
@@ -262,18 +269,17 @@ class GpuScheduler {
   }
 
   /// Work, not traffic, is the limit. Long runs spread each exchange between threads over more
-  /// elements, and a large group stands in for a split, where every scan would wait in turn.
+  /// elements. Every scan would wait in turn to look back, so that is only for very few rows.
   void chained_scans(int size) {
     Tiling& sweep = schedule_.sweep;
     sweep.run = std::max(sweep.run, tuned("chain_run", copies_within(nest_budget, size, 8)));
-    const int most = copies_within(at_.target.max_group_size, 1,
-                                   profile_.has_region ? group_ : tuned("chain_threads", 512));
+    const bool splits = teams_ * 2 <= at_.target.processors && group_ >= 128 &&
+                        may_look_back({.run = sweep.run, .threads = large_group()});
+    const int most = splits ? group_ : large_group();
     const int filling = std::max(32, power_of_two_for(full_ / 2 / teams_, most));
     sweep.threads = power_of_two_for(ceil_div(length_, sweep.run), std::min(filling, most));
     sweep.stripe = std::min(sweep.threads, at_.target.warp_size);
-    const bool idle = teams_ * 2 <= at_.target.processors;
-    if (idle && sweep.threads >= 128 && may_look_back(sweep) && tuned("chain_look_back", 0) != 0)
-      look_back();
+    if (splits) look_back();
   }
 
   void streamed_row(std::int64_t runs, int size, int depth) {
