@@ -21,17 +21,16 @@ namespace {
 
 constexpr std::int64_t batch = 100;
 
-/// The positions of one batch. As a scalar, unlike a slice's, the start is no part of the plan.
-kl::Tensor<std::int64_t> positions(std::int64_t number) {
-  return kl::arange<std::int64_t>(batch) + number * batch;
+kl::Slice batch_rows(std::int64_t number) {
+  return kl::slice(number * batch, (number + 1) * batch);
 }
 
 double percent_right(const example::Weights& weights, const example::Images& test,
                      std::int64_t batches) {
   std::int64_t right = 0;
   for (std::int64_t i = 0; i < batches; ++i) {
-    const auto logits = example::classify(weights, test.pixels(positions(i)));
-    right += kl::sum(kl::argmax(logits, 1) == test.labels(positions(i))).item();
+    const auto logits = example::classify(weights, test.pixels(batch_rows(i)));
+    right += kl::sum(kl::argmax(logits, 1) == test.labels(batch_rows(i))).item();
   }
   return 100.0 * double(right) / double(batches * batch);
 }
@@ -72,7 +71,7 @@ int main(int argc, char** argv) try {
     const kl::Stats before = kl::stats();
     std::vector<example::Floats> pending;  // read at the end, so that no step waits for the device
     for (const auto order = rng.permutation(batches * batch); std::ssize(pending) < batches;) {
-      const kl::Tensor chosen = order(positions(std::ssize(pending)));
+      const kl::Tensor chosen = order(batch_rows(std::ssize(pending)));
       kl::eval(order, chosen);
       times.push_back(double(times.size()) / double(batches));
       pending.push_back(example::learn(weights, adam, train.pixels(chosen), train.labels(chosen),

@@ -8,6 +8,7 @@
 #include "ir/text/print.hpp"
 #include "passes/buffers/assemble.hpp"
 #include "passes/compilation.hpp"
+#include "passes/moving_slices.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
@@ -31,7 +32,10 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
 }  // namespace
 
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
-  ir::Graph result = parallelize_scatters(optimize(graph, options.fuse, options.observer), target);
+  ir::Graph result = options.moving.empty() ? optimize(graph, options.fuse, options.observer)
+                                            : optimize(move_slices(graph, options.moving),
+                                                       options.fuse, options.observer);
+  result = parallelize_scatters(std::move(result), target);
   finished("scatters", result, options);
   result = expand_products(offload_products(std::move(result), target, options), target);
   finished("products", result, options);

@@ -93,6 +93,7 @@ const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
 void Evaluator::bind(const Plan& plan) {
   run_.start(plan);
   bool any_checks = false;
+  bool any_moving = false;
   for (const Entry& entry : snapshot_.entries()) {
     PendingNode& node = *entry.node;
     if (entry.input) {
@@ -102,8 +103,16 @@ void Evaluator::bind(const Plan& plan) {
     } else if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
       run_.add_scalar(scalar->value.bits);
     }
+    any_moving |= entry.moving;
   }
+  if (any_moving) bind_starts();
   if (any_checks) inherit_checks();
+}
+
+void Evaluator::bind_starts() {
+  for (const Entry& entry : snapshot_.entries()) {
+    if (entry.moving) run_.add_scalar(std::get<ir::op::Slice>(entry.node->operation).starts[0]);
+  }
 }
 
 void Evaluator::inherit_checks() {

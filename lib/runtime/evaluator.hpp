@@ -24,6 +24,7 @@ class Evaluator {
   void compute(DeviceState& device);
   const std::shared_ptr<const Plan>& find_plan(DeviceState& device);
   void bind(const Plan& plan);
+  void bind_starts();
   void inherit_checks();
   void collect_outputs(const Plan& plan, const std::shared_ptr<UnfinishedRun>& unfinished);
   void commit();

@@ -94,8 +94,9 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
   }
   fall_back(device, "cannot compute in double", fallback);
   DeviceState& host = host_device();
-  return {passes::compile(graph, host.info.target,
-                          {.fuse = options.fuse, .observer = options.observer}),
+  return {passes::compile(
+              graph, host.info.target,
+              {.fuse = options.fuse, .moving = options.moving, .observer = options.observer}),
           &host};
 }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "kiln/options.hpp"
+#include "runtime/batches.hpp"
+
 namespace kiln::detail::runtime {
 namespace {
 
@@ -120,12 +123,15 @@ class Retention {
 void choose_outputs(Snapshot& snapshot, const DeviceState& device) {
   bool any_held = false;
   bool any_external = false;
+  bool any_slice = false;
   for (Entry& entry : snapshot.entries()) {
     if (entry.input) continue;
     entry.output = entry.root;
     any_held |= entry.held && !entry.root && entry.operand_count != 0;
     any_external |= std::holds_alternative<op::External>(entry.node->operation);
+    any_slice |= std::holds_alternative<op::Slice>(entry.node->operation);
   }
+  if (any_slice && current_options().fuse) mark_batches(snapshot);
   if (any_held) Retention(snapshot).choose();
   // A user's function may throw every time, and must not take other results' inputs with it.
   if (any_external) return;

@@ -10,7 +10,7 @@ namespace kiln::detail::runtime {
 
 /// Decides what an evaluation stores beside its roots, and which inputs it may overwrite. A C++
 /// name says little about later use, so a held value is stored only if that is cheap, or frees as
-/// much as it takes, or if computing it again could give other bits.
+/// much as it takes, or if computing it again could give other bits. Also marks batches.
 void choose_outputs(Snapshot& snapshot, const DeviceState& device);
 
 /// The stored bytes below each entry. Exact up to 64 inputs; beyond that, an upper bound.

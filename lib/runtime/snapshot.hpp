@@ -25,6 +25,7 @@ struct Entry {
   bool survives = false;  ///< can be reached from outside afterwards
   bool donated = false;   ///< an input that may be overwritten
   bool in_order = false;  ///< a reduction or scan that gets `in_order` from now on
+  bool moving = false;    ///< a slice whose first start is an argument
 };
 
 /// The pending graph below some roots, numbered with operands first, and claimed so that no other

@@ -41,6 +41,12 @@ std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << positio
       words.push_back(head | bit(true, 12) | (static_cast<std::uint64_t>(map->op) << 16));
     } else if (std::holds_alternative<op::Scalar>(node.operation)) {
       words.push_back(head | bit(true, 13));
+    } else if (entry.moving) {
+      const auto& slice = std::get<op::Slice>(node.operation);
+      words.push_back(head | bit(true, 15));
+      ir::encode(node.type, words);
+      words.insert(words.end(), slice.starts.begin() + 1, slice.starts.end());
+      words.insert(words.end(), slice.steps.begin(), slice.steps.end());
     } else {
       words.push_back(head | bit(entry.in_order, 14));
       ir::encode(node.operation, words);
@@ -87,8 +93,10 @@ ir::Graph to_graph(const Snapshot& snapshot) {
 
 passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse) {
   passes::CompileOptions options{.fuse = fuse};
-  for (const Entry& entry : snapshot.entries()) {
+  for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
+    const Entry& entry = snapshot.entries()[id];
     if (entry.input) options.donated.push_back(entry.donated);
+    if (entry.moving) options.moving.push_back(id);
   }
   return options;
 }

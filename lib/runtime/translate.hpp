@@ -13,7 +13,7 @@
 namespace kiln::detail::runtime {
 
 /// Appends words that are equal exactly when `to_graph` and `compile_options` give the same, but
-/// for the values of scalars.
+/// for the values of scalars and the starts of moving slices.
 void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words);
 
 /// Node numbers are entry numbers. A tuple that is an output gives all its results.

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "fixtures.hpp"
+#include "runtime/observe.hpp"
 
 namespace kiln::test {
 namespace {
@@ -34,6 +35,22 @@ TEST_F(Plans, TakeNewScalarsWithoutCompilingOrAllocating) {
   EXPECT_EQ(stats().kernels_compiled, 1);
   EXPECT_EQ(stats().kernels_launched, 200);
   EXPECT_EQ(stats().device_allocations, 2);
+}
+
+TEST_F(Plans, ServeEveryBatch) {
+  const Tensor rows = reshape(arange<int>(800 * 6), {800, 6});
+  eval(rows);
+  const auto data = rows * 2;
+  const auto batch_sum = [&](int start) {
+    return sum(data(slice(start, start + 10), slice(1, {}, 2)) - rows(start + 1, 2) * 3).item();
+  };
+  const auto expected = [](int start) {
+    return (2 * 30 * ((6 * start) + 30)) - (90 * ((6 * start) + 8));
+  };
+  EXPECT_EQ(batch_sum(0), expected(0));
+  const double planning = detail::runtime::tally.planning_seconds;
+  for (int start = 1; start <= 790; ++start) ASSERT_EQ(batch_sum(start), expected(start));
+  EXPECT_EQ(detail::runtime::tally.planning_seconds, planning) << "a batch was planned again";
 }
 
 TEST_F(Plans, BindFusionAtEvaluation) {

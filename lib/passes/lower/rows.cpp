@@ -136,6 +136,9 @@ std::string KernelWriter::name() const {
   std::vector<std::pair<int, std::string>> words;
   for (TermId id = 0; id < nest_.size(); ++id) {
     const Term& term = nest_[id];
+    const bool finds_a_start =
+        term.kind == Term::Kind::compute && nest_.vars(id) == 0 && !is_float(term.dtype);
+    if (finds_a_start) continue;
     std::pair<int, std::string> word{-cost_of(term), {}};
     switch (term.kind) {
       case Term::Kind::compute: word.second = ir::info(term.op).name; break;
