@@ -119,6 +119,14 @@ TEST_P(Schedules, ColumnsAreScannedInOneLaunchWhereGroupsMayWait) {
   EXPECT_EQ(testing::Value(seen, testing::ContainsRegex("column[^\n]*look-back")), waits);
 }
 
+TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
+  if (!GetParam().target.is_cpu()) return;  // a GPU has the test above
+  check({1901, 283}, scans(0), "i64");
+  check({3, 70, 2600}, scans(1), "i64");
+  check({1901, 283}, "%a = scan.sum(%x, axis=0)\n%m = reduce.max(%a, axes=[0])\noutput %m", "i64");
+  EXPECT_THAT(seen, testing::HasSubstr("8 lines at a time"));
+}
+
 TEST_P(Schedules, InterleavedComponentsShareTheirSweep) {
   for (const Shape& shape :
        {Shape{1, 20001, 2}, Shape{2, 9000, 3}, Shape{37, 100, 3}, Shape{9, 17, 4}}) {

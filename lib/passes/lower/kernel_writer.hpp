@@ -77,8 +77,10 @@ class KernelWriter {
   void prefetch_next_row(const Scope& scope, Points& points);
   void write_blocks(const Scope& scope, Points& rows, Sweep& sweep, std::int64_t block);
   void finish_folds(const Scope& scope, Points& rows, Sweep& sweep);
-  std::vector<Values> load_states(TermId id, Points& rows, Value mask, bool written);
-  void store_states(TermId id, Points& rows, const std::vector<Values>& states);
+  std::vector<Values> load_states(const std::vector<BufferId>& buffers, Points& rows, Value mask,
+                                  bool written);
+  void store_states(const std::vector<BufferId>& buffers, Points& rows,
+                    const std::vector<Values>& states);
 
   // scans.cpp
   void start_scans(const Scope& scope, Points& rows, Sweep& sweep);

@@ -11,7 +11,7 @@ namespace kiln::detail::passes {
 void KernelWriter::start_scans(const Scope& scope, Points& rows, Sweep& sweep) {
   scope.for_each_term([&](TermId id) {
     if (nest_[id].kind != Term::Kind::scan || nest_[id].var != scope.var || !is_reached(id)) return;
-    const bool staged = sweep.is_split && !schedule_.look_back;
+    const bool staged = sweep.is_split && split_.last_stage > 0;
     const bool totals_only = staged && split_.stages.at(id) == stage_;
     std::vector<Running>& running = sweep.running[id];
     for (const Point& row : rows) {
@@ -20,7 +20,14 @@ void KernelWriter::start_scans(const Scope& scope, Points& rows, Sweep& sweep) {
       running.push_back(
           {combination, {make_variables(b_, carry, row.lanes() * sweep.span.tiling.lanes)}});
     }
-    if (staged && !totals_only) merge_earlier_chunks(id, rows, running);
+    const auto begin = [&] {
+      if (staged && !totals_only) merge_earlier_chunks(id, rows, running);
+    };
+    const auto resume = [&] {
+      const std::vector<Values> carries = load_states(split_.carries.at(id), rows, no_value, true);
+      for (std::size_t i = 0; i < rows.size(); ++i) set_all(b_, running[i].slots[0], carries[i]);
+    };
+    split_.carries.contains(id) ? b_.if_then(resumed_, resume, begin) : begin();
   });
 }
 
@@ -33,7 +40,7 @@ void KernelWriter::merge_earlier_chunks(TermId id, Points& rows, std::vector<Run
       chunks.push_back({split_.var, {first, 1, i}, exists});
     }
     Points earlier = points_within(rows, chunks);
-    const std::vector<Values> totals = load_states(id, earlier, no_value, false);
+    const std::vector<Values> totals = load_states(split_.states.at(id), earlier, no_value, false);
     for (std::size_t i = 0; i < earlier.size(); ++i) {
       const auto& [combination, slots] = running[i / run];
       const Values carry = get_all(b_, slots[0]);
@@ -44,16 +51,18 @@ void KernelWriter::merge_earlier_chunks(TermId id, Points& rows, std::vector<Run
 }
 
 void KernelWriter::finish_scans(const Scope& scope, Points& rows, Sweep& sweep) {
-  if (!sweep.is_split || is_last_stage()) return;
+  if (!sweep.is_split) return;
   scope.for_each_term([&](TermId id) {
-    if (!split_.states.contains(id) || split_.stages.at(id) != stage_) return;
-    std::vector<Values> totals;
+    if (nest_[id].kind != Term::Kind::scan || !sweep.running.contains(id)) return;
+    std::vector<Values> carries;
     for (const Running& running : sweep.running[id]) {
-      totals.push_back(get_all(b_, running.slots[0]));
+      carries.push_back(get_all(b_, running.slots[0]));
       if (sweep.span.tiling.lanes == 1) continue;
-      for (Value& part : totals.back()) part = b_.extract(part, 0);
+      for (Value& part : carries.back()) part = b_.extract(part, 0);
     }
-    store_states(id, rows, totals);
+    if (split_.carries.contains(id)) store_states(split_.carries.at(id), rows, carries);
+    if (!is_last_stage() && split_.stages.at(id) == stage_)
+      store_states(split_.states.at(id), rows, carries);
   });
 }
 

@@ -63,18 +63,21 @@ Split plan_split(ScheduledNest& scheduled) {
   if (schedule.look_back) shape_tree(split, schedule);
 
   const std::int64_t entries = split.count * nest.row_count();
-  const auto add_states = [&](TermId id) {
+  const auto state_buffers = [&](TermId id) {
+    std::vector<BufferId> buffers;
     for (const DType dtype : state_types(nest[id]))
-      split.states[id].push_back(scratch(nest, dtype, entries));
+      buffers.push_back(scratch(nest, dtype, entries));
+    return buffers;
   };
-  std::ranges::for_each(sweep->folds, add_states);
+  for (const TermId id : sweep->folds) split.states[id] = state_buffers(id);
+  const bool staged = !schedule.look_back && split.count > 1;
   const auto is_split_scan = [&](TermId id) {
     return nest[id].kind == Term::Kind::scan && nest[id].var == sweep->var;
   };
   for (TermId id = 0; id < nest.size(); ++id) {
     int& stage = split.stages[id];
     for (const TermId input : nest.inputs(id)) {
-      const bool waits = is_split_scan(input) && !schedule.look_back;
+      const bool waits = is_split_scan(input) && staged;
       stage = std::max(stage, split.stages[input] + (waits ? 1 : 0));
     }
     split.last_stage = std::max(split.last_stage, stage);
@@ -82,9 +85,10 @@ Split plan_split(ScheduledNest& scheduled) {
     if (schedule.look_back) {
       const std::int64_t words = entries * split.levels * look_back_words(nest[id]);
       split.states[id] = {scratch(nest, DType::u64, words, true)};
-    } else {
-      add_states(id);
+    } else if (staged) {
+      split.states[id] = state_buffers(id);
     }
+    if (schedule.pass > 0) split.carries[id] = state_buffers(id);
   }
   if (schedule.look_back) split.tickets = scratch(nest, DType::i32, 1, true);
   return split;

@@ -19,6 +19,8 @@ struct Split {
   ir::Index row{};      ///< its number among all the rows
   ir::Index address{};  ///< of a row's state for a chunk, in each of its buffers
   std::map<TermId, std::vector<BufferId>> states;
+  /// Where a scan that takes its chunk in passes is between them.
+  std::map<TermId, std::vector<BufferId>> carries;
   std::map<TermId, int> stages;     ///< each term's number of scans below it
   int last_stage = 0;               ///< the launch that stores results
   std::optional<BufferId> tickets;  ///< hands out chunks in order, for look-back

@@ -36,9 +36,10 @@ Span KernelWriter::sweep_span(ir::Var var, int depth) {
   return span;
 }
 
-std::vector<Values> KernelWriter::load_states(TermId id, Points& rows, Value mask, bool written) {
+std::vector<Values> KernelWriter::load_states(const std::vector<BufferId>& buffers, Points& rows,
+                                              Value mask, bool written) {
   std::vector<Values> states(rows.size());
-  for (const BufferId buffer : split_.states.at(id)) {
+  for (const BufferId buffer : buffers) {
     std::vector<Element> elements;
     for (Point& row : rows) {
       elements.push_back(
@@ -50,8 +51,8 @@ std::vector<Values> KernelWriter::load_states(TermId id, Points& rows, Value mas
   return states;
 }
 
-void KernelWriter::store_states(TermId id, Points& rows, const std::vector<Values>& states) {
-  const std::vector<BufferId>& buffers = split_.states.at(id);
+void KernelWriter::store_states(const std::vector<BufferId>& buffers, Points& rows,
+                                const std::vector<Values>& states) {
   for (std::size_t part = 0; part < buffers.size(); ++part) {
     std::vector<Element> elements;
     for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -68,7 +69,7 @@ void KernelWriter::start_folds(const Scope& scope, Points& rows, Sweep& sweep) {
   for (const TermId id : scope.folds) {
     if (!is_reached(id) || (sweep.is_split && !is_last_stage())) continue;
     const std::vector<Values> saved =
-        resumes ? load_states(id, rows, resumed_, true) : std::vector<Values>();
+        resumes ? load_states(split_.states.at(id), rows, resumed_, true) : std::vector<Values>();
     for (std::size_t row = 0; row < rows.size(); ++row) {
       Running running{Combination(b_, nest_[id], rows[row])};
       Values state = running.combination.identity();
@@ -168,7 +169,7 @@ void KernelWriter::finish_folds(const Scope& scope, Points& rows, Sweep& sweep) 
       states.push_back(team_.reduce(combination, std::move(state), sweep.span.tiling));
       if (!sweep.is_split) rows[states.size() - 1].values[id] = combination.finish(states.back());
     }
-    if (sweep.is_split && !states.empty()) store_states(id, rows, states);
+    if (sweep.is_split && !states.empty()) store_states(split_.states.at(id), rows, states);
   }
 }
 

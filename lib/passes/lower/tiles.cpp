@@ -1,5 +1,6 @@
 #include "passes/lower/tiles.hpp"
 
+#include <bit>
 #include <numeric>
 
 namespace kiln::detail::passes {
@@ -28,6 +29,13 @@ class TileWriter {
  private:
   [[nodiscard]] bool divides(std::int64_t count) const {
     return span_.exact || Context::known_factor(extent_) % count == 0;
+  }
+
+  /// Where one tile of vectors is the whole extent, it has at least this power of two.
+  [[nodiscard]] std::int64_t surely_valid() const {
+    const bool whole = !span_.loops && span_.tiling.lanes > 1 && extent_ <= span_.tiling.tile();
+    return whole ? static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(extent_)))
+                 : 0;
   }
 
   [[nodiscard]] bool overlaps() const {
@@ -69,7 +77,7 @@ class TileWriter {
     for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
       Coordinate& coordinate = coordinates[copy];
       coordinate.linear_tile = linear ? tiling.tile() : 0;
-      if (!masked) continue;
+      if (!masked || coordinate.at.offset + tiling.lanes <= surely_valid()) continue;
       const bool whole_runs = copy % tiling.run > 0 && tiling.lanes == 1 && divides(tiling.run);
       coordinate.valid = whole_runs
                              ? coordinates[copy - 1].valid

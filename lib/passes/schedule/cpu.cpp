@@ -191,35 +191,33 @@ class CpuScheduler {
     if (!inner_unrolled && transposes)
       schedule_.serial_run = copies_within(body_budget, profile_.inner.size, lanes_);
 
-    // Walking down a few columns of a wide matrix would defeat the prefetcher.
-    constexpr std::int64_t wide = 4096;
     const bool large =
-        profile_.read_bytes >= (4 << 20) && at_.minor_extent * profile_.widest_access >= 1024;
-    if (is_column && large && at_.may_split && !profile_.has_scan && length_ >= 128) {
-      const std::int64_t row_groups = ceil_div(profile_.rows, wide);
-      const std::int64_t splits = ceil_div(std::int64_t{2} * at_.target.processors, row_groups);
-      schedule_.pass = tuned("pass", 8);
-      schedule_.chunk = round_up(std::clamp<std::int64_t>(length_ / splits, 64, 4096), 64);
-      schedule_.minor_span = wide;
+        profile_.read_bytes >= (4 << 20) && at_.minor_extent * profile_.widest_access > 256;
+    if (is_column && large && !narrow && at_.may_split &&
+        length_ >= (profile_.has_scan ? 64 : 128)) {
+      in_passes();
       return;
     }
     const std::int64_t row_groups = ceil_div(profile_.rows, schedule_.minor.tile());
     split_for(row_groups * (profile_.has_scan ? 8 : 1), 1024);
-    if (is_column && !narrow) split_into_bands();
     share_rows(schedule_.chunk > 0 ? 1 : group_elements);
     if (narrow) schedule_.minor_span = 0;
   }
 
-  /// Groups that each take a few columns share their cache lines. In bands that fit the cache, the
-  /// lines are fetched once.
-  void split_into_bands() {
-    constexpr std::int64_t band_bytes = 256 << 10;
-    constexpr std::int64_t most_bands = 512;  // a scan's band folds all those before it
-    const auto line_bytes = static_cast<std::int64_t>(profile_.read_bytes) / length_;
-    if (!at_.may_split || profile_.read_bytes < (4 << 20) || line_bytes > tuned("band_line", 2048))
-      return;
-    schedule_.chunk = round_up(
-        std::max(band_bytes / std::max<std::int64_t>(line_bytes, 1), length_ / most_bands), 64);
+  /// Walking down a few columns of a wide matrix would defeat the prefetcher, so a group crosses
+  /// many columns for a few lines at a time. A split scan reads everything twice, which pays only
+  /// if there are too few columns to share out.
+  void in_passes() {
+    // Lines that share a page confuse it too, if they are read side by side.
+    schedule_.pass = tuned("pass", at_.minor_extent * profile_.widest_access >= 2048 ? 8 : 1);
+    schedule_.minor_span = profile_.has_scan ? 1024 : 4096;
+    const std::int64_t row_groups =
+        at_.major_extent * ceil_div(at_.minor_extent, schedule_.minor_span);
+    const std::int64_t splits = ceil_div(std::int64_t{2} * at_.target.processors, row_groups);
+    const std::int64_t chunk = profile_.has_scan
+                                   ? length_ / (splits > 8 ? at_.target.processors : 1) + 1
+                                   : std::min<std::int64_t>(length_ / splits, 4096);
+    schedule_.chunk = round_up(std::max<std::int64_t>(chunk, 64), 64);
   }
 
   const Situation& at_;

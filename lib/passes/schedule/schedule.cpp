@@ -190,6 +190,7 @@ std::string to_string(const Schedule& schedule) {
                      describe("outer rows", schedule.major) + describe("rows", schedule.minor) +
                      describe("sweep", schedule.sweep);
   if (schedule.chunk > 0) text += fmt::format(", split about every {}", schedule.chunk);
+  if (schedule.pass > 1) text += fmt::format(", {} lines at a time", schedule.pass);
   if (schedule.look_back) text += " with look-back";
   return text;
 }
