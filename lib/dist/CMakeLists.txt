@@ -30,7 +30,7 @@ kiln_shared_library(kiln_dist)
 
 find_path(KILN_NCCL_INCLUDE_DIR nccl.h HINTS ${KILN_CUDA_INCLUDE_DIR} ENV NCCL_HOME
           PATH_SUFFIXES include)
-if(KILN_CUDA AND KILN_CUDA_INCLUDE_DIR AND KILN_NCCL_INCLUDE_DIR)
+if(KILN_CUDA AND EXISTS "${KILN_CUDA_INCLUDE_DIR}/cuda.h" AND KILN_NCCL_INCLUDE_DIR)
   message(STATUS "Kiln: kiln::dist, with the NCCL header in ${KILN_NCCL_INCLUDE_DIR}")
   target_include_directories(kiln_dist SYSTEM PRIVATE
     ${KILN_NCCL_INCLUDE_DIR} ${KILN_CUDA_INCLUDE_DIR})

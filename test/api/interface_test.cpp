@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "api/support.hpp"
 
 // Rules that hold across the whole interface, rather than for one family of functions.
@@ -38,6 +40,35 @@ TEST(Shapes, CountFromEitherEndAndCheckTheirRange) {
   EXPECT_ERROR(shape[-4], IndexError, "[-4] is out of range");
   EXPECT_THROW((void)shape[~std::size_t{0}], IndexError);
   EXPECT_THROW((void)Shape().back(), IndexError);
+}
+
+TEST(TheNameGpu, IsTheFirstGpuOrSaysWhyThereIsNone) {
+  const std::vector all = devices();
+  if (const auto first = std::ranges::find_if(all, &Device::is_gpu); first != all.end()) {
+    EXPECT_EQ(device("gpu"), *first);
+  } else {
+    EXPECT_ERROR(device("gpu"), DeviceError, "there is no GPU: cuda has no devices");
+  }
+}
+
+TEST_P(Interface, NumbersAGraphsInputsInOrderOfFirstUse) {
+  const Tensor older = counting(3);
+  const Tensor newer = counting({2, 1});
+  EXPECT_THAT(dump(Stage::graph, (newer - older) * newer),
+              testing::AllOf(testing::HasSubstr("i32[2, 1] = input(0)"),
+                             testing::HasSubstr("i32[3] = input(1)")));
+}
+
+TEST_P(Interface, ResetsTheCountersButNotTheLiveBytes) {
+  const Tensor kept = counting(1000);
+  EXPECT_EQ(max(kept + counting({100, 1000})).item(), 100'998);
+  synchronize();
+  const Stats before = stats();
+  reset_stats();
+  EXPECT_GT(before.peak_bytes, before.live_bytes);
+  EXPECT_EQ(stats().live_bytes, before.live_bytes);
+  EXPECT_EQ(stats().peak_bytes, before.live_bytes);
+  EXPECT_EQ(stats().kernels_launched + kernels_built() + stats().device_allocations, 0);
 }
 
 TEST_P(Interface, RunsNothingAtTheCall) {
