@@ -1,7 +1,7 @@
 #include "kiln/gradient.hpp"
 
 #include "api/record.hpp"
-#include "runtime/backward.hpp"
+#include "runtime/gradient/backward.hpp"
 
 namespace kiln::detail {
 

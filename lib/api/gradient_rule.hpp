@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/tape.hpp"
+#include "runtime/gradient/tape.hpp"
 
 namespace kiln::detail::ops {
 

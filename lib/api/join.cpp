@@ -4,7 +4,7 @@
 
 #include "api/views.hpp"
 #include "kiln/create.hpp"
-#include "runtime/tape.hpp"
+#include "runtime/gradient/tape.hpp"
 
 namespace kiln {
 namespace detail::ops {

@@ -10,7 +10,7 @@
 #include "ir/support.hpp"
 #include "kiln/axes.hpp"
 #include "kiln/detail/number.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/pending.hpp"
 
 // What every operation needs: a look at its operands, checks of its arguments, and new nodes.
 // `name` is the public function that an error names.

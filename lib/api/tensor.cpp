@@ -2,7 +2,7 @@
 
 #include "ir/support.hpp"
 #include "kiln/eval.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace kiln::detail {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runtime/environment.hpp"
+#include "runtime/support/environment.hpp"
 
 namespace kiln::detail::collective {
 namespace {

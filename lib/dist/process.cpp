@@ -12,7 +12,7 @@
 #include "dist/communicator.hpp"
 #include "ir/support.hpp"
 #include "kiln/device.hpp"
-#include "runtime/environment.hpp"
+#include "runtime/support/environment.hpp"
 
 namespace kiln::detail::collective {
 namespace {

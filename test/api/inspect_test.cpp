@@ -8,9 +8,9 @@
 
 #include "api/inspect/difference.hpp"
 #include "kiln/kiln.hpp"
-#include "runtime/dump.hpp"
-#include "runtime/plan_history.hpp"
-#include "runtime/steps.hpp"
+#include "runtime/observe/dump.hpp"
+#include "runtime/observe/plan_history.hpp"
+#include "runtime/observe/steps.hpp"
 #include "support/devices.hpp"
 
 namespace kiln::test {

@@ -10,7 +10,7 @@
 
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/pending.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace kiln::detail;

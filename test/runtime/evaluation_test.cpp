@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "fixtures.hpp"
-#include "runtime/observe.hpp"
+#include "runtime/observe/observe.hpp"
 
 namespace kiln::test {
 namespace {

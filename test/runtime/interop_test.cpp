@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "fixtures.hpp"
-#include "runtime/device_state.hpp"
+#include "runtime/device/device_state.hpp"
 
 namespace kiln::test {
 namespace {

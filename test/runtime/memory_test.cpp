@@ -1,5 +1,5 @@
 #include "fixtures.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace kiln::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "kiln/error.hpp"
-#include "runtime/device_state.hpp"
+#include "runtime/device/device_state.hpp"
 
 namespace kiln::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "runtime/backend.hpp"
+#include "runtime/device/backend.hpp"
 
 namespace kiln::test {
 

@@ -6,9 +6,9 @@
 #include "api/inspect/bandwidth.hpp"
 #include "api/inspect/comparison.hpp"
 #include "ir/interpret/host_tensor.hpp"
-#include "runtime/device_state.hpp"
-#include "runtime/import.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/graph/import.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::command {
 namespace {

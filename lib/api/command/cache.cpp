@@ -1,9 +1,9 @@
 #include "api/command/command.hpp"
 #include "api/inspect/words.hpp"
 #include "ir/support.hpp"
-#include "runtime/disk_cache.hpp"
-#include "runtime/json.hpp"
-#include "runtime/steps.hpp"
+#include "runtime/cache/disk_cache.hpp"
+#include "runtime/observe/steps.hpp"
+#include "runtime/support/json.hpp"
 
 namespace kiln::detail::command {
 namespace {

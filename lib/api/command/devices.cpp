@@ -1,10 +1,10 @@
 #include "api/command/command.hpp"
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
-#include "runtime/environment.hpp"
-#include "runtime/json.hpp"
-#include "runtime/missing_backends.hpp"
-#include "runtime/steps.hpp"
+#include "runtime/device/missing_backends.hpp"
+#include "runtime/observe/steps.hpp"
+#include "runtime/support/environment.hpp"
+#include "runtime/support/json.hpp"
 
 namespace kiln::detail::command {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/dump.hpp"
+#include "runtime/observe/dump.hpp"
 
 #include <map>
 #include <optional>
@@ -13,8 +13,8 @@
 #include "ir/text/print.hpp"
 #include "kiln/options.hpp"
 #include "runtime/cuda/nvrtc.hpp"
-#include "runtime/device_state.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/plan/plan.hpp"
 
 namespace kiln::detail::command {
 namespace {

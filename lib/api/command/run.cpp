@@ -9,10 +9,10 @@
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/npy.hpp"
-#include "runtime/import.hpp"
-#include "runtime/json.hpp"
-#include "runtime/npy_header.hpp"
-#include "runtime/transfer.hpp"
+#include "runtime/device/transfer.hpp"
+#include "runtime/graph/import.hpp"
+#include "runtime/interop/npy_header.hpp"
+#include "runtime/support/json.hpp"
 
 namespace kiln::detail::command {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "api/inspect/timing.hpp"
 #include "api/record.hpp"
-#include "runtime/device_state.hpp"
-#include "runtime/lifetime.hpp"
-#include "runtime/node.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/graph/node.hpp"
+#include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail::inspect {
 namespace {

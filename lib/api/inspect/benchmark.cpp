@@ -10,9 +10,9 @@
 #include "ir/support.hpp"
 #include "kiln/options.hpp"
 #include "kiln/stats.hpp"
-#include "runtime/counters.hpp"
-#include "runtime/labels.hpp"
-#include "runtime/observe.hpp"
+#include "runtime/graph/labels.hpp"
+#include "runtime/observe/counters.hpp"
+#include "runtime/observe/observe.hpp"
 
 namespace kiln::detail {
 namespace inspect {

@@ -6,7 +6,7 @@
 #include <ostream>
 
 #include "ir/text/syntax.hpp"
-#include "runtime/steps.hpp"
+#include "runtime/observe/steps.hpp"
 
 namespace kiln::detail::inspect {
 namespace {

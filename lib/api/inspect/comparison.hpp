@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kiln/benchmark.hpp"
-#include "runtime/json.hpp"
+#include "runtime/support/json.hpp"
 
 namespace kiln::detail::inspect {
 

@@ -5,8 +5,8 @@
 
 #include "kiln/inspect.hpp"
 #include "passes/nest/nodes.hpp"
-#include "runtime/device_state.hpp"
-#include "runtime/dump.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/observe/dump.hpp"
 
 namespace kiln::detail {
 namespace inspect {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "passes/compilation.hpp"
-#include "runtime/json.hpp"
-#include "runtime/steps.hpp"
+#include "runtime/observe/steps.hpp"
+#include "runtime/support/json.hpp"
 
 namespace kiln::detail::inspect {
 

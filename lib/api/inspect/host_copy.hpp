@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/interpret/host_tensor.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::inspect {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/support.hpp"
-#include "passes/buffers/in_place.hpp"
 #include "passes/buffers/slots.hpp"
+#include "passes/fuse/in_place.hpp"
 #include "passes/lower/lower.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"

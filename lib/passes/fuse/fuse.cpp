@@ -5,8 +5,8 @@
 #include <optional>
 #include <ranges>
 
-#include "passes/buffers/in_place.hpp"
 #include "passes/fuse/clusters.hpp"
+#include "passes/fuse/in_place.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/estimate.hpp"

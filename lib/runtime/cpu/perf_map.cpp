@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "kiln/error.hpp"
-#include "runtime/environment.hpp"
-#include "runtime/file.hpp"
+#include "runtime/support/environment.hpp"
+#include "runtime/support/file.hpp"
 
 namespace kiln::detail::runtime::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <type_traits>
 
-#include "runtime/backend.hpp"
 #include "runtime/cuda/api.hpp"
+#include "runtime/device/backend.hpp"
 #include "runtime/gpu/staging.hpp"
 
 namespace kiln::detail::runtime::cuda {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "runtime/backend.hpp"
+#include "runtime/device/backend.hpp"
 
 namespace kiln::detail::runtime {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/backend.hpp"
+#include "runtime/device/backend.hpp"
 
 namespace kiln::detail::runtime {
 

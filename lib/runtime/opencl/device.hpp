@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/backend.hpp"
+#include "runtime/device/backend.hpp"
 #include "runtime/opencl/api.hpp"
 
 namespace kiln::detail::runtime::opencl {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/device/backend.hpp"
 #include "runtime/gpu/staging.hpp"
 #include "runtime/opencl/api.hpp"
 

@@ -11,8 +11,8 @@
 #include "kiln/interop.hpp"
 #include "kiln/options.hpp"
 #include "kiln/stats.hpp"
-#include "runtime/node.hpp"
-#include "runtime/pending.hpp"
+#include "runtime/graph/node.hpp"
+#include "runtime/graph/pending.hpp"
 #include "support/random/expected.hpp"
 
 namespace kiln::test {

@@ -1,0 +1,87 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/evaluator.hpp"
+#include "runtime/graph/laziness.hpp"
+#include "runtime/graph/pending.hpp"
+#include "runtime/support/lifetime.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+struct ThreadState {
+  ~ThreadState() {
+    // This comes before every exit handler, even those that a driver registered lately.
+    if (::gettid() == ::getpid()) drain_devices();
+  }
+  std::unique_ptr<Evaluator> idle;
+};
+
+/// Lends this thread's evaluator. A user's function that is called from an evaluation, and
+/// evaluates, gets a new one, as do destructors that run after the thread's own.
+class Lease {
+ public:
+  Lease()
+      : evaluator_(thread_ != nullptr && thread_->idle ? std::move(thread_->idle)
+                                                       : std::make_unique<Evaluator>()) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    if (thread_ != nullptr) thread_->idle = std::move(evaluator_);
+  }
+
+  Evaluator* operator->() const { return evaluator_.get(); }
+
+ private:
+  ThreadState* thread_ = PerThread<ThreadState>::get();
+  std::unique_ptr<Evaluator> evaluator_;
+};
+
+std::vector<Handle> evaluate_on(std::span<const Handle> roots, DeviceState& device) {
+  return with_room(device, [&] { return Lease()->evaluate(roots, device); });
+}
+
+bool is_stored(const Handle& value) { return value.get()->is_stored(); }
+
+/// Adds the values as one batch for each device.
+void add_batches(std::span<const Handle> values, std::vector<std::vector<Handle>>& batches) {
+  const auto first = static_cast<std::ptrdiff_t>(batches.size());
+  for (const Handle& value : values) {
+    if (is_stored(value)) continue;
+    const auto batch = std::find_if(batches.begin() + first, batches.end(), [&](const auto& other) {
+      return other[0].get()->device == value.get()->device;
+    });
+    (batch != batches.end() ? *batch : batches.emplace_back()).push_back(value);
+  }
+}
+
+void evaluate_across_devices(std::span<const Handle> values) {
+  std::vector<std::vector<Handle>> batches;
+  add_batches(values, batches);
+  while (!batches.empty()) {
+    const auto needed = evaluate_on(batches.back(), *batches.back()[0].get()->device);
+    if (needed.empty()) batches.pop_back();
+    add_batches(needed, batches);
+  }
+}
+
+}  // namespace
+
+void evaluate(std::span<const Handle> values) {
+  if (!std::ranges::all_of(values, is_stored)) {
+    DeviceState* device = values[0].get()->device;
+    const bool together = std::ranges::all_of(
+        values, [&](const Handle& value) { return value.get()->device == device; });
+    if (!together || !evaluate_on(values, *device).empty()) evaluate_across_devices(values);
+  }
+  for (const Handle& value : values) {
+    if (const auto& unfinished = value.get()->storage.unfinished) unfinished->finish();
+  }
+}
+
+}  // namespace kiln::detail::runtime

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "runtime/graph/node.hpp"
+
+namespace kiln::detail::runtime {
+
+/// A node of a snapshot, and what the evaluation will do with it.
+struct Entry {
+  PendingNode* node = nullptr;
+  std::uint32_t first_operand = 0, operand_count = 0;
+  std::uint32_t uses = 0;  ///< references from within the snapshot, and from the roots
+
+  bool input = false;    ///< stored already
+  bool root = false;     ///< asked for
+  bool claimed = false;  ///< by this snapshot
+  bool watched = false;  ///< goes back on its watch list afterwards
+  bool held = false;     ///< something outside the snapshot refers to it
+
+  bool output = false;    ///< will be stored
+  bool survives = false;  ///< can be reached from outside afterwards
+  bool donated = false;   ///< an input that may be overwritten
+  bool in_order = false;  ///< a reduction or scan that gets `in_order` from now on
+  bool moving = false;    ///< a slice whose first start is an argument
+};
+
+/// The pending graph below some roots, numbered with operands first, and claimed so that no other
+/// thread changes it. One is reused from evaluation to evaluation, and then allocates nothing.
+class Snapshot {
+ public:
+  Snapshot() = default;
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+  ~Snapshot() { clear(); }
+
+  /// Takes the graph, down to stored values and, if a device is given, to values that belong to
+  /// others. Takes nothing and fails if another thread has claimed part of it.
+  [[nodiscard]] bool try_take(std::span<const Handle> roots, const DeviceState* device);
+  /// Likewise, but waits for other threads. It holds no claim while it waits, so none can deadlock.
+  void take(std::span<const Handle> roots, const DeviceState* device);
+  /// Gives up the claims.
+  void clear() noexcept;
+
+  [[nodiscard]] std::span<Entry> entries() { return entries_; }
+  [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
+  [[nodiscard]] std::span<const ir::NodeId> operands(const Entry& entry) const {
+    return {edges_.data() + entry.first_operand, entry.operand_count};
+  }
+  /// The operands of every entry, in order.
+  [[nodiscard]] std::span<const ir::NodeId> edges() const { return edges_; }
+  [[nodiscard]] std::span<const ir::NodeId> roots() const { return visited_; }
+  /// Pending values of other devices. The snapshot is of no use until they are stored.
+  [[nodiscard]] std::vector<Handle>& foreign() { return foreign_; }
+
+ private:
+  /// Finds the entry of a node that is reached twice. Stored nodes are shared between threads, so
+  /// the number cannot be kept in the node.
+  class Index {
+   public:
+    [[nodiscard]] const ir::NodeId* find(const PendingNode* node) const;
+    void insert(const PendingNode* node, ir::NodeId id);
+    void clear() noexcept;
+
+   private:
+    struct Cell {
+      const PendingNode* node = nullptr;
+      ir::NodeId id = 0;
+    };
+    [[nodiscard]] std::size_t position(const PendingNode* node) const;
+
+    std::vector<Cell> cells_ = std::vector<Cell>(64);
+    std::vector<std::size_t> filled_;
+  };
+
+  struct Frame {
+    PendingNode* node = nullptr;
+    std::uint32_t next_operand = 0;
+    bool claimed = false, watched = false;
+  };
+
+  bool walk(PendingNode* root);
+  bool enter(PendingNode* node);
+  void leave();
+  void add_input(PendingNode* node, bool shared);
+  Entry& add(PendingNode* node, bool shared);
+
+  const DeviceState* device_ = nullptr;
+  bool blocked_by_this_thread_ = false;
+  std::vector<Entry> entries_;
+  std::vector<ir::NodeId> edges_;
+  std::vector<Handle> foreign_;
+  std::vector<Frame> path_;
+  std::vector<ir::NodeId> visited_;  // the roots so far, then the operands of the nodes on the path
+  Index index_;
+};
+
+}  // namespace kiln::detail::runtime

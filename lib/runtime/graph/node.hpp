@@ -1,0 +1,136 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/operation.hpp"
+#include "kiln/detail/handle.hpp"
+#include "runtime/device/memory.hpp"
+#include "runtime/evaluate/index_checks.hpp"
+
+// A node is pending until it is stored, once, and then lets go of its operands. Threads agree
+// through claims: only the thread that has claimed a pending node may look at its operands or store
+// it. A node whose one reference comes from a claimed node needs no claim of its own, so an
+// expression of temporaries costs one atomic operation, and unrelated graphs never wait for each
+// other.
+
+namespace kiln::detail {
+namespace runtime {
+
+class Tape;
+class UnfinishedRun;
+
+/// How much say a value has in where an operation on it runs. The highest among the operands
+/// decide.
+enum class Placement : std::uint8_t {
+  scalar,     ///< made of scalars alone
+  generated,  ///< made of nothing stored, as the coordinates of a gather are
+  fixed,  ///< a user's tensor, or made of one: it is computed on its device and copied to others
+};
+
+/// A node's operands, without an allocation for the usual few.
+class Operands {
+ public:
+  /// Moves from the handles. The list must be empty.
+  void assign(std::span<Handle> from) {
+    if (from.size() > few_.size()) many_ = std::make_unique<Handle[]>(from.size());
+    size_ = from.size();
+    Handle* to = handles().data();
+    for (Handle& handle : from) std::construct_at(to++, std::move(handle));  // over null handles
+  }
+  /// Forgets handles that have been moved from.
+  void clear() noexcept {
+    many_.reset();
+    size_ = 0;
+  }
+  [[nodiscard]] std::span<Handle> handles() { return {many_ ? many_.get() : few_.data(), size_}; }
+
+ private:
+  std::array<Handle, 3> few_;
+  std::unique_ptr<Handle[]> many_;
+  std::size_t size_ = 0;
+};
+
+/// What a stored node has.
+struct Storage {
+  BufferRef buffer;  ///< after a fallback, not on the node's own device; none for a tuple
+  IndexChecks checks;
+  std::shared_ptr<UnfinishedRun> unfinished;  ///< must be finished before the buffer is read
+};
+
+}  // namespace runtime
+
+struct PendingNode {
+  /// `references` counts in twos. Its low bit says that a `WatchList` can make a new reference.
+  static constexpr std::uint64_t one_reference = 2, watched = 1;
+
+  PendingNode(ir::Operation&& recorded, const ir::Type& result)
+      : count(result.count()), core_count(count), operation(std::move(recorded)), type(result) {}
+
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* memory) noexcept;
+
+  [[nodiscard]] std::int64_t bytes() const { return count * size_of(type.dtype); }
+  [[nodiscard]] bool is_stored() const { return stored.load(std::memory_order_acquire); }
+  /// Whether it has references beyond these, or may get one.
+  [[nodiscard]] bool has_more_references_than(std::uint64_t known) const {
+    return references.load(std::memory_order_acquire) != known * one_reference;
+  }
+  /// Whether it is much larger than what it is made of, as a table of all pairs is.
+  [[nodiscard]] bool is_inflated() const { return count / 4 > core_count; }
+
+  /// Fails if a thread, this one included, holds the claim.
+  [[nodiscard]] bool try_claim() noexcept;
+  [[nodiscard]] bool is_claimed_by_this_thread() const noexcept;
+  void unclaim() noexcept { claim.store(0, std::memory_order_release); }
+
+  std::atomic<std::uint64_t> references = one_reference;
+  std::atomic<std::uint64_t> claim = 0;
+  std::atomic<bool> stored = false;
+  std::atomic<runtime::Placement> placement = runtime::Placement::fixed;
+  bool traced = false;
+  bool left_pending = false;  ///< it was computed while a handle held it, and not stored
+  DeviceState* device = nullptr;
+  runtime::Operands operands;  ///< of a stored tuple, its results
+
+  // Upper bounds on the pending graph below it, which go stale as parts of that are stored.
+  std::atomic<std::uint32_t> depth = 0, size = 0;
+  std::uint32_t site = 0;   ///< a hash of its last few operations, which marks a place in a loop
+  std::int64_t count;       ///< elements
+  std::int64_t core_count;  ///< elements before any broadcast
+
+  std::atomic<runtime::Tape*> tape = nullptr;  ///< the innermost running tape that has it
+  std::uint32_t tape_position = 0;
+
+  runtime::Storage storage;
+  std::vector<runtime::BufferRef> copies;  ///< on other devices; guarded by the claim
+  PendingNode* previous = nullptr;         ///< in a `WatchList`
+  PendingNode* next = nullptr;             ///< there, or among the nodes being destroyed
+
+  std::shared_ptr<const std::string> label;  ///< only through runtime/graph/labels.hpp
+
+  ir::Operation operation;
+  ir::Type type;
+};
+
+namespace runtime {
+
+/// A new reference to a node that something else keeps alive.
+inline Handle share(PendingNode* node) noexcept {
+  retain(node);
+  return Handle(node);
+}
+
+/// As `record`, but no tape hears of it.
+Handle make_node(ir::Operation&& operation, const ir::Type& type, std::span<Handle> operands);
+
+/// A stored tensor.
+Handle from_storage(const ir::Type& type, DeviceState& device, Storage storage);
+
+}  // namespace runtime
+}  // namespace kiln::detail

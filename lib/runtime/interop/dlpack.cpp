@@ -1,0 +1,109 @@
+#include <dlpack/dlpack.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/support.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/device/transfer.hpp"
+#include "runtime/interop/borrow.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// `kDLBool`, which headers before DLPack 0.8 lack.
+constexpr std::uint8_t bool_code = 6;
+
+DLDataType dlpack_type(DType dtype) {
+  std::uint8_t code = kDLFloat;
+  if (dtype == DType::boolean) code = bool_code;
+  if (dtype == DType::bf16) code = kDLBfloat;
+  if (is_signed(dtype)) code = kDLInt;
+  if (is_unsigned(dtype)) code = kDLUInt;
+  if (is_complex(dtype)) code = kDLComplex;
+  return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+bool operator==(const DLDataType& a, const DLDataType& b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+std::string describe(const DLDataType& type) {
+  for (auto i = 0; i <= static_cast<int>(DType::c128); ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (dlpack_type(dtype) == type) return std::string(ir::name_of(dtype));
+  }
+  return fmt::format("DLPack's type {} of {} bits and {} lanes", type.code, type.bits, type.lanes);
+}
+
+DLDevice dlpack_device(const runtime::DeviceInfo& info) {
+  const int number = std::stoi(info.id.substr(info.id.find(':') + 1));
+  if (info.target.is_cpu()) return {kDLCPU, 0};
+  return {info.target.language == ir::Language::cuda ? kDLCUDA : kDLOpenCL, number};
+}
+
+Device find_device(const DLDevice& where) {
+  switch (where.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost: return device("cpu");
+    case kDLCUDA:
+    case kDLCUDAManaged: return device(fmt::format("cuda:{}", where.device_id));
+    case kDLOpenCL: return device(fmt::format("opencl:{}", where.device_id));
+    default:
+      fail<DeviceError>("from_dlpack: Kiln has no back end for DLPack's device type {}",
+                        static_cast<int>(where.device_type));
+  }
+}
+
+/// What an exported tensor points into. Its reference keeps the buffer from being overwritten.
+struct Export {
+  runtime::BufferRef buffer;
+  std::vector<std::int64_t> shape, strides;
+  DLManagedTensor managed{};
+};
+
+}  // namespace
+
+DLManagedTensor* to_dlpack(const Handle& value, void* stream) {
+  PendingNode& node = *value.get();
+  runtime::checked_buffer(value);
+  auto owner = std::make_unique<Export>();
+  owner->buffer = &runtime::buffer_on(node, *node.device);
+  node.device->driver().signal(stream);
+
+  owner->shape.assign(node.type.shape.begin(), node.type.shape.end());
+  owner->strides = ir::row_major_strides(node.type.shape);
+  owner->managed = {
+      .dl_tensor = {.data = reinterpret_cast<void*>(owner->buffer->address),
+                    .device = dlpack_device(node.device->info),
+                    .ndim = static_cast<int>(owner->shape.size()),
+                    .dtype = dlpack_type(node.type.dtype),
+                    .shape = owner->shape.data(),
+                    .strides = owner->strides.data(),
+                    .byte_offset = 0},
+      .manager_ctx = owner.get(),
+      .deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
+  return &owner.release()->managed;
+}
+
+Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream) {
+  if (tensor == nullptr) fail<ValueError>("from_dlpack: the tensor is null");
+  const DLTensor& view = tensor->dl_tensor;
+  if (view.dtype != dlpack_type(dtype)) {
+    fail<ValueError>("from_dlpack: the tensor holds {}, not {}", describe(view.dtype),
+                     ir::name_of(dtype));
+  }
+  if (view.ndim < 0 || view.ndim > int{max_rank} || (view.ndim > 0 && view.shape == nullptr)) {
+    fail<ShapeError>(
+        "from_dlpack: a tensor must have a shape of rank 0 to {}, and this has rank {}", max_rank,
+        view.ndim);
+  }
+  BorrowOptions options{.device = find_device(view.device), .stream = stream};
+  if (view.strides != nullptr) options.strides = Strides(std::span(view.strides, view.ndim));
+  if (tensor->deleter != nullptr) options.release = [tensor] { tensor->deleter(tensor); };
+  return runtime::borrow("from_dlpack", {dtype, std::span(view.shape, view.ndim)}, view.data,
+                         view.byte_offset, options);
+}
+
+}  // namespace kiln::detail

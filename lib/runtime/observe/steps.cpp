@@ -1,0 +1,64 @@
+#include "runtime/observe/steps.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ir/support.hpp"
+#include "ir/text/print.hpp"
+#include "ir/text/syntax.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+StepSummary summarize_call(const ir::Call& call) {
+  StepSummary summary{"call", std::string(ir::name_of(call.operation)), "a library routine"};
+  if (const auto* external = std::get_if<ir::op::External>(&call.operation)) {
+    summary.name = external->routine ? external->name : ir::text::quoted(external->name);
+    if (!external->routine) summary.schedule = "a custom operation";
+  }
+  for (const auto* types : {&call.operand_types, &call.result_types}) {
+    for (const ir::Type& type : *types) summary.bytes += static_cast<double>(type.bytes());
+  }
+  return summary;
+}
+
+}  // namespace
+
+StepSummary summarize(const ir::Step& step, const ir::Program& program) {
+  if (const auto* launch = std::get_if<ir::Launch>(&step.action)) {
+    return {.kind = "kernel",
+            .name = launch->kernel->name,
+            .schedule = launch->schedule,
+            .groups = launch->groups,
+            .group_size = launch->kernel->group_size,
+            .bytes = launch->bytes,
+            .operations = launch->operations};
+  }
+  if (const auto* copy = std::get_if<ir::Copy>(&step.action)) {
+    const auto bytes = std::min(program.slots[copy->from].bytes, program.slots[copy->to].bytes);
+    return {.kind = "copy",
+            .name = "copy",
+            .schedule = "the old value of an updated tensor is still needed",
+            .bytes = 2 * static_cast<double>(bytes)};
+  }
+  return summarize_call(std::get<ir::Call>(step.action));
+}
+
+std::string details_of(const StepSummary& step) {
+  std::string text = step.schedule;
+  if (step.groups > 0) text += fmt::format("; {} group{}", step.groups, step.groups > 1 ? "s" : "");
+  if (step.group_size > 1) text += fmt::format(" of {}", step.group_size);
+  text += "; " + with_unit(step.bytes, "B");
+  if (step.operations > 0) text += ", " + with_unit(step.operations, "op");
+  return text;
+}
+
+std::string with_unit(double amount, std::string_view unit) {
+  static constexpr std::array prefixes{"n", "u", "m", "", "k", "M", "G", "T", "P", "E"};
+  std::size_t prefix = 3;
+  for (; amount >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
+  for (; amount > 0 && amount < 0.9995 && prefix > 0; --prefix) amount *= 1000;
+  return fmt::format("{:.3g} {}{}", amount, prefixes.at(prefix), unit);
+}
+
+}  // namespace kiln::detail::runtime

@@ -1,0 +1,130 @@
+#include "runtime/plan/call.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "ir/routine.hpp"
+#include "ir/support.hpp"
+#include "runtime/cache/kernel_cache.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/device/transfer.hpp"
+#include "runtime/observe/counters.hpp"
+#include "runtime/support/environment.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+std::vector<TensorType> public_types(const std::vector<ir::Type>& types) {
+  std::vector<TensorType> result;
+  result.reserve(types.size());
+  for (const ir::Type& type : types) {
+    result.push_back(Access::make<TensorType>(type.dtype, type.shape));
+  }
+  return result;
+}
+
+template <class Void>
+std::vector<HostView<Void>> host_tensors(const std::vector<ir::Type>& types, Arguments addresses) {
+  std::vector<HostView<Void>> tensors;
+  for (const TensorType& type : public_types(types)) {
+    tensors.emplace_back(type, reinterpret_cast<Void*>(addresses[tensors.size()]));
+  }
+  return tensors;
+}
+
+void call_host(const ir::Call& call, Arguments addresses) {
+  definition_of(std::get<ir::op::External>(call.operation))
+      .host(host_tensors<const void>(call.operand_types, addresses),
+            host_tensors<void>(call.result_types, addresses.subspan(call.operands.size())));
+  ++counters.kernels_launched;
+}
+
+/// Runs the host function on copies of a device's buffers.
+void call_through_host(const ir::Call& call, DeviceState& device, Arguments on_device) {
+  std::vector<BufferRef> buffers;
+  std::vector<Address> on_host;
+  for (const auto* types : {&call.operand_types, &call.result_types}) {
+    for (const ir::Type& type : *types) {
+      on_host.push_back(buffers.emplace_back(host_device().pool.allocate(type.bytes()))->address);
+    }
+  }
+  const std::size_t operands = call.operands.size();
+  for (std::size_t i = 0; i < operands; ++i) {
+    download(device, reinterpret_cast<void*>(on_host[i]), on_device[i], buffers[i]->bytes);
+  }
+  call_host(call, on_host);
+  for (std::size_t i = operands; i < buffers.size(); ++i) {
+    upload(device, on_device[i], reinterpret_cast<void*>(on_host[i]), buffers[i]->bytes);
+  }
+  counters.transfers += std::ssize(buffers);
+  ++counters.fallbacks;
+}
+
+std::shared_ptr<const Executable> load_kernel(const std::string& name, const DeviceKernel& kernel,
+                                              std::size_t arguments, DeviceState& device) {
+  const EntryPoint entry{kernel.entry.empty() ? name : kernel.entry, kernel.group_size,
+                         std::vector<int>(arguments, sizeof(std::uint64_t))};
+  const Recipe recipe{
+      .name = name,
+      .contents = digest(fmt::format("{} {} {} {}{}", arguments, entry.group_size,
+                                     entry.name.size(), entry.name, kernel.source)),
+      .compile = [&] { return device.driver().compile_source(kernel.source); },
+      .load =
+          [&](const std::string& binary) { return device.driver().load_source(entry, binary); }};
+  try {
+    return obtain({&recipe, 1}, device)[0];
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("{}: {}", name, error.what());
+  }
+}
+
+Action prepare_kernel(const ir::Call& call, const DeviceKernel& kernel, DeviceState& device) {
+  const std::string& name = std::get<ir::op::External>(call.operation).name;
+  const std::int64_t count = call.result_types[0].count();
+  const KernelLaunch launch = kernel.launch ? kernel.launch(public_types(call.operand_types))
+                                            : KernelLaunch{count, {count}};
+  const std::int64_t groups = ceil_div(launch.threads, kernel.group_size);
+  if (launch.threads < 0 || groups > std::numeric_limits<std::int32_t>::max()) {
+    fail<ValueError>("{}: cannot launch {} threads in groups of {}", name, launch.threads,
+                     kernel.group_size);
+  }
+  if (groups == 0) return nullptr;
+  const std::size_t arguments =
+      call.operands.size() + call.results.size() + launch.arguments.size();
+  return [executable = load_kernel(name, kernel, arguments, device), groups,
+          last = launch.arguments](Arguments buffers) {
+    std::vector<std::uint64_t> all(buffers.begin(), buffers.end());
+    all.insert(all.end(), last.begin(), last.end());
+    executable->launch(groups, all, 0);
+    ++counters.kernels_launched;
+  };
+}
+
+}  // namespace
+
+const CustomOpDefinition& definition_of(const ir::op::External& operation) {
+  if (!operation.definition) fail<ValueError>("the operation '{}' is not defined", operation.name);
+  return *static_cast<const CustomOpDefinition*>(operation.definition.get());
+}
+
+Action prepare_call(const ir::Call& call, DeviceState& device, bool fallback) {
+  const auto* external = std::get_if<ir::op::External>(&call.operation);
+  if (external == nullptr) fail("the runtime was left an operation that it does not know");
+  if (external->routine) return external->routine->run;
+  const CustomOpDefinition& definition = definition_of(*external);
+  if (!device.is_host()) {
+    const bool cuda = device.info.target.language == ir::Language::cuda;
+    const DeviceKernel& kernel = cuda ? definition.cuda : definition.opencl;
+    if (!kernel.source.empty()) return prepare_kernel(call, kernel, device);
+  }
+  if (!definition.host) {
+    fail<DeviceError>("{} has neither a kernel for {} nor a host function", external->name,
+                      device.info.id);
+  }
+  if (device.is_host()) return [call](Arguments addresses) { call_host(call, addresses); };
+
+  fall_back(device, fmt::format("has no kernel for {}", external->name), fallback);
+  return [call, &device](Arguments addresses) { call_through_host(call, device, addresses); };
+}
+
+}  // namespace kiln::detail::runtime

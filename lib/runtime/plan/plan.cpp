@@ -1,0 +1,121 @@
+#include "runtime/plan/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/support.hpp"
+#include "runtime/cache/kernel_cache.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/observe/counters.hpp"
+#include "runtime/observe/observe.hpp"
+#include "runtime/plan/call.hpp"
+#include "runtime/plan/chains.hpp"
+#include "runtime/plan/layout.hpp"
+#include "runtime/support/environment.hpp"
+#include "runtime/vendor/choose.hpp"
+
+namespace kiln::detail::runtime {
+namespace {
+
+bool uses_double(const ir::Step& step) {
+  const auto* launch = std::get_if<ir::Launch>(&step.action);
+  return launch != nullptr &&
+         std::ranges::any_of(launch->kernel->code, [](const auto& instruction) {
+           return instruction.type.element == DType::f64;
+         });
+}
+
+Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable> executable) {
+  constexpr double core_bytes_per_ns = 16;
+  constexpr double core_operations_per_ns = 8;
+  const double work_ns =
+      std::max(launch.bytes / core_bytes_per_ns, launch.operations / core_operations_per_ns);
+  return
+      [executable = std::move(executable), groups = launch.groups, work_ns](Arguments arguments) {
+        executable->launch(groups, arguments, work_ns);
+        ++counters.kernels_launched;
+      };
+}
+
+std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& program,
+                                                            DeviceState& device) {
+  std::vector<Recipe> recipes;
+  for (const ir::Step& step : program.steps) {
+    if (const auto* launch = std::get_if<ir::Launch>(&step.action)) {
+      recipes.push_back(recipe_for(*launch->kernel, device));
+    }
+  }
+  return obtain(recipes, device);
+}
+
+/// Gives the kernel of each step that launches one.
+std::vector<std::optional<Link>> add_actions(Plan& plan, const ir::Program& program,
+                                             bool fallback) {
+  DeviceState& device = *plan.device;
+  const auto executables = load_kernels(program, device);
+  auto executable = executables.begin();
+  std::vector<std::optional<Link>> kernels(program.steps.size());
+  for (std::size_t i = 0; i < program.steps.size(); ++i) {
+    Plan::Step& step = plan.steps[i];
+    const auto& action = program.steps[i].action;
+    if (const auto* launch = std::get_if<ir::Launch>(&action)) {
+      kernels[i] = Link{*executable, launch->groups};
+      step.action = launch_action(*launch, *executable++);
+      step.parameters = launch->parameters;
+    } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
+      const std::int64_t bytes =
+          std::min(program.slots[copy->from].bytes, program.slots[copy->to].bytes);
+      step.action = [&device, bytes](Arguments buffers) {
+        device.driver().copy(buffers[1], buffers[0], bytes);
+      };
+    } else {
+      step.action = prepare_call(std::get<ir::Call>(action), device, fallback);
+    }
+  }
+  return kernels;
+}
+
+}  // namespace
+
+void fall_back(const DeviceState& device, std::string_view shortcoming, bool allowed) {
+  if (!allowed) {
+    fail<DeviceError>("{} {}, and the fallback to the CPU is off", device.info.id, shortcoming);
+  }
+  log(Verbosity::events, "{} {}: falling back to the CPU", device.info.id, shortcoming);
+}
+
+PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
+                          const passes::CompileOptions& options, bool fallback) {
+  passes::CompileOptions placed = options;
+  placed.libraries = vendor::libraries_of(device);
+  ir::Program program = passes::compile(graph, device.info.target, placed);
+  if (device.info.has_double || std::ranges::none_of(program.steps, uses_double)) {
+    return {std::move(program), &device};
+  }
+  fall_back(device, "cannot compute in double", fallback);
+  DeviceState& host = host_device();
+  return {passes::compile(
+              graph, host.info.target,
+              {.fuse = options.fuse, .moving = options.moving, .observer = options.observer}),
+          &host};
+}
+
+Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
+               bool fallback) {
+  for (const ir::NodeId output : graph.outputs) {
+    const std::int64_t bytes = graph[output].type.bytes();
+    if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
+  }
+  ObservedPlanning planning(device, graph, options);
+  const PlacedProgram placed = compile_for(device, graph, planning.options(), fallback);
+  Plan plan{.device = placed.device, .fell_back = placed.device != &device};
+  const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
+  lay_out_buffers(placed.program, inputs, plan);
+  const auto kernels = add_actions(plan, placed.program, fallback);
+  observe_steps(placed.program, plan);
+  // Logs and traces show each launch.
+  if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);
+  return plan;
+}
+
+}  // namespace kiln::detail::runtime

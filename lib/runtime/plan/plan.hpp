@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/program.hpp"
+#include "kiln/device.hpp"
+#include "passes/compile.hpp"
+#include "runtime/device/backend.hpp"
+
+namespace kiln::detail::runtime {
+
+/// A buffer of a run. Slots whose lives do not overlap may share one.
+using CellId = std::uint32_t;
+
+/// The addresses of a step's operands, and then the bits of its parameters.
+using Arguments = std::span<const std::uint64_t>;
+
+/// Queues a step's work. If it throws, it has overwritten none of the step's inputs.
+using Action = std::function<void(Arguments)>;
+
+/// A program made ready for one device: its kernels loaded, and the life of each buffer laid out.
+/// It names no address, and any number of threads may run it at once.
+struct Plan {
+  struct Step {
+    std::vector<CellId> allocate;  ///< before the step
+    std::vector<CellId> zero;      ///< likewise
+    std::vector<CellId> operands;
+    std::vector<CellId> release;  ///< after it
+
+    Action action;  ///< may be empty
+    std::vector<std::variant<ir::Literal, ir::ScalarArgument>> parameters;
+  };
+
+  std::vector<std::uint64_t> key;
+  DeviceState* device = nullptr;
+  bool fell_back = false;  ///< to the CPU, from the device that was asked for
+
+  /// The size of each cell. The first are the graph's inputs, in order.
+  std::vector<std::int64_t> cells;
+  std::vector<Step> steps;
+  double bytes_moved = 0;  ///< by all of them, as estimated
+  std::vector<CellId> outputs;
+  std::vector<ir::IndexCheck> checks;  ///< with cells for slots
+  /// The first step that overwrites an input. Nothing is allocated once it has begun.
+  std::size_t first_overwrite = SIZE_MAX;
+};
+
+/// A graph's program, and the device that will run it.
+struct PlacedProgram {
+  ir::Program program;
+  DeviceState* device = nullptr;
+};
+
+/// Runs the compiler for a device or, if that cannot run the result, for the CPU.
+PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
+                          const passes::CompileOptions& options, bool fallback);
+
+/// Logs that the CPU stands in for a device, or throws `DeviceError` if that is not allowed.
+void fall_back(const DeviceState& device, std::string_view shortcoming, bool allowed);
+
+/// All but the key.
+Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
+               bool fallback);
+
+}  // namespace kiln::detail::runtime

@@ -1,0 +1,63 @@
+#include "runtime/plan/run.hpp"
+
+#include <utility>
+
+#include "runtime/device/device_state.hpp"
+
+namespace kiln::detail::runtime {
+
+void Run::start(const Plan& plan) {
+  plan_ = &plan;
+  next_step_ = 0;
+  if (cells_.size() < plan.cells.size()) cells_.resize(plan.cells.size());
+}
+
+[[gnu::flatten]] void Run::finish() {
+  for (; next_step_ < plan_->steps.size(); ++next_step_) run_step(plan_->steps[next_step_]);
+}
+
+void Run::run_step(const Plan::Step& step) {
+  Driver& driver = plan_->device->driver();
+  for (const CellId cell : step.allocate) {
+    cells_[cell] = plan_->device->pool.allocate(plan_->cells[cell]);
+  }
+  for (const CellId cell : step.zero) driver.zero(cells_[cell]->address, plan_->cells[cell]);
+
+  arguments_.clear();
+  for (const CellId cell : step.operands) arguments_.push_back(buffer(cell).address);
+  for (const auto& parameter : step.parameters) {
+    const auto* scalar = std::get_if<ir::ScalarArgument>(&parameter);
+    arguments_.push_back(scalar != nullptr ? scalars_[scalar->index]
+                                           : std::get<ir::Literal>(parameter).bits);
+  }
+  if (step.action) step.action(arguments_);
+  for (const CellId cell : step.release) cells_[cell].reset();
+}
+
+void Run::retain_inputs() {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) cells_[i] = inputs_[i];
+}
+
+void Run::clear() noexcept {
+  if (plan_ == nullptr) return;
+  // Backwards, so that the pool hands them out in the same order next time.
+  for (std::size_t i = plan_->cells.size(); i-- > 0;) cells_[i].reset();
+  inputs_.clear();
+  scalars_.clear();
+  plan_ = nullptr;
+}
+
+UnfinishedRun::UnfinishedRun(std::shared_ptr<const Plan> plan, Run run)
+    : plan_(std::move(plan)), run_(std::move(run)) {
+  run_.retain_inputs();
+}
+
+void UnfinishedRun::finish() {
+  const std::scoped_lock guard(mutex_);
+  if (!plan_) return;
+  run_.finish();
+  run_.clear();
+  plan_.reset();
+}
+
+}  // namespace kiln::detail::runtime

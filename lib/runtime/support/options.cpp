@@ -1,0 +1,38 @@
+#include "kiln/options.hpp"
+
+#include "ir/support.hpp"
+#include "runtime/support/environment.hpp"
+
+namespace kiln {
+namespace {
+
+constinit thread_local std::optional<detail::ActiveOptions> thread_options;
+
+}  // namespace
+
+detail::ActiveOptions detail::current_options() noexcept {
+  auto& options = thread_options;
+  if (!options) {
+    options = ActiveOptions{.fuse = runtime::variable("KILN_FUSE") != "0",
+                            .libraries = runtime::variable("KILN_LIBRARIES") != "0"};
+  }
+  return *options;
+}
+
+OptionsScope::OptionsScope(const Options& options) : outer_(detail::current_options()) {
+  const std::int64_t workspace = options.workspace_limit.value_or(outer_.workspace_limit);
+  if (workspace < 0)
+    detail::fail<ValueError>("OptionsScope: workspace_limit = {} is negative", workspace);
+  thread_options = {.fuse = options.fuse.value_or(outer_.fuse),
+                    .contract = options.contract.value_or(outer_.contract),
+                    .deterministic = options.deterministic.value_or(outer_.deterministic),
+                    .tf32 = options.tf32.value_or(outer_.tf32),
+                    .fallback = options.fallback.value_or(outer_.fallback),
+                    .libraries = options.libraries.value_or(outer_.libraries),
+                    .autotune = options.autotune.value_or(outer_.autotune),
+                    .workspace_limit = workspace};
+}
+
+OptionsScope::~OptionsScope() { thread_options = outer_; }
+
+}  // namespace kiln
