@@ -209,6 +209,23 @@ TEST_P(Schedules, Stencils) {
   }
 }
 
+TEST_P(Schedules, WindowsOverPadding) {
+  for (const int width : {50, 64, 301}) {
+    for (const int taps : {3, 21}) {
+      for (const char* mode : {"edge", "reflect", "symmetric", "wrap"}) {
+        check({3, width}, fmt::format(R"(
+          %weights: i32[{1}] = input(1)
+          %p: i32[3, {2}] = pad.{3}(%x, before=[0, {4}])
+          %windows: i32[3, {0}, {1}] = strided(%p, strides=[{2}, 1, 1])
+          %terms = mul(%windows, %weights)
+          %y = reduce.sum(%terms, axes=[2])
+          output %y)",
+                                      width, taps, width + taps - 1, mode, taps / 2));
+      }
+    }
+  }
+}
+
 TEST_P(Schedules, NestedReductions) {
   for (const Shape& shape :
        {Shape{1200, 5, 16}, Shape{40, 37, 3}, Shape{20, 10, 200}, Shape{4200, 3, 2}}) {

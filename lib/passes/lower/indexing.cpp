@@ -102,13 +102,17 @@ Affine Indexing::atom(ir::AtomId id, Point& point, bool exact) {
     return known->second;
 
   Affine result;
-  const Coordinate* only =
-      std::has_single_bit(it.vars) ? &point.coordinate_of(std::countr_zero(it.vars)) : nullptr;
-  if (only != nullptr && only->linear_tile > 0 &&
-      is_mostly_linear(id, only->var, only->linear_tile)) {
-    const std::int64_t slope = pool_.slope(id, only->var).value_or(0);
-    result = {atom_at(id, only->var, only->at.base, 0), 1, slope * only->at.offset,
-              slope * only->at.stride};
+  const ir::VarSet leading =
+      std::has_single_bit(it.vars) ? it.vars : it.vars & context_.nest.row_vars();
+  const Coordinate* along =
+      leading != 0 ? &point.coordinate_of(std::countr_zero(leading)) : nullptr;
+  if (along != nullptr && along->linear_tile > 0 &&
+      is_mostly_linear(id, along->var, along->linear_tile)) {
+    const std::int64_t slope = pool_.slope(id, along->var).value_or(0);
+    result = {atom_at(id, along->var, along->at.base, 0), 1, slope * along->at.offset,
+              slope * along->at.stride};
+    if (const ir::Var tap = tap_of(it, along->var); tap != no_var)
+      result = sum(result, scaled(point.coordinate_of(tap).at, slope, point.lanes()));
   } else if (it.kind == AtomKind::max) {
     const Value a = value(evaluate(it.a, point, exact), point.lanes());
     const Value b = value(evaluate(it.b, point, exact), point.lanes());
@@ -169,13 +173,28 @@ Affine Indexing::divided(const ir::Atom& atom, Point& point, bool exact) {
   return {wrapped(value({x.base, 0, x.offset - inside}), atom), block, inside, x.stride};
 }
 
+// A sliding window adds a short sweep to a position. The atom is then a function of their sum.
+ir::Var Indexing::tap_of(const ir::Atom& atom, ir::Var var) const {
+  const ir::VarSet others = atom.vars & ~ir::bit(var);
+  if (!std::has_single_bit(others) || (others & context_.nest.row_vars()) != 0) return no_var;
+  const auto tap = static_cast<ir::Var>(std::countr_zero(others));
+  return Context::is_tiny(pool_.extent(tap)) ? tap : no_var;
+}
+
 bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const {
+  const ir::Var tap = tap_of(pool_.atom(id), var);
+  const ir::VarSet vars = ir::bit(var) | (tap != no_var ? ir::bit(tap) : 0);
+  const auto moves_alike = [&](ir::Index index) {
+    return tap == no_var || pool_.slope(index, var) == pool_.slope(index, tap);
+  };
   const auto holds = [&](ir::AtomId part) {
     const ir::Atom& it = pool_.atom(part);
     if (it.kind == AtomKind::variable) return true;
-    if (it.kind == AtomKind::data || it.vars != ir::bit(var)) return false;
+    if (it.kind == AtomKind::data || it.vars != vars || !moves_alike(it.a) || !moves_alike(it.b))
+      return false;
     if (it.kind == AtomKind::max) return pool_.extent(var) >= 3 * tile;
-    return it.divisor >= 3 * tile * std::abs(pool_.slope(it.a, var).value_or(0));
+    return it.divisor >= (3 * tile + (tap != no_var ? pool_.extent(tap) : 0)) *
+                             std::abs(pool_.slope(it.a, var).value_or(0));
   };
   const ir::Atom& it = pool_.atom(id);
   return it.kind != AtomKind::variable && holds(id) &&
@@ -184,7 +203,8 @@ bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) c
 }
 
 Value Indexing::atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset) {
-  Point alone{nullptr, {var, {position, 1, offset}}};
+  Point first_tap{nullptr, {tap_of(pool_.atom(id), var)}};
+  Point alone{&first_tap, {var, {position, 1, offset}}};
   return value(atom(id, alone, false));
 }
 
@@ -193,8 +213,10 @@ Value Indexing::linear_guard(ir::Var var, Value origin, std::int64_t tile) {
   Value guard = no_value;
   for (const ir::AtomId id : atoms_) {
     if (!is_mostly_linear(id, var, tile)) continue;
-    const Value rise = b_.sub(atom_at(id, var, origin, tile - 1), atom_at(id, var, origin, 0));
-    const std::int64_t expected = pool_.slope(id, var).value_or(0) * (tile - 1);
+    const ir::Var tap = tap_of(pool_.atom(id), var);
+    const std::int64_t reach = tile - 1 + (tap != no_var ? pool_.extent(tap) - 1 : 0);
+    const Value rise = b_.sub(atom_at(id, var, origin, reach), atom_at(id, var, origin, 0));
+    const std::int64_t expected = pool_.slope(id, var).value_or(0) * reach;
     guard = b_.both(guard, b_.equal(rise, context_.number(expected)));
   }
   return guard;

@@ -32,6 +32,7 @@ class Indexing {
   Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes);
   Affine sum(const Affine& a, const Affine& b);
   Value atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset);
+  [[nodiscard]] ir::Var tap_of(const ir::Atom& atom, ir::Var var) const;
   [[nodiscard]] bool is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const;
 
   Context& context_;
