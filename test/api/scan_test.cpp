@@ -17,6 +17,18 @@ TEST_P(Scans, RunEitherWay) {
   EXPECT_ERROR(cumsum(x, -3), ShapeError, "cumsum: axis -3");
 }
 
+TEST_P(Scans, RunDownLongColumns) {
+  for (const int columns : {3, 17, 101, 1100}) {
+    const int rows = 1'500'000 / columns;
+    const Tensor x = tile(arange<int>(columns), {rows, 1});
+    eval(x);
+    const auto steps = reshape(arange<std::int64_t>(1, rows + 1), {rows, 1});
+    const Tensor once = cumsum(x, 0);
+    EXPECT_TRUE(all(once == x * steps).item()) << columns;
+    EXPECT_TRUE(all(cumsum(cumsum(x, 0), 0) * 2 == x * steps * (steps + 1)).item()) << columns;
+  }
+}
+
 TEST_P(Scans, SolveLinearRecurrences) {
   const Tensor b = ones<float>({2, 3});
   EXPECT_TEXT(linear_recurrence(0.5, b(0)), "[1. 1.5 1.75]");
