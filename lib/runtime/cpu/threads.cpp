@@ -1,5 +1,6 @@
 // ThreadSanitizer cannot see how OpenMP's threads meet, so this file is built without it. The
-// threads run nothing else but generated code, which it does not watch either.
+// threads run nothing else but generated code, which it does not watch either. Nor may clang's
+// UndefinedBehaviorSanitizer look for a signature in front of that code, where nothing is mapped.
 
 #include "runtime/cpu/threads.hpp"
 
