@@ -44,12 +44,16 @@ RawKernel streaming(int lanes) {
   return k;
 }
 
-int executable_mappings() {
+/// Mappings cannot be counted instead, since neighbours merge.
+std::uint64_t executable_bytes() {
   std::ifstream maps("/proc/self/maps");
-  int count = 0;
-  for (std::string line; std::getline(maps, line);)
-    count += line.find(" r-xp ") != std::string::npos ? 1 : 0;
-  return count;
+  std::uint64_t bytes = 0;
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(" r-xp ") == std::string::npos) continue;
+    const std::string end = line.substr(line.find('-') + 1);
+    bytes += std::stoull(end, nullptr, 16) - std::stoull(line, nullptr, 16);
+  }
+  return bytes;
 }
 
 class CpuDriver : public testing::Test {
@@ -96,10 +100,10 @@ TEST_F(CpuDriver, WorksOnBothSidesOfAFork) {
 
 TEST_F(CpuDriver, DroppedExecutablesFreeTheirCode) {
   auto executable = driver->load(kernel, object);
-  const int with_one = executable_mappings();
+  const std::uint64_t with_one = executable_bytes();
   for (int i = 0; i < 20; ++i) executable = driver->load(kernel, object);
   executable.reset();
-  EXPECT_EQ(executable_mappings(), with_one - 1);
+  EXPECT_LT(executable_bytes(), with_one);
 }
 
 TEST_F(CpuDriver, RefusesWhatIsNotThisKernelsObject) {
