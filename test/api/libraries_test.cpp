@@ -136,6 +136,7 @@ TEST_P(LargeProducts, FoldInABiasAndAReluOnlyIfANaNSurvives) {
   const Tensor a = data({128, 128});
   RecordProperty("steps", check(layer, x, w, data(32)) + check(dense, a, a, data(128)));
   check(dense, a, a, data({128, 1}));
+  check(layer, data({8, 3, 40, 40}), data({16, 3, 3, 3}), data(16));
 
   const auto spoilt = [](const Tensor<int>& like) {
     Tensor result = full<float>(like.shape(), nan);

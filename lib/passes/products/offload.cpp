@@ -148,7 +148,7 @@ class Offloader {
     std::vector<NodeId> ends{product};
     if (bias) ends.push_back(reader_[product]);
     if (bias && is_rectified(ends.back())) ends.push_back(reader_[ends.back()]);
-    // A CPU's generated convolution is so close to a library's that a second pass would lose.
+    // Where a CPU's library declines the ReLU, the generated convolution beats a second pass.
     const bool all_or_none = target_.is_cpu() && node.is<ir::op::Conv>() && ends.size() == 3;
     const std::size_t least = all_or_none ? 2 : 0;
 
