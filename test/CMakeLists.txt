@@ -43,7 +43,7 @@ function(kiln_test_binary name)
 endfunction()
 
 # One binary for each folder, which mirrors a folder of lib, and one for all *_slow_test.cpp.
-foreach(layer ir passes codegen runtime api random)
+foreach(layer ir passes codegen runtime api random toolkits)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
   list(FILTER sources EXCLUDE REGEX "_slow_test\\.cpp$")
   kiln_test_binary(${layer} SOURCES ${sources})

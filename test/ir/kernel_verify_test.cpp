@@ -88,5 +88,23 @@ TEST(KernelVerifier, NamesEachBrokenRule) {
   EXPECT_THROW(verify(sample(), ir::opencl_target()), InternalError);
 }
 
+TEST(KernelVerifier, KeepsOpenClBarriersOutOfConditionals) {
+  const auto with_body = [](const std::vector<Instruction>& body) {
+    Kernel kernel{.name = "waits", .group_size = 32};
+    kernel.code = {{group_id}, {compute, {boolean}, {0, 0}, 0, ScalarOp::lt}};
+    kernel.code.insert(kernel.code.end(), body.begin(), body.end());
+    return kernel;
+  };
+  const Instruction branch{if_begin, {}, {1}};
+  const Instruction loop{for_begin, {i32}, {0, 0, 0}};
+  EXPECT_NO_THROW(verify(with_body({loop, branch, {end}, {barrier}, {end}}), ir::opencl_target()));
+  for (const Kernel& kernel : {with_body({branch, {barrier}, {end}}),
+                               with_body({branch, {else_begin}, loop, {barrier}, {end}, {end}})}) {
+    EXPECT_NO_THROW(verify(kernel, ir::cuda_target()));
+    EXPECT_THAT([&] { verify(kernel, ir::opencl_target()); },
+                testing::ThrowsMessage<InternalError>(testing::HasSubstr("inside an if")));
+  }
+}
+
 }  // namespace
 }  // namespace kiln::detail::kernel

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "kiln/error.hpp"
-#include "runtime/device/device_state.hpp"
+#include "support/forwarding_driver.hpp"
 
 namespace kiln::test {
 namespace {
@@ -50,10 +50,11 @@ class FaultyChain final : public Chain {
   Fault& fault_;
 };
 
-class FaultyDriver final : public Driver {
+class FaultyDriver final : public ForwardingDriver {
  public:
   FaultyDriver(std::shared_ptr<Faults> faults, const FaultyDeviceOptions& options)
-      : faults_(std::move(faults)),
+      : ForwardingDriver(device("cpu")),
+        faults_(std::move(faults)),
         has_chains_(options.has_chains),
         toolchain_(options.toolchain != nullptr ? options.toolchain
                                                 : std::to_string(std::random_device()())) {
@@ -61,37 +62,24 @@ class FaultyDriver final : public Driver {
     info_.has_double = options.has_double;
   }
 
-  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-
   Address allocate(std::int64_t bytes) override {
-    return faults_->allocation.strikes() ? 0 : real_.allocate(bytes);
+    return faults_->allocation.strikes() ? 0 : ForwardingDriver::allocate(bytes);
   }
-  void free(Address buffer, std::int64_t bytes) noexcept override { real_.free(buffer, bytes); }
-  void upload(Address to, const void* from, std::int64_t bytes) override {
-    real_.upload(to, from, bytes);
-  }
-  void download(void* to, Address from, std::int64_t bytes) override {
-    real_.download(to, from, bytes);
-  }
-  void copy(Address to, Address from, std::int64_t bytes) override { real_.copy(to, from, bytes); }
-  void zero(Address buffer, std::int64_t bytes) override { real_.zero(buffer, bytes); }
-  void synchronize() override { real_.synchronize(); }
 
   std::string toolchain() override { return toolchain_; }
   std::string compile(const Kernel& kernel) override {
     if (faults_->compilation.strikes()) throw DeviceError("an injected failure to compile");
-    return real_.compile(kernel);
+    return ForwardingDriver::compile(kernel);
   }
   std::unique_ptr<Executable> load(const Kernel& kernel, const std::string& binary) override {
-    return std::make_unique<FaultyExecutable>(real_.load(kernel, binary), faults_->launch);
+    return std::make_unique<FaultyExecutable>(ForwardingDriver::load(kernel, binary),
+                                              faults_->launch);
   }
   std::unique_ptr<Chain> chain(const std::vector<Link>& links) override {
     return has_chains_ ? std::make_unique<FaultyChain>(links, faults_->launch) : nullptr;
   }
 
  private:
-  Driver& real_ = host_device().driver();
-  DeviceInfo info_ = real_.info();
   std::shared_ptr<Faults> faults_;
   bool has_chains_;
   std::string toolchain_;

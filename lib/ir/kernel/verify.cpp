@@ -277,7 +277,20 @@ class Verifier {
     if (opcode == atomic && size_of(in().type) == 8) {
       require(target_->wide_atomics, "the target has no 64-bit atomics");
     }
+    if (opcode == barrier && target_->language == ir::Language::opencl) check_opencl_barrier();
     if (!target_->is_cpu()) check_gpu_vector();
+  }
+
+  /// OpenCL C allows a barrier under a condition that the whole group shares, but PoCL 3.1 can
+  /// miscompile it. Where both arms of an `if` hold barriers and end in the same store, masked in
+  /// one of them, the optimiser merges the two stores, and PoCL then applies one thread's mask to
+  /// the whole group. What the optimiser merges cannot be foreseen, so no arm may hold a barrier.
+  void check_opencl_barrier() const {
+    for (const Block& block : blocks_) {
+      const Opcode opener = kernel_.code[block.opener].opcode;
+      require(opener != Opcode::if_begin && opener != Opcode::else_begin,
+              "in OpenCL a barrier must not be inside an if");
+    }
   }
 
   void check_gpu_vector() const {

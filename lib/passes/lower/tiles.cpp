@@ -99,6 +99,11 @@ class TileWriter {
     body_(coordinates, tiling);
   }
 
+  /// A tile may hold barriers if threads share a sweep, and OpenCL must have none inside an `if`.
+  [[nodiscard]] bool may_branch() const {
+    return context_.target.language != ir::Language::opencl || context_.schedule.sweep.threads == 1;
+  }
+
   /// Masks cost a GPU little, but they must cover whole runs for those to be vectors.
   void guarded_tile(Value origin) {
     const Tiling& tiling = span_.tiling;
@@ -107,7 +112,8 @@ class TileWriter {
       overlapping_tile(origin);
       return;
     }
-    if (exact || divides(tiling.run) || !span_.in_vectors || extent_ < tiling.tile()) {
+    if (exact || divides(tiling.run) || !span_.in_vectors || extent_ < tiling.tile() ||
+        !may_branch()) {
       tile(origin, tiling, !exact);
       return;
     }
