@@ -36,9 +36,13 @@ target_link_libraries(kiln-sweep PRIVATE kiln::kiln kiln_settings CLI11::CLI11 f
 set_source_files_properties(main.cpp sweep/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(BUILD_TESTING)
+  find_package(Python3 3.11 REQUIRED)
   kiln_test(bench kiln-bench --scale check --no-timing)
   kiln_test(bench.fields kiln-bench --fields --scale check --no-timing)
   kiln_test(bench.json kiln-bench --scale check --only small --json)
+  kiln_test(bench.kernels ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
+    KILN_BENCH=$<TARGET_FILE:kiln-bench> ${Python3_EXECUTABLE}
+    ${PROJECT_SOURCE_DIR}/test/tools/kernel_diff_test.py)
   set(line "[{]\"workload\": \"small\", \"peer\": \"kiln\",[^\n]*\"first_ms\": [0-9][^\n]*\"ms\": [0-9]")
   set_tests_properties(bench.json PROPERTIES
     PASS_REGULAR_EXPRESSION "${line}" FAIL_REGULAR_EXPRESSION failed)

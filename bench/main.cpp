@@ -23,6 +23,9 @@ int main(int argc, char** argv) {
   app.add_flag("!--no-unfused", settings.unfused, "Skip the unfused runs");
   app.add_flag("!--no-timing", settings.timing, "Stop after the first call and its check");
   app.add_option("--save", settings.save, "Write inputs and outputs to this folder as .npy files");
+  app.add_option("--graphs", settings.graphs,
+                 "Write each program to this folder as a .kir file, and run none")
+      ->excludes("--save");
   CLI11_PARSE(app, argc, argv);
 
   try {

@@ -16,7 +16,8 @@
 namespace bench {
 namespace {
 
-enum class Group : std::uint8_t { compared, fields };
+/// A baseline is work that the device does without Kiln's compiler, so it has no graph.
+enum class Group : std::uint8_t { compared, baseline, fields };
 
 struct Workload {
   const char* name;
@@ -46,8 +47,8 @@ constexpr auto workloads = std::to_array<Workload>({
     {"conv3d_bias_relu", run_conv3d_bias_relu},
     {"mlp_step", run_mlp_step},
     {"small", run_small},
-    {"copy", run_copy},
-    {"launch", run_launch},
+    {"copy", run_copy, Group::baseline},
+    {"launch", run_launch, Group::baseline},
     {"edges", run_edges, Group::fields},
     {"equalise", run_equalise, Group::fields},
     {"life", run_life, Group::fields},
@@ -101,7 +102,7 @@ std::vector<std::string> workload_names() {
 }
 
 bool run_suite(const Settings& settings) {
-  keep_freed_memory();
+  if (settings.graphs.empty()) keep_freed_memory();
   const EmptyCaches caches;
   const kl::Device device =
       settings.device.empty() ? kl::current_device() : kl::device(settings.device);
@@ -110,14 +111,16 @@ bool run_suite(const Settings& settings) {
   const std::string scale = !settings.scale.empty() ? settings.scale
                             : device.is_gpu()       ? "gpu"
                                                     : "cpu";
-  if (!settings.save.empty()) std::filesystem::create_directories(settings.save);
-  if (!settings.json) print_heading(title, scale);
+  for (const std::string& folder : {settings.save, settings.graphs}) {
+    if (!folder.empty()) std::filesystem::create_directories(folder);
+  }
+  if (!settings.json && settings.graphs.empty()) print_heading(title, scale);
 
   bool all_right = true;
   for (const auto& [name, run, group] : workloads) {
     const bool chosen = settings.only.empty() ? settings.fields == (group == Group::fields)
                                               : std::ranges::count(settings.only, name) > 0;
-    if (!chosen) continue;
+    if (!chosen || (group == Group::baseline && !settings.graphs.empty())) continue;
     Trial trial(settings, scale_named(scale),
                 {.workload = name, .peer = "kiln", .device = title, .gpu = device.is_gpu()});
     try {

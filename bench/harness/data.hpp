@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdint>
 #include <kiln/kiln.hpp>
 #include <memory>
@@ -51,6 +53,15 @@ HostArray<T> download(const kl::Tensor<T>& result, const kl::Shape& shape) {
   return values;
 }
 
+/// Zeros in host memory that has no pages until it is read, so that any size is free to make.
+template <class T>
+kl::Tensor<T> untouched_zeros(const kl::Shape& shape) {
+  const std::size_t bytes = count_of(shape) * sizeof(T);
+  void* zeros = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (zeros == MAP_FAILED) throw std::runtime_error("there is no address space for an input");
+  return kl::borrow<T>(zeros, shape, {.release = [=] { munmap(zeros, bytes); }});
+}
+
 /// Uniform values in [low, high) on the current device. Each is a function of its position, so a
 /// reference reads them with `[]` and no copy stays on the host.
 template <class T>
@@ -61,6 +72,8 @@ class Input {
     const HostArray<T> values(count_of(shape), [this](Index i) { return (*this)[i]; });
     tensor_ = kl::tensor(std::span<const T>(values.span()), shape);
   }
+  /// Zeros, for a program that is recorded but not run.
+  explicit Input(const kl::Shape& shape) : tensor_(untouched_zeros<T>(shape)) {}
 
   [[nodiscard]] double operator[](Index i) const {
     const double unit = static_cast<double>(mix(first_ + i) >> 40) * 0x1p-24;
@@ -70,8 +83,8 @@ class Input {
   operator const kl::Tensor<T>&() const { return tensor_; }
 
  private:
-  double low_, width_;
-  std::uint64_t first_;
+  double low_ = 0, width_ = 0;
+  std::uint64_t first_ = 0;
   kl::Tensor<T> tensor_;
 };
 

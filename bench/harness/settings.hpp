@@ -15,6 +15,7 @@ struct Settings {
   std::string scale;              ///< empty for that of the device
   std::vector<std::string> only;  ///< empty for all workloads
   std::string save;               ///< a folder for inputs and outputs, or empty
+  std::string graphs;             ///< a folder for the programs' graphs, which are then not run
   bool fields = false;            ///< the programs from other fields, unless `only` says otherwise
   bool unfused = true;
   bool timing = true;

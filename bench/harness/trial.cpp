@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <exception>
+#include <fstream>
 
 #include "harness/timing.hpp"
 
@@ -10,6 +11,12 @@ namespace bench {
 
 std::string Trial::file_name(const char* role, int number) const {
   return fmt::format("{}/{}.{}{}.npy", settings_.save, row_.workload, role, number);
+}
+
+void Trial::save_graph(const std::string& text) const {
+  const std::string path = fmt::format("{}/{}.kir", settings_.graphs, row_.workload);
+  if (!(std::ofstream(path) << text << std::flush))
+    throw std::runtime_error("cannot write " + path);
 }
 
 void Trial::measure(Index min_bytes, const Steps& steps) {

@@ -31,6 +31,7 @@ class Trial {
   /// The next input, in the order of workloads.py.
   template <class T = float>
   Input<T> input(const kl::Shape& shape, double low = -1, double high = 1) {
+    if (!settings_.graphs.empty()) return Input<T>(shape);
     Input<T> input(shape, low, high, inputs_);
     save("in", inputs_++, input.tensor());
     return input;
@@ -40,6 +41,11 @@ class Trial {
   /// those tensors, and throws if they are wrong.
   template <class Program, class Check>
   void run(Index min_bytes, const Program& program, const Check& check) {
+    if (!settings_.graphs.empty()) {
+      const auto text = [](const auto&... y) { return kl::dump(kl::Stage::graph, y...); };
+      save_graph(std::apply(text, as_tuple(program())));
+      return;
+    }
     // As in Python, the last results live until the next have been started.
     decltype(as_tuple(program())) results;
     const auto call = [&] {
@@ -84,6 +90,7 @@ class Trial {
   }
 
   [[nodiscard]] std::string file_name(const char* role, int number) const;
+  void save_graph(const std::string& text) const;
   void measure(Index min_bytes, const Steps& steps);
   void measure_as(const char* peer, bool fuse, const Steps& steps);
   void report(const Row& row);
