@@ -37,6 +37,7 @@ class Bundle {
 
   /// One member's share of a state.
   [[nodiscard]] Values part(const Values& state, std::size_t member) const {
+    if (state.empty()) return {};
     auto first = state.begin();
     for (std::size_t i = 0; i < member; ++i) first += std::ssize(members_[i]->types());
     return {first, first + std::ssize(members_[member]->types())};

@@ -18,12 +18,23 @@ class Combination {
   [[nodiscard]] Values fed(const Point& point) const;
   /// A fold's state after one more element, whose position is past all that it has seen.
   [[nodiscard]] Values step(const Values& state, const Values& fed, Value position) const;
-  /// A scan's element as a state.
-  [[nodiscard]] Values lift(Values fed) const;
+  /// A scan's state, which may be empty, after the next element.
+  [[nodiscard]] Values extend(const Values& state, const Values& fed) const;
   /// An empty state stands for the identity, and costs nothing.
   [[nodiscard]] Values merge(const Values& left, const Values& right) const;
   [[nodiscard]] Values finish(Values state) const;
 
+  // A scan's carry takes in tile after tile, or element after element, so its rounding errors would
+  // pile up. It is laid out by `carry_types`, and never passes between threads.
+
+  [[nodiscard]] Values as_carry(Values state) const;
+  [[nodiscard]] Values state_of(Values carry) const;
+  /// What `merge` and `extend` are to a state.
+  [[nodiscard]] Values merge_carry(const Values& carry, const Values& state) const;
+  [[nodiscard]] Values extend_carry(const Values& carry, const Values& fed) const;
+
+  /// Whether `extend` costs less than `merge`, and is as accurate.
+  [[nodiscard]] bool prefers_extending() const { return combiner_ == ir::Combiner::recurrence; }
   /// Whether `merge` gives the same bits with its operands swapped.
   [[nodiscard]] bool is_symmetric() const { return combiner_ < ir::Combiner::deviation; }
   /// Whether a long run of steps gathers rounding error.
@@ -34,6 +45,10 @@ class Combination {
   }
 
  private:
+  /// An element as a state.
+  [[nodiscard]] Values lift(Values fed) const;
+  [[nodiscard]] Values compose(const Values& first, const Values& second) const;
+  [[nodiscard]] Values merge_maps(const Values& left, const Values& right) const;
   [[nodiscard]] Value beats(Value challenger, Value holder) const;
   [[nodiscard]] Values merge_moments(const Values& left, const Values& right) const;
   [[nodiscard]] Values merge_custom(const Values& left, const Values& right) const;
@@ -42,6 +57,7 @@ class Combination {
   const Term* term_;
   ir::Combiner combiner_;
   std::vector<DType> types_;
+  bool compensated_;
   std::size_t fed_;
   Values fixed_;
 };

@@ -16,7 +16,8 @@ void KernelWriter::start_scans(const Scope& scope, Points& rows, Sweep& sweep) {
     std::vector<Running>& running = sweep.running[id];
     for (const Point& row : rows) {
       const Combination combination(b_, nest_[id], row);
-      const Values carry = totals_only ? combination.identity() : combination.start();
+      const Values carry =
+          combination.as_carry(totals_only ? combination.identity() : combination.start());
       running.push_back(
           {combination, {make_variables(b_, carry, row.lanes() * sweep.span.tiling.lanes)}});
     }
@@ -44,8 +45,9 @@ void KernelWriter::merge_earlier_chunks(TermId id, Points& rows, std::vector<Run
     for (std::size_t i = 0; i < earlier.size(); ++i) {
       const auto& [combination, slots] = running[i / run];
       const Values carry = get_all(b_, slots[0]);
-      set_all(b_, slots[0],
-              select_all(b_, chunks[i % run].valid, combination.merge(carry, totals[i]), carry));
+      set_all(
+          b_, slots[0],
+          select_all(b_, chunks[i % run].valid, combination.merge_carry(carry, totals[i]), carry));
     }
   });
 }
@@ -61,6 +63,7 @@ void KernelWriter::finish_scans(const Scope& scope, Points& rows, Sweep& sweep) 
       for (Value& part : carries.back()) part = b_.extract(part, 0);
     }
     if (split_.carries.contains(id)) store_states(split_.carries.at(id), rows, carries);
+    // The buffers of a state leave out what only a carry has.
     if (!is_last_stage() && split_.stages.at(id) == stage_)
       store_states(split_.states.at(id), rows, carries);
   });
@@ -68,63 +71,73 @@ void KernelWriter::finish_scans(const Scope& scope, Points& rows, Sweep& sweep) 
 
 // Elements past the extent need no mask: they come last, so nothing valid depends on them.
 void KernelWriter::scan_tile(std::span<const RowScan> scans, const Sweep& sweep) {
-  Bundle bundle;
-  for (const RowScan& scan : scans) bundle.add(scan.running->combination);
-  const auto element = [&](std::size_t copy) {
-    return bundle.join([&](std::size_t i) {
-      const Combination& combination = scans[i].running->combination;
-      return combination.lift(combination.fed(scans[i].points[copy]));
-    });
-  };
-  // Each scan takes the state before its element, or the one after.
-  const auto deliver = [&](std::size_t copy, const Values& before, const Values& after) {
-    for (std::size_t i = 0; i < scans.size(); ++i) {
-      const auto& [id, points, running] = scans[i];
-      const bool exclusive = nest_[id].node->as<ir::op::Scan>()->exclusive;
-      points[copy].values[id] =
-          running->combination.finish(bundle.part(exclusive ? before : after, i));
-    }
-  };
-  const Values slots = bundle.join([&](std::size_t i) { return scans[i].running->slots[0]; });
   const std::size_t copies = scans[0].points.size();
   const Tiling& tiling = sweep.tiling;
-  Values carry = get_all(b_, slots);
+  // Each scan takes the state before its element, or the one after.
+  const auto deliver = [&](const RowScan& scan, std::size_t copy, Values before, Values after) {
+    const bool exclusive = nest_[scan.id].node->as<ir::op::Scan>()->exclusive;
+    scan.points[copy].values[scan.id] =
+        scan.running->combination.finish(std::move(exclusive ? before : after));
+  };
   if (tiling.is_serial()) {
-    for (std::size_t copy = 0; copy < copies; ++copy) {
-      const Values next = bundle.merge(carry, element(copy));
-      deliver(copy, carry, next);
-      carry = next;
+    for (const RowScan& scan : scans) {
+      const auto& [combination, slots] = *scan.running;
+      Values carry = get_all(b_, slots[0]);
+      for (std::size_t copy = 0; copy < copies; ++copy) {
+        const Values next = combination.extend_carry(carry, combination.fed(scan.points[copy]));
+        deliver(scan, copy, combination.state_of(carry), combination.state_of(next));
+        carry = next;
+      }
+      set_all(b_, slots[0], carry);
     }
-    set_all(b_, slots, carry);
     return;
   }
 
   // Each thread scans its runs, the stripe scans their totals, and the tile those of the stripes.
+  Bundle bundle;
+  for (const RowScan& scan : scans) bundle.add(scan.running->combination);
   std::vector<Values> within_run(copies);
   std::vector<Values> before_run;
   Values stripe_total;
   for (std::size_t first = 0; first < copies; first += tiling.run) {
     Values state;
-    for (std::size_t copy = first; copy < first + tiling.run; ++copy)
-      within_run[copy] = state = bundle.merge(state, element(copy));
+    for (std::size_t copy = first; copy < first + tiling.run; ++copy) {
+      within_run[copy] = state = bundle.join([&](std::size_t i) {
+        const Combination& combination = scans[i].running->combination;
+        return combination.extend(bundle.part(state, i), combination.fed(scans[i].points[copy]));
+      });
+    }
     const Team::Prefix stripe = team_.scan_stripe(bundle, state, tiling);
     before_run.push_back(bundle.merge(stripe_total, stripe.before));
     stripe_total = bundle.merge(stripe_total, stripe.total);
   }
   const Team::Prefix tile = team_.scan_stripes(bundle, stripe_total, tiling);
-  if (schedule_.look_back && sweep.is_split)
-    carry = bundle.merge(carry, earlier_chunks(scans, bundle, tile.total));
-  const Values before_stripe = bundle.merge(carry, tile.before);
-  for (std::size_t first = 0; first < copies; first += tiling.run) {
-    const Values before = bundle.merge(before_stripe, before_run[first / tiling.run]);
-    Values previous = before;
-    for (std::size_t copy = first; copy < first + tiling.run; ++copy) {
-      const Values next = bundle.merge(before, within_run[copy]);
-      deliver(copy, previous, next);
-      previous = next;
+  const bool looks_back = schedule_.look_back && sweep.is_split;
+  const Values earlier = looks_back ? earlier_chunks(scans, bundle, tile.total) : Values();
+
+  for (std::size_t i = 0; i < scans.size(); ++i) {
+    const auto& [combination, slots] = *scans[i].running;
+    const Values carry = get_all(b_, slots[0]);
+    const Values before_tile =
+        combination.merge(combination.state_of(carry), bundle.part(earlier, i));
+    const Values before_stripe = combination.merge(before_tile, bundle.part(tile.before, i));
+    for (std::size_t first = 0; first < copies; first += tiling.run) {
+      const Values before =
+          combination.merge(before_stripe, bundle.part(before_run[first / tiling.run], i));
+      Values previous = before;
+      for (std::size_t copy = first; copy < first + tiling.run; ++copy) {
+        const Values next =
+            combination.prefers_extending()
+                ? combination.extend(previous, combination.fed(scans[i].points[copy]))
+                : combination.merge(before, bundle.part(within_run[copy], i));
+        deliver(scans[i], copy, previous, next);
+        previous = next;
+      }
     }
+    // A chunk that looks back is a single tile, and hands on nothing.
+    if (!looks_back)
+      set_all(b_, slots[0], combination.merge_carry(carry, bundle.part(tile.total, i)));
   }
-  set_all(b_, slots, bundle.merge(carry, tile.total));
 }
 
 Values KernelWriter::earlier_chunks(std::span<const RowScan> scans, const Bundle& bundle,

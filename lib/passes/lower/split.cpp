@@ -63,13 +63,13 @@ Split plan_split(ScheduledNest& scheduled) {
   if (schedule.look_back) shape_tree(split, schedule);
 
   const std::int64_t entries = split.count * nest.row_count();
-  const auto state_buffers = [&](TermId id) {
+  const auto buffers_for = [&](const std::vector<DType>& types) {
     std::vector<BufferId> buffers;
-    for (const DType dtype : state_types(nest[id]))
-      buffers.push_back(scratch(nest, dtype, entries));
+    buffers.reserve(types.size());
+    for (const DType dtype : types) buffers.push_back(scratch(nest, dtype, entries));
     return buffers;
   };
-  for (const TermId id : sweep->folds) split.states[id] = state_buffers(id);
+  for (const TermId id : sweep->folds) split.states[id] = buffers_for(state_types(nest[id]));
   const bool staged = !schedule.look_back && split.count > 1;
   const auto is_split_scan = [&](TermId id) {
     return nest[id].kind == Term::Kind::scan && nest[id].var == sweep->var;
@@ -86,9 +86,9 @@ Split plan_split(ScheduledNest& scheduled) {
       const std::int64_t words = entries * split.levels * look_back_words(nest[id]);
       split.states[id] = {scratch(nest, DType::u64, words, true)};
     } else if (staged) {
-      split.states[id] = state_buffers(id);
+      split.states[id] = buffers_for(state_types(nest[id]));
     }
-    if (schedule.pass > 0) split.carries[id] = state_buffers(id);
+    if (schedule.pass > 0) split.carries[id] = buffers_for(carry_types(nest[id]));
   }
   if (schedule.look_back) split.tickets = scratch(nest, DType::i32, 1, true);
   return split;

@@ -141,8 +141,7 @@ Values KernelWriter::term_at(TermId id, Point& point) {
     case Kind::scan: {  // of one element
       const Combination combination(b_, term, point);
       if (term.node->as<ir::op::Scan>()->exclusive) return combination.finish(combination.start());
-      return combination.finish(
-          combination.merge(combination.start(), combination.lift(combination.fed(point))));
+      return combination.finish(combination.extend(combination.start(), combination.fed(point)));
     }
     default: fail("term {} has no value of its own", id);
   }

@@ -15,7 +15,12 @@ ir::Combiner combiner_of(const Term& term) {
   return reduce != nullptr ? reduce->combiner : term.node->as<ir::op::Scan>()->combiner;
 }
 
+bool is_scaled(const Term& term) {
+  return combiner_of(term) == ir::Combiner::prod && is_float(term.dtype);
+}
+
 std::vector<DType> state_types(const Term& term) {
+  if (is_scaled(term)) return {term.dtype, DType::i32};
   switch (combiner_of(term)) {
     case ir::Combiner::argmin:
     case ir::Combiner::argmax: return {term.dtype, term.imm <= INT32_MAX ? DType::i32 : DType::i64};
@@ -29,6 +34,12 @@ std::vector<DType> state_types(const Term& term) {
   types.reserve(region.outputs.size() + 1);
   for (const ir::NodeId output : region.outputs) types.push_back(region[output].type.dtype);
   if (term.kind == Term::Kind::scan) types.push_back(DType::boolean);
+  return types;
+}
+
+std::vector<DType> carry_types(const Term& scan) {
+  std::vector<DType> types = state_types(scan);
+  if (combiner_of(scan) == ir::Combiner::sum && is_float(scan.dtype)) types.push_back(scan.dtype);
   return types;
 }
 

@@ -31,16 +31,36 @@ Planes flatten(std::span<const Planes> values) {
   return all;
 }
 
-/// Combines running products a, or with `affine`, the maps y -> a y + b.
-Region product_region(DType dtype, bool affine) {
+/// The region that merges two states of two values each, by `merge(left..., right...)`.
+template <class Merge>
+Region merging_region(DType first, DType second, Merge merge) {
   Graph region;
   std::vector<Value> in;
-  for (std::uint32_t i = 0; i < (affine ? 4 : 2); ++i) {
-    in.push_back({&region, region.add(op::Input{i}, {dtype, {}})});
+  for (std::uint32_t i = 0; i < 4; ++i) {
+    in.push_back({&region, region.add(op::Input{i}, {i % 2 == 0 ? first : second, {}})});
   }
-  region.outputs = {(in[0] * in[in.size() / 2]).id};
-  if (affine) region.outputs.push_back(((in[2] * in[1]) + in[3]).id);
+  region.outputs = merge(in[0], in[1], in[2], in[3]);
   return std::make_shared<Graph>(std::move(region));
+}
+
+// In the next two, a partial product may have overflowed, and yet a zero that it meets must stay.
+
+/// A state is a product, and whether all its factors are finite.
+Region product_region(DType dtype) {
+  return merging_region(dtype, DType::boolean,
+                        [](Value x, Value x_finite, Value y, Value y_finite) {
+                          const Value finite = x_finite & y_finite;
+                          const Value vanishes = finite & (equal(x, 0) | equal(y, 0));
+                          return std::vector{select(vanishes, 0, x * y).id, finite.id};
+                        });
+}
+
+/// A state is the map y -> a y + b, where b is NaN unless all the factors of a are finite.
+Region recurrence_region(DType dtype) {
+  return merging_region(dtype, dtype, [](Value a, Value b, Value next_a, Value next_b) {
+    return std::vector{select(equal(a, 0), a, a * next_a).id,
+                       select(equal(b, 0), next_b, (next_a * b) + next_b).id};
+  });
 }
 
 class Lowering {
@@ -209,10 +229,16 @@ class Lowering {
             add_constant(out_, Literal::integer(real_type(dtype), 0))};
   }
 
+  /// Zero where a complex value is finite, and NaN elsewhere.
+  Value times_zero(const Planes& z) { return (value(z[0]) * 0) + (value(z[1]) * 0); }
+  Planes is_finite(const Planes& z) { return {equal(times_zero(z), 0).id}; }
+
   Planes product(op::Reduce reduce, const Type& type, const Planes& x) {
     reduce.combiner = Combiner::custom;
-    reduce.region = product_region(type.dtype, false);
-    return results_[tuple(reduce, type.shape, {x, one(type.dtype)})[0]][0];
+    reduce.arity = 2;
+    reduce.region = product_region(type.dtype);
+    const Planes yes{add_constant(out_, {DType::boolean, 1})};
+    return results_[tuple(reduce, type.shape, {x, is_finite(x), one(type.dtype), yes})[0]][0];
   }
 
   /// Whether each element is the first along the axis.
@@ -233,16 +259,22 @@ class Lowering {
     if (affine) {
       const Complex scaled = apply(ScalarOp::mul, parts(operands[0]), parts(operands[2]));
       const Planes first = shaped(apply(ScalarOp::add, scaled, parts(operands[1])), type.shape);
-      operands = {shaped(parts(operands[0]), type.shape), replace_first(first, operands[1])};
-    } else if (scan.exclusive) {
-      const Planes earlier = each_plane(op::Roll{scan.axis, 1}, type, operands);
-      operands = {replace_first(one(type.dtype), earlier)};
+      const Value mark = times_zero(operands[0]);
+      const Complex term = parts(operands[1]);
+      const Planes others = shaped({term.re + mark, term.im + mark}, type.shape);
+      operands = {shaped(parts(operands[0]), type.shape), replace_first(first, others)};
+    } else {
+      if (scan.exclusive) {
+        const Planes earlier = each_plane(op::Roll{scan.axis, 1}, type, operands);
+        operands = {replace_first(one(type.dtype), earlier)};
+      }
+      operands.push_back(is_finite(operands[0]));
     }
     scan.combiner = Combiner::custom;
     scan.exclusive = false;
     scan.arity = operands.size();
-    scan.region = product_region(type.dtype, affine);
-    return results_[tuple(scan, type.shape, operands)[0]].back();
+    scan.region = affine ? recurrence_region(type.dtype) : product_region(type.dtype);
+    return results_[tuple(scan, type.shape, operands)[0]][affine ? 1 : 0];
   }
 
   Planes elementwise(ScalarOp op, const Type& type, std::span<const Planes> operands) {
