@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "api/gradient_rule.hpp"
 #include "kiln/math.hpp"
 
 namespace kiln::detail::ops {
@@ -40,6 +41,15 @@ Handle by_squaring(Handle base, int exponent) {
   }
 }
 
+/// The reciprocal comes last, so that its rounding error is not multiplied. The chain rule would
+/// then square the result on its way, which leaves the range long before the gradient does.
+Handle negative_power(const Handle& x, int exponent) {
+  const auto rule = [exponent](const Handle& base, const Handle& y, const Handle& g) {
+    return g * conj(y / base) * exponent;
+  };
+  return with_gradient(x, 1 / by_squaring(x, -exponent), rule);
+}
+
 }  // namespace
 
 Handle isnan(const Handle& x) { return differ(x, x); }
@@ -61,7 +71,9 @@ Handle sign(const Handle& x) {
   if (is_integer(type)) return cast(x > 0, type) - cast(x < 0, type);
   if (is_float(type)) return select(equal(x, 0), 0, select(isnan(x), x, map(Op::copysign, 1, x)));
   const Handle size = map(Op::abs, x);
-  return on_parts(x, [&](const Handle& part) { return select(equal(size, 0), 0, part / size); });
+  const Handle zero = equal(size, 0);
+  const Handle divisor = select(zero, 1, size);  // or the gradient would be 0 / 0
+  return on_parts(x, [&](const Handle& part) { return select(zero, 0, part / divisor); });
 }
 
 Handle floor_divide(const Handle& a, const Handle& b) {
@@ -129,9 +141,9 @@ Handle power(const Handle& x, const Number& exponent) {
     if (std::abs(n) == 0.5) return map(n > 0 ? Op::sqrt : Op::rsqrt, x);
     if (n == std::trunc(n) &&
         std::abs(n) <= (is_float(type) ? max_float_expansion : max_expansion)) {
-      // The reciprocal comes last, so that its rounding error is not multiplied.
-      const Handle product = by_squaring(widened(x), static_cast<int>(std::abs(n)));
-      return cast(n > 0 ? product : 1 / product, type);
+      const Handle base = widened(x);
+      const auto whole = static_cast<int>(n);
+      return cast(whole > 0 ? by_squaring(base, whole) : negative_power(base, whole), type);
     }
   }
   return map(Op::pow, x, scalar(exponent, type));

@@ -87,9 +87,15 @@ Handle layer_norm(DType type, Handle x, Term gain, Term bias, double eps) {
   while (axes.size() < std::max(rank(scale), rank(offset))) axes.push_back(axes.back() - 1);
   const Reduction over(name, x, axes, /*keep=*/true);
   x = cast(std::move(x), working);
+  // The corrected two-pass algorithm of Chan, Golub and LeVeque: the second pass also finds the
+  // rounding error of the mean, which would pass for a signal in a row that hardly varies.
   const Handle centred = x - mean_over(x, over);
-  const Handle factor = map(Op::rsqrt, mean_over(centred * centred, over) + scalar(eps, working));
-  return cast(centred * factor * scale + offset, type);
+  const Handle error = mean_over(stop_gradient(centred), over);
+  const Handle squares = mean_over(centred * centred, over);
+  const Handle excess =
+      select(isinf(squares), 0, map(Op::min, error * error, stop_gradient(squares)));
+  const Handle factor = map(Op::rsqrt, squares - excess + scalar(eps, working));
+  return cast((centred - error) * factor * scale + offset, type);
 }
 
 Handle cross_entropy(Handle logits, Handle labels) {

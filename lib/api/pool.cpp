@@ -22,6 +22,13 @@ struct Sweep {
   std::int64_t extent, taps, stride, dilation, before, after;
   std::int64_t count = 0;
   std::int64_t reach = 0;  ///< the end of the last window, counted from the start of the padding
+
+  /// How many taps of each window come before a position, on the device of `peer`.
+  [[nodiscard]] Handle taps_below(std::int64_t limit, const Handle& peer) const {
+    const Handle start = cast(iota_beside(peer, count), DType::i64) * scalar(stride, DType::i64);
+    const Handle room = map(Op::max, scalar(limit, DType::i64) - start, 0);
+    return map(Op::min, (room + (dilation - 1)) / dilation, taps);
+  }
 };
 
 class Pooling {
@@ -88,16 +95,24 @@ class Pooling {
         whole *= static_cast<double>(sweep.taps);
         continue;
       }
-      const Handle start =
-          cast(iota_beside(sums, sweep.count), DType::i64) * scalar(sweep.stride, DType::i64);
-      const auto taps_below = [&](std::int64_t limit) {
-        const Handle room = map(Op::max, scalar(limit, DType::i64) - start, 0);
-        return map(Op::min, (room + (sweep.dilation - 1)) / sweep.dilation, sweep.taps);
-      };
-      const Handle taps = cast(taps_below(high) - taps_below(low), dtype(sums));
-      partial = partial * with_trailing_ones(taps, later);
+      const Handle taps = sweep.taps_below(high, sums) - sweep.taps_below(low, sums);
+      partial = partial * with_trailing_ones(cast(taps, dtype(sums)), later);
     }
     return partial * scalar(whole, dtype(sums));
+  }
+
+  /// The place of each window's first tap that is past the padding, on the device of `peer`. Null
+  /// if all windows start in the data.
+  [[nodiscard]] Handle first_in_data(const Handle& peer) const {
+    Handle place;
+    for (std::size_t later = sweeps_.size(); const Sweep& sweep : sweeps_) {
+      --later;
+      if (place) place = place * sweep.taps;
+      if (sweep.before == 0) continue;
+      const Handle skipped = with_trailing_ones(sweep.taps_below(sweep.before, peer), later);
+      place = place ? place + skipped : skipped;
+    }
+    return place;
   }
 
  private:
@@ -146,10 +161,13 @@ Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& opti
   const ir::Literal lowest = ir::Literal::lowest(dtype(x));
   const Handle windows = pooling.windows(std::move(x), lowest);
   const Reduction over = pooling.over_taps(windows);
-  const auto to_first = [over](const Handle& taps, const Handle&, const Handle& g) {
+  const auto to_first = [=](const Handle& taps, const Handle& peak, const Handle& g) {
     const Shape one_window = spliced(over.operand, 0, over.result.size(), {});
     const Handle places = reshaped(iota_beside(taps, over.length), one_window);
-    const Handle first = cast(over(Combiner::argmax, taps), dtype(places));
+    Handle first = cast(over(Combiner::argmax, taps), dtype(places));
+    // Where nothing is greater than the padding, that must not win the tie.
+    if (const Handle inside = pooling.first_in_data(taps))
+      first = select(equal(peak, lowest.as_double()), cast(inside, dtype(places)), first);
     return select(equal(places, reshaped(first, over.kept)), reshaped(g, over.kept), 0);
   };
   return with_gradient(windows, over(Combiner::max, windows), to_first);

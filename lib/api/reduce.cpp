@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "api/composites.hpp"
+#include "api/gradient_rule.hpp"
 #include "api/views.hpp"
 #include "kiln/gradient.hpp"
 #include "kiln/options.hpp"
@@ -37,7 +38,16 @@ Handle extreme_without_nan(std::string_view name, Combiner combiner, const Handl
   const Handle missing = isnan(x);
   const double identity = combiner == Combiner::min ? infinity : -infinity;
   const Handle found = extreme(name, combiner, select(missing, identity, x), axes, options);
-  return select(all(missing, axes, options), std::numeric_limits<double>::quiet_NaN(), found);
+  // What stands in for a NaN must take no share of the gradient where it ties with an infinity.
+  const Reduction over(name, x, axes, /*keep=*/true);
+  const auto share = [over](const Handle& operand, const Handle& y, const Handle& g) {
+    const Handle won = equal(operand, reshaped(y, over.kept));
+    const Handle whole = widened(reshaped(g, over.kept));
+    const Handle winners = map(Op::max, over(Combiner::sum, cast(won, dtype(whole))), 1);
+    return cast(select(won, whole / winners, 0), dtype(operand));
+  };
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  return with_gradient(x, select(all(missing, axes, options), nan, found), share);
 }
 
 /// The variance, in the working type.
@@ -150,7 +160,10 @@ Handle var(Handle x, const AxesOrAll& axes, VarianceOptions options) {
 
 Handle stddev(Handle x, const AxesOrAll& axes, VarianceOptions options) {
   const DType type = real_type(inexact_type(dtype(x)));
-  return cast(map(Op::sqrt, variance("stddev", std::move(x), axes, options)), type);
+  const Handle square = variance("stddev", std::move(x), axes, options);
+  // Like `abs`, it has a gradient of 0 at its kink, where the root's own slope is infinite.
+  const Handle zero = equal(square, 0);
+  return cast(select(zero, 0, map(Op::sqrt, select(zero, 1, square))), type);
 }
 
 Handle logsumexp(Handle x, const AxesOrAll& axes, ReduceOptions options) {

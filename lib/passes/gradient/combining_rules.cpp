@@ -1,6 +1,8 @@
-// The gradients of reductions and scans. None divides by an element, so zeros need no special case.
+// The gradients of reductions and scans. Those of products are products of the other elements, and
+// not quotients, so that they hold at zeros.
 
 #include <algorithm>
+#include <limits>
 
 #include "passes/gradient/rules.hpp"
 
@@ -70,12 +72,17 @@ void rule(const Step& step, const op::Reduce& reduce) {
   const Value g = reshaped(widened(step.g), kept);
   if (reduce.combiner == Combiner::sum) return step.give(0, spread(g, whole));
   if (reduce.combiner == Combiner::prod) {
-    return step.give(0, g * conjugate(product_of_others(x, reduce.axes)));
+    // Those before an element and those after it may be a zero and an overflow.
+    const Value others = product_of_others(x, reduce.axes);
+    const Value quotient = reshaped(step.y, kept) / select(equal(x, 0), 1, x);
+    return step.give(0, g * conjugate(select(equal(others, others), others, quotient)));
   }
   if (reduce.combiner == Combiner::deviation) {
     const std::int64_t length = ir::element_count(whole) / ir::element_count(kept);
     const Value count = run_time_scalar(x, static_cast<double>(length));
-    return step.give(0, 2 * g * (x - summed(x, reduce.axes) / count));
+    // The second time takes off the rounding error of the first mean.
+    const auto centred = [&](Value v) { return v - summed(v, reduce.axes) / count; };
+    return step.give(0, 2 * g * centred(centred(x)));
   }
   // All that attain the extreme share its gradient equally.
   const Value won = attains(x, reshaped(step.y, kept));
@@ -93,7 +100,10 @@ void rule(const Step& step, const op::Scan& scan) {
   Value g = widened(step.g);
   if (scan.exclusive) g = flipped(delayed(flipped(g, axis), axis), axis);
   if (scan.combiner == Combiner::prod) {
-    return step.give(0, adjoint(x, g, axis) * conjugate(scanned(Combiner::prod, x, axis, true)));
+    const Value before = scanned(Combiner::prod, x, axis, true);
+    const Value after = adjoint(x, g, axis);
+    const Value overflowed = equal(abs(after), std::numeric_limits<double>::infinity());
+    return step.give(0, select(overflowed & equal(before, 0), 0, after) * conjugate(before));
   }
   // The gradient runs back to the latest element that attains the extreme.
   const Value won = attains(x, scan.exclusive ? scanned(scan.combiner, x, axis, false) : step.y);

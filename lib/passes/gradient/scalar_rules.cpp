@@ -43,7 +43,6 @@ Value slope(Op operation, Value x, Value y) {
   const auto of = [](Op function, Value operand) { return apply(function, {operand}); };
   switch (operation) {
     case Op::sqrt: return 0.5 / y;
-    case Op::rsqrt: return -0.5 * y * y * y;
     case Op::cbrt: return 1 / (3 * y * y);
     case Op::exp: return y;
     case Op::exp2: return y * ln2;
@@ -80,6 +79,8 @@ Value through_unary(Op operation, Value x, Value y, Value g) {
     case Op::neg: return -g;
     case Op::log: return g / conjugate(x);
     case Op::log1p: return g / conjugate(1 + x);
+    // The cube alone may leave the range where its product with `g` does not.
+    case Op::rsqrt: return -0.5 * g * conjugate(y) * conjugate(y) * conjugate(y);
     case Op::real: return complex(g, 0);
     case Op::imag: return complex(0, g);
     case Op::abs:
