@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -11,12 +12,14 @@
 #include "ir/type.hpp"
 
 // The primitives of the graph IR. A node's result type is written on the node, so each struct holds
-// only what the types do not say. Axes are never negative.
+// only what the types do not say. Axes are never negative. An operation is plain data, with no
+// closure in it, and has a row in ir/operation_table.hpp.
 
 namespace kiln::detail::ir {
 
 struct Graph;
-struct Routine;
+struct ProductCall;
+enum class CompositeKind : std::uint8_t;
 
 /// A closed function on single elements: a graph of rank-0 `Input`, `Constant`, `Map`, `Loop` and
 /// `Result` nodes. What a lambda captured, scalars too, arrives through its last inputs.
@@ -216,13 +219,46 @@ struct Conv {
   ProductOptions options;
 };
 
-/// (x...) -> `results`: an operation that a user defined, or a call of a vendor's library. Only the
-/// runtime knows its definition.
+/// (x...) -> `results`: an operation that a user defined. The definition stays with the pending
+/// graph and is bound at each run, so that no cache keeps the user's closures.
 struct External {
   std::string name;
   std::vector<Type> results;
-  std::shared_ptr<const void> definition;
-  std::shared_ptr<const Routine> routine;  ///< in place of a definition, for a library
+  /// Tells definitions apart, and is never reused. It is 0 if the operation was read from text.
+  std::uint64_t serial = 0;
+  std::uint32_t index = 0;  ///< its position among the definitions that are bound to the graph
+};
+
+/// (a, b), or (a, b, bias) -> the product, and the workspace if there is one: a call of a vendor's
+/// library. The runtime finds the algorithm again by its name.
+struct LibraryCall {
+  std::string name;  ///< the library and its algorithm, in words
+  std::vector<Type> results;
+  std::shared_ptr<const ProductCall> product;
+};
+
+// The next three exist only in graphs that are being differentiated, and are never compiled.
+
+/// (x, y, parameters...): y, which is a known function of x and of the constant parameters. That
+/// function's derivative is used in place of the derivative of the formula that computed y.
+struct Composite {
+  CompositeKind kind{};
+  std::vector<std::int64_t> axes;  ///< ascending: those of x that the function reduces over
+};
+
+/// (x): the linear map number `index`, which is computed outside the graph as a collective is, or
+/// the transpose of that map.
+struct LinearCall {
+  std::uint32_t index = 0;
+  bool transposed = false;
+};
+
+/// (results..., their gradients..., operands...) of the `External` number `index` -> a gradient for
+/// each operand, as its definition gives them.
+struct ExternalGradient {
+  std::string name;
+  std::vector<Type> results;
+  std::uint32_t index = 0;
 };
 
 /// (tuple): one result of a node that has several.
@@ -236,19 +272,47 @@ using Operation =
     std::variant<op::Input, op::Scalar, op::Constant, op::Parameter, op::Iota, op::Random, op::Map,
                  op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Roll, op::Strided,
                  op::Pad, op::Concatenate, op::Gather, op::Scatter, op::Update, op::Reduce,
-                 op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv>;
+                 op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv,
+                 op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient>;
 
-/// Whether it only picks elements of its first operand: `Reshape` to `Pad`.
-bool is_view(const Operation& operation);
+/// What passes may assume of every operation of one kind.
+enum class Trait : std::uint16_t {
+  none = 0,
+  view = 1 << 0,       ///< it only picks elements of its first operand
+  free = 1 << 1,       ///< any kernel can read it at no cost, so it needs no buffer
+  update = 1 << 2,     ///< it writes into the buffer of its first operand
+  combines = 1 << 3,   ///< it is a reduction or a scan
+  product = 1 << 4,    ///< it is a matrix product or a convolution
+  tuple = 1 << 5,      ///< it is a tuple whatever its attributes are; see `is_tuple`
+  opaque = 1 << 6,     ///< it has kernels of its own, into which nothing is fused
+  in_region = 1 << 7,  ///< a region may hold it
+  distinct = 1 << 8,   ///< two equal nodes are not merged: each is bound, or called, by itself
+  internal = 1 << 9,   ///< only passes make it, so the reader of `.kir` text does not know it
+};
+constexpr Trait operator|(Trait a, Trait b) {
+  return static_cast<Trait>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
 
-/// Whether it is a `Matmul` or a `Conv`.
-bool is_product(const Operation& operation);
+/// Whether the operation has any of the traits.
+bool has_trait(const Operation& operation, Trait wanted);
 
-/// Whether it is read through `Result` nodes alone, even if it has one result: `Loop`, `Sort`,
-/// `External`, and a custom `Reduce` or `Scan`. Such a node carries the type of its first result.
+inline bool is_view(const Operation& operation) { return has_trait(operation, Trait::view); }
+inline bool is_product(const Operation& operation) { return has_trait(operation, Trait::product); }
+
+/// Whether it is read through `Result` nodes alone, even if it has one result, as a `Sort` or a
+/// custom `Reduce` is. Such a node carries the type of its first result.
 bool is_tuple(const Operation& operation);
 
-/// Appends words that are equal exactly when two operations are. A `Scalar`'s value is left out.
+/// The types of a tuple's results, if they are one of its attributes.
+const std::vector<Type>* listed_results(const Operation& operation);
+
+/// The operation's name in text: `add`, `transpose`, `reduce.sum`.
+std::string_view name_of(const Operation& operation);
+
+/// Whether two operations are equal in all but the value of a `Scalar`.
+bool same_operation(const Operation& a, const Operation& b);
+
+/// Appends words that are equal exactly when `same_operation` holds, or the types are equal.
 void encode(const Operation& operation, std::vector<std::uint64_t>& words);
 void encode(const Type& type, std::vector<std::uint64_t>& words);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,14 +10,10 @@
 #include "ir/target.hpp"
 #include "passes/optimize.hpp"
 
-namespace kiln::detail::ir {
-struct ProductCall;
-}
-
 namespace kiln::detail::passes {
 
-/// Gives a vendor's routine for a product, or null to have its kernel generated.
-using Libraries = std::function<std::shared_ptr<const ir::Routine>(const ir::ProductCall&)>;
+/// Gives a call of a vendor's library for a product, or nothing to have its kernel generated.
+using Libraries = std::function<std::optional<ir::op::LibraryCall>(const ir::ProductCall&)>;
 
 struct CompileOptions {
   /// If not, the graph is not simplified and each operation but a view has its own kernel.

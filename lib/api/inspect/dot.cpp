@@ -43,6 +43,7 @@ std::string operation_text(const ir::Node& node) {
     return "scalar " + ir::to_string(scalar->value);
   if (const auto* input = node.as<ir::op::Input>()) return fmt::format("input {}", input->index);
   if (const auto* external = node.as<ir::op::External>()) return ir::text::quoted(external->name);
+  if (const auto* call = node.as<ir::op::LibraryCall>()) return ir::text::quoted(call->name);
   return std::string(ir::name_of(node.operation));
 }
 

@@ -38,8 +38,7 @@ std::string value_text(const Attribute& attribute) {
 void append_attributes(Operation operation, std::vector<std::string>& arguments) {
   const std::vector<Attribute> attributes = text::attributes_of(operation);
   if (attributes.empty()) return;
-  const Operation* known = text::find_operation(name_of(operation));
-  Operation plain = known != nullptr ? *known : operation;
+  Operation plain = std::visit([]<class Op>(const Op&) -> Operation { return Op{}; }, operation);
   const std::vector<Attribute> defaults = text::attributes_of(plain);
   for (std::size_t i = 0; i < attributes.size(); ++i) {
     const Attribute& attribute = attributes[i];
@@ -55,7 +54,7 @@ void append_attributes(Operation operation, std::vector<std::string>& arguments)
 std::string type_text(const Graph& graph, const Node& node) {
   if (!is_tuple(node.operation)) return to_string(node.type);
   const auto typed = [&](std::size_t i) {
-    return node.is<op::External>() || node.is<op::Sort>() ||
+    return listed_results(node.operation) != nullptr || node.is<op::Sort>() ||
            (i < node.operands.size() && node.operands[i] < graph.size());
   };
   std::vector<std::string> types{to_string(node.type)};

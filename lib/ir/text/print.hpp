@@ -31,9 +31,6 @@ class NodePrinter {
   std::vector<std::string> names_;
 };
 
-/// The operation's name in text: `add`, `transpose`, `reduce`.
-std::string_view name_of(const Operation& operation);
-
 /// The shortest text that reads back as the same bits: `true`, `-3`, `0.1`, `-inf`.
 std::string to_string(const Literal& literal);
 

@@ -8,8 +8,8 @@
 
 #include "ir/operation.hpp"
 
-// How operations are spelled in `.kir` text. The printer and the reader share this one description.
-// Files outlive releases: names and defaults may be added here, but never changed.
+// How operations are spelled in `.kir` text, as ir/operation_table.hpp has it. The printer and the
+// reader share this one description.
 
 namespace kiln::detail::ir::text {
 
@@ -19,7 +19,7 @@ inline constexpr int version = 1;
 /// The operation with this name, its attributes at their defaults.
 const Operation* find_operation(std::string_view name);
 
-/// Every operation's name.
+/// Every name that the reader knows.
 std::vector<std::string_view> operation_names();
 
 /// The names that a wrong one may have been meant as, for a message; empty if there are none.

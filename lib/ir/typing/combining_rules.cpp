@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "ir/text/print.hpp"
 #include "ir/typing/rules.hpp"
 
 namespace kiln::detail::ir::typing {
@@ -21,13 +20,12 @@ void check_region(std::string_view role, const Region& region, const DTypes& inp
                   const DTypes& outputs) {
   require(region != nullptr, "has no {}", role);
   for (const Node& node : region->nodes) {
-    const auto* input = node.as<op::Input>();
-    require(input != nullptr || node.is<op::Constant>() || node.is<op::Map>() ||
-                node.is<op::Loop>() || node.is<op::Result>(),
+    require(has_trait(node.operation, Trait::in_region),
             "its {} holds `{}`, but a region only computes on single elements", role,
             name_of(node.operation));
     require(node.type.shape.empty(), "its {} holds {}, but a region's values have rank 0", role,
             node.type);
+    const auto* input = node.as<op::Input>();
     if (input == nullptr) continue;
     require(input->index < inputs.size(), "its {} has inputs 0 to {}, not {}", role,
             inputs.size() - 1, input->index);

@@ -107,12 +107,6 @@ Type rule(const Use& use, const op::Map& map) {
   return {element_type(use, map.op), use.common_shape(0)};
 }
 
-Type rule(const Use& /*use*/, const op::External& external) {
-  require(!external.results.empty(), "needs the types of its results, as in `%t: (f32[4]) = ...`");
-  for (const Type& type : external.results) check_size(type);
-  return external.results.front();
-}
-
 Type rule(const Use& use, const op::Result& result) {
   use.takes(1);
   const Node& tuple = use.graph[use.operands[0]];

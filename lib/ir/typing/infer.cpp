@@ -88,7 +88,7 @@ Type infer_type(const Graph& graph, const Operation& operation, const std::vecto
 }
 
 std::uint32_t result_count(const Node& tuple) {
-  if (const auto* external = tuple.as<op::External>()) return external->results.size();
+  if (const auto* results = listed_results(tuple.operation)) return results->size();
   if (const auto* reduce = tuple.as<op::Reduce>()) return reduce->arity;
   if (const auto* scan = tuple.as<op::Scan>()) return scan->arity;
   if (const auto* loop = tuple.as<op::Loop>()) return loop->arity;
@@ -96,7 +96,7 @@ std::uint32_t result_count(const Node& tuple) {
 }
 
 Type result_type(const Graph& graph, const Node& tuple, std::uint32_t index) {
-  if (const auto* external = tuple.as<op::External>()) return external->results[index];
+  if (const auto* results = listed_results(tuple.operation)) return (*results)[index];
   if (tuple.is<op::Sort>() && index == 1) return {DType::i64, tuple.type.shape};
   return {graph[tuple.operands[index]].type.dtype, tuple.type.shape};
 }

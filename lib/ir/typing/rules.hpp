@@ -52,7 +52,6 @@ Type rule(const Use& use, const op::Parameter& parameter);
 Type rule(const Use& use, const op::Iota& iota);
 Type rule(const Use& use, const op::Random& random);
 Type rule(const Use& use, const op::Map& map);
-Type rule(const Use& use, const op::External& external);
 Type rule(const Use& use, const op::Result& result);
 
 Type rule(const Use& use, const op::Reshape& reshape);
@@ -74,6 +73,12 @@ Type rule(const Use& use, const op::Sort& sort);
 
 Type rule(const Use& use, const op::Matmul& matmul);
 Type rule(const Use& use, const op::Conv& conv);
+
+Type rule(const Use& use, const op::External& external);
+Type rule(const Use& use, const op::LibraryCall& call);
+Type rule(const Use& use, const op::Composite& composite);
+Type rule(const Use& use, const op::LinearCall& call);
+Type rule(const Use& use, const op::ExternalGradient& gradient);
 
 }  // namespace kiln::detail::ir::typing
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/support.hpp"
+#include "ir/typing/infer.hpp"
 #include "passes/buffers/slots.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/lower/lower.hpp"
@@ -77,10 +78,8 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) 
     call.operand_types.push_back(graph[operand].type);
     call.operands.push_back(slots.of(operand));
   }
-  const auto* external = node.as<ir::op::External>();
-  call.result_types = external != nullptr ? external->results
-                                          : std::vector{node.type, {DType::i64, node.type.shape}};
-  for (std::size_t i = 0; i < call.result_types.size(); ++i) {
+  for (std::uint32_t i = 0; i < ir::result_count(node); ++i) {
+    call.result_types.push_back(ir::result_type(graph, node, i));
     std::optional<NodeId> first;
     for (const NodeId output : cluster.outputs) {
       if (graph[output].as<ir::op::Result>()->index != i) continue;

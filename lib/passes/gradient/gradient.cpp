@@ -139,7 +139,7 @@ class Reversal {
       const Value zero = cast(integer(step.y, real_type(type.dtype), 0), type.dtype);
       operands.push_back(tuple.gradients[i].value_or(spread(zero, type.shape)));
     }
-    op::External backward{external.name, {}, external.definition};
+    op::ExternalGradient backward{external.name, {}, external.index};
     for (std::size_t i = 0; i < step.node.operands.size(); ++i) {
       operands.push_back(step.x(i));
       backward.results.push_back({step.x(i).dtype(), shape_of(step.x(i))});

@@ -13,8 +13,7 @@ namespace kiln::detail::passes {
 /// and the outputs become the gradients of the `arguments`. That of a complex value is
 /// dL/dre + i dL/dim. `contract` is given to the sums that are added.
 ///
-/// An `External` is differentiated by another with the same name and definition, which the caller
-/// must replace: (results..., their gradients..., operands...) -> a gradient for each operand.
+/// An `External` is differentiated by an `ExternalGradient`, which the caller must replace.
 /// Throws `ValueError` if the loss depends on an argument through a region.
 ir::Graph differentiate(ir::Graph graph, std::span<const ir::NodeId> arguments, bool contract);
 

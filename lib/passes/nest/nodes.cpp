@@ -8,14 +8,14 @@ bool is_free(const ir::Node& node) {
   if (const auto* map = node.as<Map>()) {
     return map->op == ScalarOp::real || map->op == ScalarOp::imag;
   }
-  return ir::is_view(node.operation) || node.is<Scalar>() || node.is<Constant>() || node.is<Iota>();
+  return has_trait(node.operation, ir::Trait::free);
 }
 
-bool is_update(const ir::Node& node) { return node.is<Update>() || node.is<Scatter>(); }
+bool is_update(const ir::Node& node) { return has_trait(node.operation, ir::Trait::update); }
 
-bool is_opaque(const ir::Node& node) { return node.is<Sort>() || node.is<External>(); }
+bool is_opaque(const ir::Node& node) { return has_trait(node.operation, ir::Trait::opaque); }
 
-bool is_sweep(const ir::Node& node) { return node.is<Reduce>() || node.is<Scan>(); }
+bool is_sweep(const ir::Node& node) { return has_trait(node.operation, ir::Trait::combines); }
 
 ir::NodeId storage_of(const ir::Graph& graph, ir::NodeId id) {
   while (graph[id].is<Reshape>()) id = graph[id].operands[0];

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/routine.hpp"
+#include "ir/product_call.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/view_index.hpp"
 #include "passes/simplify/dead_code.hpp"
@@ -156,14 +156,12 @@ class Offloader {
       for (const Source& b : sources_of(graph_, node.operands[1])) {
         for (std::size_t folded = ends.size(); folded-- > least;) {
           if (calls_.contains(ends[folded])) continue;  // the bias is itself a product
-          const auto routine = options_.libraries(
+          const auto call = options_.libraries(
               {node.operation, node.type, {a.strides, b.strides}, folded > 0, folded > 1});
-          if (!routine) continue;
-          ir::op::External call{.name = routine->name, .results = {node.type}, .routine = routine};
-          if (routine->workspace > 0) call.results.push_back({DType::u8, routine->workspace});
+          if (!call) continue;
           std::vector operands{a.node, b.node};
           if (bias && folded > 0) operands.push_back(*bias);
-          calls_.emplace(ends[folded], ir::Node{call, node.type, operands});
+          calls_.emplace(ends[folded], ir::Node{*call, node.type, operands});
           return;
         }
       }

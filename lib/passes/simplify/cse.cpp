@@ -13,8 +13,7 @@ Graph merge_common_nodes(const Graph& graph) {
   std::unordered_map<std::string, NodeId> seen(graph.size());
   std::vector<std::uint64_t> words;
   const auto merge = [&](const Graph& out, const Node& node) -> std::optional<NodeId> {
-    // A user's operation runs as often as it was called.
-    if (node.is<op::Scalar>() || node.is<op::External>()) return std::nullopt;
+    if (has_trait(node.operation, Trait::distinct)) return std::nullopt;
     words.clear();
     encode(node.operation, words);
     encode(node.type, words);

@@ -83,8 +83,9 @@ const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
   recent = cache.find(code).value_or(nullptr);
   if (matches(recent)) return recent;
 
-  auto plan = std::make_shared<Plan>(make_plan(
-      device, to_graph(snapshot_), compile_options(snapshot_, options.fuse), options.fallback));
+  auto plan =
+      std::make_shared<Plan>(make_plan(device, to_graph(snapshot_), definitions_of(snapshot_),
+                                       compile_options(snapshot_, options.fuse), options.fallback));
   plan->key = key_;
   recent = cache.insert(code, std::move(plan), PlanCache::overhead + key_.size(), matches);
   return recent;
@@ -102,6 +103,8 @@ void Evaluator::bind(const Plan& plan) {
       run_.add_input(buffer_on(node, *plan.device));
     } else if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
       run_.add_scalar(scalar->value.bits);
+    } else if (std::holds_alternative<ir::op::External>(node.operation)) {
+      run_.add_definition(node.definition);
     }
     any_moving |= entry.moving;
   }

@@ -63,6 +63,7 @@ ir::Graph to_graph(const Snapshot& snapshot) {
   ir::Graph graph;
   std::uint32_t inputs = 0;
   std::uint32_t scalars = 0;
+  std::uint32_t definitions = 0;
   for (const Entry& entry : snapshot.entries()) {
     ir::Operation operation = op::Reshape{};
     if (entry.input) {
@@ -71,6 +72,7 @@ ir::Graph to_graph(const Snapshot& snapshot) {
       operation = entry.node->operation;
     }
     if (auto* scalar = std::get_if<op::Scalar>(&operation)) scalar->index = scalars++;
+    if (auto* external = std::get_if<op::External>(&operation)) external->index = definitions++;
     if (entry.in_order) keep_order(operation);
     const auto operands = snapshot.operands(entry);
     if (const auto label = label_of(*entry.node)) graph.labels.emplace(graph.size(), *label);
@@ -91,6 +93,14 @@ ir::Graph to_graph(const Snapshot& snapshot) {
   return graph;
 }
 
+Definitions definitions_of(const Snapshot& snapshot) {
+  Definitions definitions;
+  for (const Entry& entry : snapshot.entries()) {
+    if (!entry.input && entry.node->definition) definitions.push_back(entry.node->definition);
+  }
+  return definitions;
+}
+
 passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse) {
   passes::CompileOptions options{.fuse = fuse};
   for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
@@ -103,7 +113,7 @@ passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse) {
 
 std::vector<ir::Type> result_types(const PendingNode& tuple) {
   const ir::Operation& operation = tuple.operation;
-  if (const auto* external = std::get_if<op::External>(&operation)) return external->results;
+  if (const auto* results = ir::listed_results(operation)) return *results;
   if (std::holds_alternative<op::Sort>(operation)) {
     return {tuple.type, {DType::i64, tuple.type.shape}};
   }

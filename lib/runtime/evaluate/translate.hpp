@@ -6,9 +6,10 @@
 #include "ir/graph.hpp"
 #include "passes/compile.hpp"
 #include "runtime/evaluate/snapshot.hpp"
+#include "runtime/plan/plan.hpp"
 
-// From a snapshot whose outputs have been chosen to what the compiler sees of it. Inputs, scalars
-// and outputs are numbered in the order of the entries.
+// From a snapshot whose outputs have been chosen to what the compiler sees of it. Inputs, scalars,
+// definitions and outputs are numbered in the order of the entries.
 
 namespace kiln::detail::runtime {
 
@@ -18,6 +19,8 @@ void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words);
 
 /// Node numbers are entry numbers. A tuple that is an output gives all its results.
 ir::Graph to_graph(const Snapshot& snapshot);
+
+Definitions definitions_of(const Snapshot& snapshot);
 
 passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse);
 

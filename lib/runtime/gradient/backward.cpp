@@ -65,6 +65,7 @@ ir::Graph to_graph(Tape& tape) {
       case Kind::rule: graph.add(op::External{.results = {type}}, type, operands); break;
       case Kind::result: graph.add(op::Result{0}, type, {id - 1}); break;
     }
+    if (auto* call = std::get_if<op::External>(&graph.nodes[id].operation)) call->index = id;
   }
   return graph;
 }
@@ -74,8 +75,10 @@ void find_steps(Backward& backward, std::size_t forward_size) {
   for (const NodeId output : backward.graph.outputs) ++backward.uses[output];
   for (NodeId id = backward.graph.size(); id-- > forward_size;) {
     // A rule is always called: it may be a collective, which other processes wait for.
-    const auto* call = backward.graph[id].as<op::External>();
-    if (backward.uses[id] == 0 && (call == nullptr || call->definition)) continue;
+    const auto* call = backward.graph[id].as<op::ExternalGradient>();
+    const bool is_rule =
+        call != nullptr && backward.graph[call->index].as<op::External>()->serial == 0;
+    if (backward.uses[id] == 0 && !is_rule) continue;
     backward.steps.push_back(id);
     for (const NodeId operand : backward.graph[id].operands) ++backward.uses[operand];
   }
@@ -106,8 +109,8 @@ std::shared_ptr<const Backward> find_backward(Tape& tape, NodeId loss,
 }
 
 /// Calls the gradient function of a `custom_op` on (results, their gradients, operands).
-Handles call_users_gradient(const op::External& call, const Handles& values) {
-  const auto& definition = *static_cast<const CustomOpDefinition*>(call.definition.get());
+Handles call_users_gradient(const op::ExternalGradient& call, const CustomOpDefinition& definition,
+                            const Handles& values) {
   if (!definition.gradient) fail<ValueError>("grad: the custom_op '{}' has no gradient", call.name);
   std::vector<AnyTensor> tensors;
   for (const Handle& value : values) {
@@ -146,12 +149,15 @@ class Replay {
       : backward_(backward), uses_(backward.uses), values_(uses_.size()) {
     const std::span<Tape::Item> items = tape->items();
     for (NodeId id = 0; id < items.size(); ++id) {
+      if (items[id].kind == Kind::rule) rules_.emplace(id, std::move(items[id].rule));
+      if (items[id].kind == Kind::operation && items[id].value.get()->definition) {
+        definitions_.emplace(id, items[id].value.get()->definition);
+      }
       if (uses_[id] == 0) continue;
       values_[id] = std::move(items[id].value);
       if (cutting_ && items[id].kind != Kind::constant && values_[id].get()->is_stored()) {
         forward_cuts_.insert(id);
       }
-      if (items[id].kind == Kind::result) rules_.emplace(id, std::move(items[id - 1].rule));
     }
   }
 
@@ -161,7 +167,7 @@ class Replay {
       const auto* result = node.as<op::Result>();
       if (result != nullptr && calls_.contains(node.operands[0])) {
         values_[id] = std::move(calls_[node.operands[0]][result->index]);
-      } else if (const auto* external = node.as<op::External>()) {
+      } else if (const auto* external = node.as<op::ExternalGradient>()) {
         calls_[id] = call(*external, node.operands);
       } else {
         values_[id] = record(node.operation, node.type, take(node.operands));
@@ -209,16 +215,19 @@ class Replay {
     return taken_;
   }
 
-  Handles call(const op::External& external, const std::vector<NodeId>& operands) {
+  Handles call(const op::ExternalGradient& external, const std::vector<NodeId>& operands) {
     const Handles values = std::move(take(operands));
-    if (external.definition) return call_users_gradient(external, values);
-    return {std::exchange(rules_.at(operands[0]), nullptr)(values[2], values[0], values[1])};
+    if (definitions_.contains(external.index)) {
+      return call_users_gradient(external, *definitions_[external.index], values);
+    }
+    return {std::exchange(rules_.at(external.index), nullptr)(values[2], values[0], values[1])};
   }
 
   const Backward& backward_;
   std::vector<std::uint32_t> uses_;
   Handles values_, taken_;
-  std::map<NodeId, GradientRule> rules_;  // by the position of their result
+  std::map<NodeId, GradientRule> rules_;
+  std::map<NodeId, std::shared_ptr<const CustomOpDefinition>> definitions_;
   std::map<NodeId, Handles> calls_;
   bool cutting_ = backward_.steps.size() > max_uncut;
   std::set<NodeId> forward_cuts_;

@@ -31,7 +31,7 @@ std::vector<Handle> import_graph(const ir::Graph& graph, std::span<const Handle>
     return handles;
   };
   for (const ir::Node& node : graph.nodes) {
-    if (const auto* external = node.as<ir::op::External>(); external && !external->definition) {
+    if (const auto* external = node.as<ir::op::External>()) {
       fail<ValueError>("the external operation {} has no definition outside its own program",
                        ir::text::quoted(external->name));
     }

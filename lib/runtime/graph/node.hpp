@@ -19,6 +19,10 @@
 // expression of temporaries costs one atomic operation, and unrelated graphs never wait for each
 // other.
 
+namespace kiln {
+struct CustomOpDefinition;
+}
+
 namespace kiln::detail {
 namespace runtime {
 
@@ -113,6 +117,8 @@ struct PendingNode {
   PendingNode* next = nullptr;             ///< there, or among the nodes being destroyed
 
   std::shared_ptr<const std::string> label;  ///< only through runtime/graph/labels.hpp
+  /// Of an `External`. Only nodes and the user's `CustomOp` own it, since its code may be unloaded.
+  std::shared_ptr<const CustomOpDefinition> definition;
 
   ir::Operation operation;
   ir::Type type;

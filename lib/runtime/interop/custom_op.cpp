@@ -1,6 +1,9 @@
 #include "kiln/custom_op.hpp"
 
+#include <atomic>
+
 #include "ir/support.hpp"
+#include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/interop/external_types.hpp"
 
@@ -12,6 +15,19 @@ using detail::Handle;
 namespace ir = detail::ir;
 namespace runtime = detail::runtime;
 
+namespace {
+
+/// Caches know a definition by its serial number. Its address would not do: they do not keep the
+/// definition alive, so another could come to have the same one.
+struct NumberedDefinition : CustomOpDefinition {
+  explicit NumberedDefinition(CustomOpDefinition parts) : CustomOpDefinition(std::move(parts)) {}
+
+  static inline std::atomic<std::uint64_t> count = 0;
+  std::uint64_t serial = ++count;
+};
+
+}  // namespace
+
 std::int64_t TensorType::size() const { return ir::element_count(shape_); }
 
 void TensorType::require(detail::DType dtype) const {
@@ -22,7 +38,7 @@ void TensorType::require(detail::DType dtype) const {
 
 CustomOp::CustomOp(std::string name, CustomOpDefinition definition)
     : name_(std::move(name)),
-      definition_(std::make_shared<const CustomOpDefinition>(std::move(definition))) {
+      definition_(std::make_shared<const NumberedDefinition>(std::move(definition))) {
   const CustomOpDefinition& parts = *definition_;
   if (!parts.shape) fail<ValueError>("custom_op: '{}' has no shape rule", name_);
   if (!parts.host && parts.cuda.source.empty() && parts.opencl.source.empty()) {
@@ -62,8 +78,9 @@ std::vector<Handle> CustomOp::record(std::vector<Handle> operands,
     }
   }
 
-  const Handle tuple =
-      runtime::record(ir::op::External{name_, types, definition_}, types[0], operands);
+  const std::uint64_t serial = static_cast<const NumberedDefinition&>(*definition_).serial;
+  const Handle tuple = runtime::record(ir::op::External{name_, types, serial}, types[0], operands);
+  tuple.get()->definition = definition_;
   std::vector<Handle> results;
   for (std::uint32_t i = 0; i < types.size(); ++i) {
     Handle operand = tuple;

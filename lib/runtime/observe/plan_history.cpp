@@ -33,13 +33,6 @@ std::uint64_t structure_of(const ir::Graph& graph) {
   return hash(words);
 }
 
-std::vector<std::uint64_t> words_of(const ir::Node& node) {
-  std::vector<std::uint64_t> words;
-  ir::encode(node.operation, words);
-  ir::encode(node.type, words);
-  return words;
-}
-
 std::string first_line(const ir::Graph& graph, ir::NodeId id) {
   const std::string text = ir::NodePrinter(graph).line(id);
   return text.substr(0, text.find('\n'));
@@ -51,7 +44,12 @@ std::string difference(const Planned& before, const Planned& now) {
     return now.options.fuse ? "fusion is now on" : "fusion is now off";
   }
   for (ir::NodeId id = 0; id < now.graph.size(); ++id) {
-    if (words_of(before.graph[id]) == words_of(now.graph[id])) continue;
+    const ir::Node& old_node = before.graph[id];
+    const ir::Node& new_node = now.graph[id];
+    if (ir::same_operation(old_node.operation, new_node.operation) &&
+        old_node.type == new_node.type) {
+      continue;
+    }
     const std::string old_line = first_line(before.graph, id);
     const std::string new_line = first_line(now.graph, id);
     if (old_line == new_line) return fmt::format("`{}` has another lambda or definition", new_line);

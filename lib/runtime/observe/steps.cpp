@@ -4,7 +4,6 @@
 #include <array>
 
 #include "ir/support.hpp"
-#include "ir/text/print.hpp"
 #include "ir/text/syntax.hpp"
 
 namespace kiln::detail::runtime {
@@ -12,9 +11,11 @@ namespace {
 
 StepSummary summarize_call(const ir::Call& call) {
   StepSummary summary{"call", std::string(ir::name_of(call.operation)), "a library routine"};
-  if (const auto* external = std::get_if<ir::op::External>(&call.operation)) {
-    summary.name = external->routine ? external->name : ir::text::quoted(external->name);
-    if (!external->routine) summary.schedule = "a custom operation";
+  if (const auto* library = std::get_if<ir::op::LibraryCall>(&call.operation)) {
+    summary.name = library->name;
+  } else if (const auto* external = std::get_if<ir::op::External>(&call.operation)) {
+    summary.name = ir::text::quoted(external->name);
+    summary.schedule = "a custom operation";
   }
   for (const auto* types : {&call.operand_types, &call.result_types}) {
     for (const ir::Type& type : *types) summary.bytes += static_cast<double>(type.bytes());

@@ -3,13 +3,14 @@
 #include <limits>
 #include <utility>
 
-#include "ir/routine.hpp"
 #include "ir/support.hpp"
+#include "kiln/custom_op.hpp"
 #include "runtime/cache/kernel_cache.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/transfer.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -32,10 +33,11 @@ std::vector<HostView<Void>> host_tensors(const std::vector<ir::Type>& types, Arg
   return tensors;
 }
 
+/// The last argument is the definition, which the run has bound.
 void call_host(const ir::Call& call, Arguments addresses) {
-  definition_of(std::get<ir::op::External>(call.operation))
-      .host(host_tensors<const void>(call.operand_types, addresses),
-            host_tensors<void>(call.result_types, addresses.subspan(call.operands.size())));
+  reinterpret_cast<const CustomOpDefinition*>(addresses.back())
+      ->host(host_tensors<const void>(call.operand_types, addresses),
+             host_tensors<void>(call.result_types, addresses.subspan(call.operands.size())));
   ++counters.kernels_launched;
 }
 
@@ -52,6 +54,7 @@ void call_through_host(const ir::Call& call, DeviceState& device, Arguments on_d
   for (std::size_t i = 0; i < operands; ++i) {
     download(device, reinterpret_cast<void*>(on_host[i]), on_device[i], buffers[i]->bytes);
   }
+  on_host.push_back(on_device.back());
   call_host(call, on_host);
   for (std::size_t i = operands; i < buffers.size(); ++i) {
     upload(device, on_device[i], reinterpret_cast<void*>(on_host[i]), buffers[i]->bytes);
@@ -102,29 +105,36 @@ Action prepare_kernel(const ir::Call& call, const DeviceKernel& kernel, DeviceSt
 
 }  // namespace
 
-const CustomOpDefinition& definition_of(const ir::op::External& operation) {
-  if (!operation.definition) fail<ValueError>("the operation '{}' is not defined", operation.name);
-  return *static_cast<const CustomOpDefinition*>(operation.definition.get());
-}
-
-Action prepare_call(const ir::Call& call, DeviceState& device, bool fallback) {
+void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceState& device,
+                  bool fallback, Plan::Step& step) {
+  if (const auto* library = std::get_if<ir::op::LibraryCall>(&call.operation)) {
+    step.action = vendor::resolve(*library, device);
+    return;
+  }
   const auto* external = std::get_if<ir::op::External>(&call.operation);
-  if (external == nullptr) fail("the runtime was left an operation that it does not know");
-  if (external->routine) return external->routine->run;
-  const CustomOpDefinition& definition = definition_of(*external);
+  if (external == nullptr) fail("the runtime was left `{}`", ir::name_of(call.operation));
+  const CustomOpDefinition& definition = *definitions.at(external->index);
   if (!device.is_host()) {
     const bool cuda = device.info.target.language == ir::Language::cuda;
     const DeviceKernel& kernel = cuda ? definition.cuda : definition.opencl;
-    if (!kernel.source.empty()) return prepare_kernel(call, kernel, device);
+    if (!kernel.source.empty()) {
+      step.action = prepare_kernel(call, kernel, device);
+      return;
+    }
   }
   if (!definition.host) {
     fail<DeviceError>("{} has neither a kernel for {} nor a host function", external->name,
                       device.info.id);
   }
-  if (device.is_host()) return [call](Arguments addresses) { call_host(call, addresses); };
-
+  step.definition = external->index;
+  if (device.is_host()) {
+    step.action = [call](Arguments addresses) { call_host(call, addresses); };
+    return;
+  }
   fall_back(device, fmt::format("has no kernel for {}", external->name), fallback);
-  return [call, &device](Arguments addresses) { call_through_host(call, device, addresses); };
+  step.action = [call, &device](Arguments addresses) {
+    call_through_host(call, device, addresses);
+  };
 }
 
 }  // namespace kiln::detail::runtime

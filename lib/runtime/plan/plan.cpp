@@ -50,7 +50,7 @@ std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& p
 
 /// Gives the kernel of each step that launches one.
 std::vector<std::optional<Link>> add_actions(Plan& plan, const ir::Program& program,
-                                             bool fallback) {
+                                             const Definitions& definitions, bool fallback) {
   DeviceState& device = *plan.device;
   const auto executables = load_kernels(program, device);
   auto executable = executables.begin();
@@ -69,7 +69,7 @@ std::vector<std::optional<Link>> add_actions(Plan& plan, const ir::Program& prog
         device.driver().copy(buffers[1], buffers[0], bytes);
       };
     } else {
-      step.action = prepare_call(std::get<ir::Call>(action), device, fallback);
+      prepare_call(std::get<ir::Call>(action), definitions, device, fallback, step);
     }
   }
   return kernels;
@@ -100,8 +100,8 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
           &host};
 }
 
-Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
-               bool fallback) {
+Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& definitions,
+               const passes::CompileOptions& options, bool fallback) {
   for (const ir::NodeId output : graph.outputs) {
     const std::int64_t bytes = graph[output].type.bytes();
     if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
@@ -111,7 +111,7 @@ Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::Compil
   Plan plan{.device = placed.device, .fell_back = placed.device != &device};
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
   lay_out_buffers(placed.program, inputs, plan);
-  const auto kernels = add_actions(plan, placed.program, fallback);
+  const auto kernels = add_actions(plan, placed.program, definitions, fallback);
   observe_steps(placed.program, plan);
   // Logs and traces show each launch.
   if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);

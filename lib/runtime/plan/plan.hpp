@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,19 +14,28 @@
 #include "passes/compile.hpp"
 #include "runtime/device/backend.hpp"
 
+namespace kiln {
+struct CustomOpDefinition;
+}
+
 namespace kiln::detail::runtime {
+
+/// What the user gave to `custom_op`, for each `External` of a graph by its index.
+using Definitions = std::vector<std::shared_ptr<const CustomOpDefinition>>;
 
 /// A buffer of a run. Slots whose lives do not overlap may share one.
 using CellId = std::uint32_t;
 
-/// The addresses of a step's operands, and then the bits of its parameters.
+/// The addresses of a step's operands, the bits of its parameters, and the address of its
+/// definition if it has one.
 using Arguments = std::span<const std::uint64_t>;
 
 /// Queues a step's work. If it throws, it has overwritten none of the step's inputs.
 using Action = std::function<void(Arguments)>;
 
 /// A program made ready for one device: its kernels loaded, and the life of each buffer laid out.
-/// It names no address, and any number of threads may run it at once.
+/// It names no address and holds nothing of the user's, and any number of threads may run it at
+/// once.
 struct Plan {
   struct Step {
     std::vector<CellId> allocate;  ///< before the step
@@ -35,6 +45,7 @@ struct Plan {
 
     Action action;  ///< may be empty
     std::vector<std::variant<ir::Literal, ir::ScalarArgument>> parameters;
+    std::optional<std::uint32_t> definition;  ///< the index of the one whose host function it calls
   };
 
   std::vector<std::uint64_t> key;
@@ -64,8 +75,8 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
 /// Logs that the CPU stands in for a device, or throws `DeviceError` if that is not allowed.
 void fall_back(const DeviceState& device, std::string_view shortcoming, bool allowed);
 
-/// All but the key.
-Plan make_plan(DeviceState& device, const ir::Graph& graph, const passes::CompileOptions& options,
-               bool fallback);
+/// All but the key. The definitions are read, and not kept.
+Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& definitions,
+               const passes::CompileOptions& options, bool fallback);
 
 }  // namespace kiln::detail::runtime

@@ -30,6 +30,9 @@ void Run::run_step(const Plan::Step& step) {
     arguments_.push_back(scalar != nullptr ? scalars_[scalar->index]
                                            : std::get<ir::Literal>(parameter).bits);
   }
+  if (step.definition) {
+    arguments_.push_back(reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get()));
+  }
   if (step.action) step.action(arguments_);
   for (const CellId cell : step.release) cells_[cell].reset();
 }
@@ -44,6 +47,7 @@ void Run::clear() noexcept {
   for (std::size_t i = plan_->cells.size(); i-- > 0;) cells_[i].reset();
   inputs_.clear();
   scalars_.clear();
+  definitions_.clear();
   plan_ = nullptr;
 }
 

@@ -18,6 +18,9 @@ class Run {
   void start(const Plan& plan);
   void add_input(Buffer& buffer) { inputs_.push_back(&buffer); }
   void add_scalar(std::uint64_t bits) { scalars_.push_back(bits); }
+  void add_definition(const Definitions::value_type& definition) {
+    definitions_.push_back(definition);
+  }
 
   /// Queues the steps that are left. After a throw it may be called again.
   void finish();
@@ -38,6 +41,7 @@ class Run {
   std::vector<Buffer*> inputs_;
   std::vector<BufferRef> cells_;
   std::vector<std::uint64_t> scalars_, arguments_;
+  Definitions definitions_;
   std::size_t next_step_ = 0;
 };
 

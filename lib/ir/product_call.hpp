@@ -2,9 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
-#include <span>
-#include <string>
 #include <vector>
 
 #include "ir/operation.hpp"
@@ -33,12 +30,7 @@ struct ProductCall {
   bool relu = false;  ///< and then `max` with 0 is taken, which keeps a NaN
 };
 
-/// A call that a library has agreed to make.
-struct Routine {
-  std::string name;  ///< the library and its algorithm, in words
-  std::int64_t workspace = 0;
-  /// Takes the buffers of the operands, of the result and, if it needs one, of the workspace.
-  std::function<void(std::span<const std::uint64_t>)> run;
-};
+/// Appends words that are equal exactly when two calls are.
+void encode(const ProductCall& call, std::vector<std::uint64_t>& words);
 
 }  // namespace kiln::detail::ir
