@@ -11,15 +11,6 @@
 namespace kiln {
 namespace detail {
 
-/// The float beside `value` whose last bit is set, unless one equals it. Rounding that to 16 bits
-/// gives what rounding `value` would, where the nearest float might land on a tie.
-constexpr float round_to_odd(double value) {
-  const auto nearest = static_cast<float>(value);
-  if (nearest == value || value != value) return nearest;
-  const bool too_far = value > 0 ? nearest > value : nearest < value;
-  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - (too_far ? 1U : 0U)) | 1U);
-}
-
 /// A 16-bit float on the host. It converts to and from `float`, in which its arithmetic is done.
 template <DType format>
 class Half {
@@ -30,7 +21,7 @@ class Half {
   template <class N>
     requires std::is_arithmetic_v<N>
   constexpr Half(N value) {
-    const float odd = round_to_odd(static_cast<double>(value));
+    const float odd = round_to_odd(to_double(value));
     bits_ = ieee ? float_to_f16(odd) : float_to_bf16(odd);
   }
   /// The value with these bits.

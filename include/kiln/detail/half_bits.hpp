@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "kiln/detail/rounding.hpp"
+
 // Conversions between float and the bits of the 16-bit floats, rounding to nearest, ties to even.
 
 namespace kiln::detail {
@@ -36,8 +38,10 @@ constexpr std::uint16_t float_to_f16(float value) {
     result = 0x7c00U;
   } else if (size >= 0x38800000U) {
     result = (size - 0x38000000U + 0xfffU + ((size >> 13) & 1U)) >> 13;
-  } else {  // floats near 0.5 are 2^-24 apart, as subnormals are, so the addition rounds for us
-    result = std::bit_cast<std::uint32_t>(std::bit_cast<float>(size) + 0.5F) - 0x3f000000U;
+  } else if (size > 0x33000000U) {  // 2^-25, halfway from zero to the least subnormal
+    const std::uint32_t significand = (size & 0x7fffffU) | 0x800000U;
+    const int dropped = 126 - static_cast<int>(size >> 23);
+    result = static_cast<std::uint32_t>(shift_to_nearest(significand, dropped));
   }
   return static_cast<std::uint16_t>(((bits >> 16) & 0x8000U) | result);
 }

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "kiln/detail/element.hpp"
+#include "kiln/detail/rounding.hpp"
 
 namespace kiln::detail {
 
@@ -16,10 +17,10 @@ struct Number {
       integer = static_cast<std::int64_t>(value);
     }
     if constexpr (is_std_complex<S>) {
-      real = static_cast<double>(value.real());
-      imag = static_cast<double>(value.imag());
+      real = to_double(value.real());
+      imag = to_double(value.imag());
     } else {
-      real = static_cast<double>(value);
+      real = to_double(value);
     }
   }
 
