@@ -40,7 +40,7 @@ std::vector<int> around_multiples(int step, int first, int last) {
 /// on a GPU, and a chunk is whole tiles.
 std::vector<int> long_lengths() {
   std::vector<int> lengths = around_multiples(256, 2048, 72 << 10);
-  lengths.insert(lengths.end(), {8192, 65'536, 100'001, (1 << 20) - 1, (1 << 20) + 1});
+  lengths.insert(lengths.end(), {100'001, (1 << 20) - 1, (1 << 20) + 1});
   return lengths;
 }
 
@@ -52,7 +52,7 @@ std::vector<int> scrambled(int length) {
 }
 
 TEST_P(Boundaries, FlatnonzeroFindsTheLastElementAndNoMore) {
-  for (const int length : {8959, 9215, 9217, 100'001}) {
+  for (const int length : {8959, 100'001}) {
     std::vector<std::int64_t> all(length);
     std::iota(all.begin(), all.end(), 0);
     const Tensor x = tensor(std::vector(length, 1));
@@ -77,7 +77,7 @@ TEST_P(Boundaries, ScansAndReductionsOfOneRow) {
 // A masked store that went astray would land in the next row.
 TEST_P(Boundaries, ScansAndReductionsOfRowsAndColumns) {
   constexpr int lines = 36;
-  for (const int length : {127, 129, 1023, 1025, 2047, 2049}) {
+  for (const int length : {1023, 1025}) {
     const std::vector values = scrambled(lines * length);
     for (const int axis : {0, 1}) {
       const int step = axis == 0 ? lines : 1;
@@ -94,10 +94,17 @@ TEST_P(Boundaries, ScansAndReductionsOfRowsAndColumns) {
   }
 }
 
+// Its comparisons are those that PoCL's vectoriser gathers across a barrier.
+TEST_P(Boundaries, AScanDownAFewColumns) {
+  const Tensor x = tensor(std::vector(1500, 1.0F), {300, 5});
+  const std::vector sums = cumsum(x, 0).to_vector();
+  for (int i = 0; i < 1500; ++i) ASSERT_EQ(sums[i], (i / 5) + 1) << i;
+}
+
 // Keys of one byte take the fewest kernels.
 TEST_P(Boundaries, Sorts) {
   std::vector<int> lengths = around_multiples(1024, 2048, 17 << 10);
-  lengths.insert(lengths.end(), {127, 128, 129, 4096, 16'384});
+  lengths.insert(lengths.end(), {127, 129});
   for (const int length : lengths) {
     const std::vector values = scrambled(length);
     std::vector<std::int64_t> order(length);

@@ -25,8 +25,9 @@ struct Place {
 /// The words in which the dialects differ. `{}` stands for an argument.
 struct Vocabulary {
   std::string_view heading;
-  std::string_view kernel;    ///< qualifiers, given the group size
-  std::string_view function;  ///< qualifiers of a helper
+  std::string_view kernel;         ///< qualifiers, given the group size
+  std::string_view with_barriers;  ///< lines ahead of a kernel that has any
+  std::string_view function;       ///< qualifiers of a helper
   std::string_view long_type;
   std::string_view double_heading;
   std::string_view f32_suffix;                    ///< of the maths functions

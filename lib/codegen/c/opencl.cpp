@@ -3,9 +3,20 @@
 namespace kiln::detail::codegen::c {
 namespace {
 
+// PoCL keeps a value that outlives a barrier in memory, for each work-item. Its vectoriser may
+// first have gathered comparisons into a vector of bits, and before version 18 LLVM loads one
+// element of such a vector as if each took a byte (llvm-project issue 67060). Any comparisons may
+// be gathered, even from both sides of a barrier, and this attribute is the one way to stop that
+// from the source.
+constexpr std::string_view unoptimised_on_old_pocl =
+    "#if defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ < 18\n"
+    "__attribute__((optnone))\n"
+    "#endif\n";
+
 constexpr Vocabulary vocabulary{
     .heading = "#pragma OPENCL FP_CONTRACT OFF\n",
     .kernel = "__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
+    .with_barriers = unoptimised_on_old_pocl,
     .function = "static inline",
     .long_type = "long",
     .double_heading = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",

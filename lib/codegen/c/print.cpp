@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iterator>
 #include <vector>
 
@@ -35,7 +36,9 @@ class Printer {
       statement();
       if (opens_block(opcode)) ++depth_;
     }
-    return fmt::format("{}\n{} {{\n{}}}\n", unit_.text(), signature, body_);
+    const bool waits = std::ranges::count(kernel_.code, Opcode::barrier, &Instruction::opcode) > 0;
+    return fmt::format("{}\n{}{} {{\n{}}}\n", unit_.text(), waits ? words().with_barriers : "",
+                       signature, body_);
   }
 
  private:
