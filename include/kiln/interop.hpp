@@ -8,6 +8,8 @@
 
 /// As in `<dlpack/dlpack.h>`, which a program needs only if it looks inside.
 struct DLManagedTensor;
+/// Its successor in DLPack 1.
+struct DLManagedTensorVersioned;
 
 namespace kiln {
 
@@ -49,6 +51,10 @@ namespace detail {
                                      const BorrowOptions& options);
 [[nodiscard]] KILN_API DLManagedTensor* to_dlpack(const Handle& value, void* stream);
 [[nodiscard]] KILN_API Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream);
+[[nodiscard]] KILN_API DLManagedTensorVersioned* to_dlpack_versioned(const Handle& value,
+                                                                     void* stream);
+[[nodiscard]] KILN_API Handle from_dlpack(DType dtype, DLManagedTensorVersioned* tensor,
+                                          void* stream);
 
 }  // namespace detail
 
@@ -75,10 +81,22 @@ template <TensorLike X>
   return detail::to_dlpack(detail::handle_of(x), stream);
 }
 
+/// The same in the structure of DLPack 1, whose flags say that the memory is read-only.
+template <TensorLike X>
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(const X& x, void* stream = nullptr) {
+  return detail::to_dlpack_versioned(detail::handle_of(x), stream);
+}
+
 /// Borrows another library's tensor, after the work that is on `stream`, and calls its deleter when
 /// done. If this throws, as it does when the type is not `T`, the tensor is still the caller's.
 template <Element T>
 [[nodiscard]] Tensor<T> from_dlpack(DLManagedTensor* tensor, void* stream = nullptr) {
+  return detail::wrap<T>(detail::from_dlpack(detail::dtype_of<T>, tensor, stream));
+}
+
+/// The same for the structure of DLPack 1, read-only or not. Another major version is refused.
+template <Element T, std::same_as<DLManagedTensorVersioned> Versioned>
+[[nodiscard]] Tensor<T> from_dlpack(Versioned* tensor, void* stream = nullptr) {
   return detail::wrap<T>(detail::from_dlpack(detail::dtype_of<T>, tensor, stream));
 }
 

@@ -1,5 +1,6 @@
 #include <dlpack/dlpack.h>
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
@@ -56,38 +57,55 @@ Device find_device(const DLDevice& where) {
   }
 }
 
+/// The layout of `DLManagedTensorVersioned`, which older headers, such as Debian 12's, lack.
+struct Versioned {
+  static constexpr std::uint64_t read_only = 1;
+
+  std::uint32_t major = 1, minor = 0;
+  void* manager_ctx = nullptr;
+  void (*deleter)(Versioned*) = nullptr;
+  std::uint64_t flags = read_only;
+  DLTensor dl_tensor{};
+};
+
+#ifdef DLPACK_FLAG_BITMASK_READ_ONLY
+static_assert(Versioned::read_only == DLPACK_FLAG_BITMASK_READ_ONLY);
+static_assert(offsetof(Versioned, dl_tensor) == offsetof(DLManagedTensorVersioned, dl_tensor));
+#endif
+
 /// What an exported tensor points into. Its reference keeps the buffer from being overwritten.
+template <class Managed>
 struct Export {
   runtime::BufferRef buffer;
   std::vector<std::int64_t> shape, strides;
-  DLManagedTensor managed{};
+  Managed managed{};
 };
 
-}  // namespace
-
-DLManagedTensor* to_dlpack(const Handle& value, void* stream) {
+template <class Managed>
+Managed* export_tensor(const Handle& value, void* stream) {
   PendingNode& node = *value.get();
   runtime::checked_buffer(value);
-  auto owner = std::make_unique<Export>();
+  auto owner = std::make_unique<Export<Managed>>();
   owner->buffer = &runtime::buffer_on(node, *node.device);
   node.device->driver().signal(stream);
 
   owner->shape.assign(node.type.shape.begin(), node.type.shape.end());
   owner->strides = ir::row_major_strides(node.type.shape);
-  owner->managed = {
-      .dl_tensor = {.data = reinterpret_cast<void*>(owner->buffer->address),
-                    .device = dlpack_device(node.device->info),
-                    .ndim = static_cast<int>(owner->shape.size()),
-                    .dtype = dlpack_type(node.type.dtype),
-                    .shape = owner->shape.data(),
-                    .strides = owner->strides.data(),
-                    .byte_offset = 0},
-      .manager_ctx = owner.get(),
-      .deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
-  return &owner.release()->managed;
+  Managed& managed = owner->managed;
+  managed.dl_tensor = {.data = reinterpret_cast<void*>(owner->buffer->address),
+                       .device = dlpack_device(node.device->info),
+                       .ndim = static_cast<int>(owner->shape.size()),
+                       .dtype = dlpack_type(node.type.dtype),
+                       .shape = owner->shape.data(),
+                       .strides = owner->strides.data(),
+                       .byte_offset = 0};
+  managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->manager_ctx); };
+  managed.manager_ctx = owner.release();
+  return &managed;
 }
 
-Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream) {
+template <class Managed>
+Handle import_tensor(DType dtype, Managed* tensor, void* stream) {
   if (tensor == nullptr) fail<ValueError>("from_dlpack: the tensor is null");
   const DLTensor& view = tensor->dl_tensor;
   if (view.dtype != dlpack_type(dtype)) {
@@ -100,10 +118,36 @@ Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream) {
         view.ndim);
   }
   BorrowOptions options{.device = find_device(view.device), .stream = stream};
+  // Pinned memory is read by the CPU, which has no queue that could wait for the stream.
+  if (view.device.device_type == kDLCUDAHost) runtime::finish_cuda_stream(stream);
   if (view.strides != nullptr) options.strides = Strides(std::span(view.strides, view.ndim));
   if (tensor->deleter != nullptr) options.release = [tensor] { tensor->deleter(tensor); };
   return runtime::borrow("from_dlpack", {dtype, std::span(view.shape, view.ndim)}, view.data,
                          view.byte_offset, options);
+}
+
+}  // namespace
+
+DLManagedTensor* to_dlpack(const Handle& value, void* stream) {
+  return export_tensor<DLManagedTensor>(value, stream);
+}
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Handle& value, void* stream) {
+  return reinterpret_cast<DLManagedTensorVersioned*>(export_tensor<Versioned>(value, stream));
+}
+
+Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream) {
+  return import_tensor(dtype, tensor, stream);
+}
+
+Handle from_dlpack(DType dtype, DLManagedTensorVersioned* tensor, void* stream) {
+  auto* versioned = reinterpret_cast<Versioned*>(tensor);
+  // Another major version may lay out all that follows the flags differently.
+  if (versioned != nullptr && versioned->major != 1) {
+    fail<ValueError>("from_dlpack: the tensor is of DLPack {}.{}, and Kiln reads version 1",
+                     versioned->major, versioned->minor);
+  }
+  return import_tensor(dtype, versioned, stream);
 }
 
 }  // namespace kiln::detail
