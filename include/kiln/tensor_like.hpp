@@ -44,6 +44,17 @@ KILN_API void read(const char* operation, const Handle& value, void* data, std::
 KILN_API void copy_out(const Handle& value, void* pointer, const Device& device, void* stream);
 KILN_API std::ostream& print(std::ostream& out, const Handle& value);
 
+/// Calls `allocate(closure)`, and throws `OutOfMemory` where that throws `std::bad_alloc`.
+KILN_API void allocate_on_host(const char* operation, std::int64_t bytes,
+                               void (*allocate)(const void*), const void* closure);
+
+/// The same for a callable, which takes host memory in proportion to a tensor.
+template <class F>
+void allocate_on_host(const char* operation, std::int64_t bytes, const F& allocate) {
+  allocate_on_host(
+      operation, bytes, [](const void* f) { (*static_cast<const F*>(f))(); }, &allocate);
+}
+
 /// The way to the private parts of tensors and expressions.
 struct Access {
   /// The value, which an expression records on first use. Null if default or moved from.
@@ -115,13 +126,18 @@ class Readable {
     return wrap<T>(to_device(handle_of(self()), target));
   }
 
-  /// The elements in row-major order.
+  /// The elements in row-major order. Throws `OutOfMemory` if the host has no room for them.
   [[nodiscard]] std::vector<T> to_vector() const {
     const auto count = static_cast<std::size_t>(size());
-    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> elements(count);
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> elements;
+    const std::int64_t bytes = size() * std::int64_t{sizeof(T)};
+    allocate_on_host("to_vector", bytes, [&] { elements.resize(count); });
     read("to_vector", Access::peek(self()), elements.data(), count);
     if constexpr (std::is_same_v<T, bool>) {
-      return {elements.begin(), elements.end()};
+      std::vector<bool> bits;
+      allocate_on_host("to_vector", bytes / 8,
+                       [&] { bits.assign(elements.begin(), elements.end()); });
+      return bits;
     } else {
       return elements;
     }

@@ -111,6 +111,8 @@ std::vector<Handle> split(const Handle& x, std::int64_t sections, std::int64_t a
                      to_string(shape(x)), sections);
   }
   Integers positions;
+  allocate_on_host("split", std::min(sections, INT64_MAX / 8) * 8,
+                   [&] { positions.values.reserve(sections); });
   for (std::int64_t i = 1; i < sections; ++i) positions.values.push_back(i * (extent / sections));
   return split_at(x, positions, axis);
 }

@@ -41,7 +41,8 @@ void check_outputs(const ir::Graph& graph, const std::vector<std::string>& paths
 std::string npy_bytes(const Handle& value) {
   std::string bytes = runtime::npy_preamble(runtime::type_of(value));
   const std::size_t start = bytes.size();
-  bytes.resize(start + runtime::type_of(value).bytes());
+  const std::int64_t size = runtime::type_of(value).bytes();
+  allocate_on_host("-o -", size, [&] { bytes.resize(start + size); });
   runtime::read(value, bytes.data() + start);
   return bytes;
 }

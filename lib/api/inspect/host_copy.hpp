@@ -1,15 +1,20 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/interpret/host_tensor.hpp"
+#include "kiln/tensor_like.hpp"
 #include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::inspect {
 
 /// Computes a value and reads it.
 inline ir::HostTensor host_copy(const Handle& value) {
-  ir::HostTensor tensor(runtime::type_of(value));
-  runtime::read(value, tensor.bytes.data());
-  return tensor;
+  const ir::Type& type = runtime::type_of(value);
+  std::optional<ir::HostTensor> tensor;
+  allocate_on_host("reading a result", type.bytes(), [&] { tensor.emplace(type); });
+  runtime::read(value, tensor->bytes.data());
+  return *std::move(tensor);
 }
 
 }  // namespace kiln::detail::inspect

@@ -9,6 +9,7 @@
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
 #include "runtime/plan/run.hpp"
+#include "runtime/support/host_bytes.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -54,7 +55,7 @@ void copy_between(DeviceState& to_device, Address to, const Buffer& from, std::i
   } else if (to_device.is_host()) {
     download(*from.device, reinterpret_cast<void*>(to), from.address, bytes);
   } else {
-    const auto staging = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    const auto staging = host_bytes("a copy between devices", bytes);
     download(*from.device, staging.get(), from.address, bytes);
     upload(to_device, to, staging.get(), bytes);
   }

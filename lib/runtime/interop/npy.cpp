@@ -16,6 +16,7 @@
 #include "runtime/interop/external_types.hpp"
 #include "runtime/interop/npy_header.hpp"
 #include "runtime/support/file.hpp"
+#include "runtime/support/host_bytes.hpp"
 
 namespace kiln::detail {
 namespace runtime {
@@ -86,7 +87,7 @@ Handle read_tensor(Reader& reader, const NpyHeader& header, const ir::Type& type
   const auto bytes = static_cast<std::size_t>(type.bytes());
   DeviceState& device = state_of(current_device());
   if (!device.is_host()) {
-    const auto staging = std::make_unique_for_overwrite<char[]>(bytes);
+    const auto staging = host_bytes("load_npy", type.bytes());
     read_elements(reader, header, {staging.get(), bytes});
     return from_host(type, staging.get());
   }
@@ -157,7 +158,7 @@ void save_npy(const std::string& path, const Handle& value) {
   const auto bytes = static_cast<std::size_t>(type.bytes());
   std::unique_ptr<char[]> staging;
   if (!buffer.device->is_host()) {
-    staging = std::make_unique_for_overwrite<char[]>(bytes);
+    staging = runtime::host_bytes("save_npy", type.bytes());
     runtime::read(value, staging.get());
   }
   const char* elements = staging ? staging.get() : reinterpret_cast<const char*>(buffer.address);
