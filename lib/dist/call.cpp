@@ -10,9 +10,9 @@ namespace {
 enum class UseNccl : std::uint8_t { never, if_present, always };
 
 UseNccl use_nccl(const Device& device) {
-  static const std::string setting(runtime::variable("KILN_NCCL"));
-  if (setting == "0" || device.backend() != "cuda") return UseNccl::never;
-  return setting == "1" ? UseNccl::always : UseNccl::if_present;
+  static const std::optional<bool> setting = runtime::flag_variable("KILN_NCCL");
+  if (!setting.value_or(true) || device.backend() != "cuda") return UseNccl::never;
+  return setting.has_value() ? UseNccl::always : UseNccl::if_present;
 }
 
 GpuId gpu_for_nccl(const Device& device) {

@@ -15,9 +15,8 @@ namespace kiln::detail::runtime::cpu {
 namespace {
 
 bool is_wanted() {
-  const std::string_view choice = variable("KILN_PERF_MAP");
   // perf sets this variable for the programs that it starts.
-  return choice.empty() ? !variable("PERF_BUILDID_DIR").empty() : choice != "0";
+  return flag_variable("KILN_PERF_MAP").value_or(!variable("PERF_BUILDID_DIR").empty());
 }
 
 template <class T>

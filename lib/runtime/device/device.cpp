@@ -30,8 +30,8 @@ class Backend {
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
   const std::vector<Device>& devices() {
-    // A bad limit is the user's error, and must not pass for a back end without devices.
-    runtime::bytes_variable("KILN_MEMORY_LIMIT");
+    // A bad setting is the user's error, and must not pass for a back end without devices.
+    runtime::check_environment();
     std::call_once(started_, [this] { start(); });
     return devices_;
   }

@@ -1,5 +1,7 @@
 #include "runtime/support/environment.hpp"
 
+#include <strings.h>
+
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
@@ -18,6 +20,17 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
   return value;
 }
 
+/// `KILN_DEBUG` is a level, or a flag for the first one.
+std::optional<std::int64_t> debug_level() {
+  if (const std::optional<bool> flag = flag_variable("KILN_DEBUG")) return *flag ? 1 : 0;
+  return parse_count(variable("KILN_DEBUG"));
+}
+
+void require_understood(const char* name, bool understood, std::string_view expected) {
+  if (understood || variable(name).empty()) return;
+  fail<ValueError>("{} is '{}', but must be {}", name, variable(name), expected);
+}
+
 }  // namespace
 
 std::string_view variable(const char* name) {
@@ -26,16 +39,29 @@ std::string_view variable(const char* name) {
 }
 
 std::optional<std::int64_t> bytes_variable(const char* name) {
-  const std::string_view text = variable(name);
-  const std::optional<std::int64_t> bytes = parse_count(text);
-  if (!bytes && !text.empty()) {
-    fail<ValueError>("{} is '{}', but must be a whole number of bytes", name, text);
-  }
+  const std::optional<std::int64_t> bytes = parse_count(variable(name));
+  require_understood(name, bytes.has_value(), "a whole number of bytes");
   return bytes;
 }
 
+std::optional<bool> flag_variable(const char* name) noexcept {
+  const char* text = std::getenv(name);
+  const auto is = [&](const char* word) { return text != nullptr && strcasecmp(text, word) == 0; };
+  if (is("1") || is("on") || is("true") || is("yes")) return true;
+  if (is("0") || is("off") || is("false") || is("no")) return false;
+  return std::nullopt;
+}
+
+void check_environment() {
+  for (const char* name : {"KILN_FUSE", "KILN_LIBRARIES", "KILN_NCCL", "KILN_PERF_MAP"})
+    require_understood(name, flag_variable(name).has_value(),
+                       "1 or 0 (or on, off, true, false, yes or no)");
+  for (const char* name : {"KILN_CACHE_LIMIT", "KILN_MEMORY_LIMIT"}) bytes_variable(name);
+  require_understood("KILN_DEBUG", debug_level().has_value(), "a level from 0 to 4");
+}
+
 bool logs(Verbosity level) {
-  static const std::int64_t wanted = parse_count(variable("KILN_DEBUG")).value_or(0);
+  static const std::int64_t wanted = debug_level().value_or(0);
   return static_cast<std::int64_t>(level) <= wanted;
 }
 

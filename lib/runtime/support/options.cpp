@@ -13,8 +13,8 @@ constinit thread_local std::optional<detail::ActiveOptions> thread_options;
 detail::ActiveOptions detail::current_options() noexcept {
   auto& options = thread_options;
   if (!options) {
-    options = ActiveOptions{.fuse = runtime::variable("KILN_FUSE") != "0",
-                            .libraries = runtime::variable("KILN_LIBRARIES") != "0"};
+    options = ActiveOptions{.fuse = runtime::flag_variable("KILN_FUSE").value_or(true),
+                            .libraries = runtime::flag_variable("KILN_LIBRARIES").value_or(true)};
   }
   return *options;
 }
