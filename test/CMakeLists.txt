@@ -74,6 +74,7 @@ endif()
 find_package(Python3 3.11 REQUIRED)
 kiln_test(command ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
   ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.py)
+add_subdirectory(toolkits)
 if(TARGET walkthrough)
   kiln_test(docs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/update_docs.py
     ${PROJECT_BINARY_DIR} --check)

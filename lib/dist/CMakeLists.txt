@@ -30,12 +30,17 @@ kiln_shared_library(kiln_dist)
 
 find_path(KILN_NCCL_INCLUDE_DIR nccl.h HINTS ${KILN_CUDA_INCLUDE_DIR} ENV NCCL_HOME
           PATH_SUFFIXES include)
-if(KILN_CUDA AND EXISTS "${KILN_CUDA_INCLUDE_DIR}/cuda.h" AND KILN_NCCL_INCLUDE_DIR)
+set(problem "there is no CUDA back end")
+if(NOT KILN_CUDA_PROBLEM)
+  kiln_header_problem(problem nccl.h "NCCL 2.7" "NCCL_VERSION_CODE >= 2700"
+    ${KILN_NCCL_INCLUDE_DIR} ${KILN_CUDA_INCLUDE_DIR})
+endif()
+if(NOT problem)
   message(STATUS "Kiln: kiln::dist, with the NCCL header in ${KILN_NCCL_INCLUDE_DIR}")
   target_include_directories(kiln_dist SYSTEM PRIVATE
     ${KILN_NCCL_INCLUDE_DIR} ${KILN_CUDA_INCLUDE_DIR})
   target_compile_definitions(kiln_dist PRIVATE KILN_WITH_NCCL=1)
 else()
-  message(STATUS "Kiln: kiln::dist, without NCCL: nccl.h or CUDA's headers were not found")
+  message(STATUS "Kiln: kiln::dist, without NCCL: ${problem}")
   target_compile_definitions(kiln_dist PRIVATE KILN_WITH_NCCL=0)
 endif()

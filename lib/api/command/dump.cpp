@@ -65,7 +65,8 @@ std::string graph_after(const std::string& wanted, Subject subject) {
 runtime::KernelPrinter ptx_printer([[maybe_unused]] const ir::Target& target,
                                    [[maybe_unused]] int architecture) {
 #if KILN_WITH_CUDA
-  return [target, architecture, nvrtc = runtime::cuda::Nvrtc()](const kernel::Kernel& kernel) {
+  const runtime::cuda::Nvrtc nvrtc(runtime::cuda::usable_majors(architecture));
+  return [target, architecture, nvrtc](const kernel::Kernel& kernel) {
     return nvrtc.compile(codegen::source(kernel, target),
                          {.architecture = architecture, .ptx = true});
   };

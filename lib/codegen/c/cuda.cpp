@@ -220,19 +220,20 @@ class Cuda final : public Dialect {
   }
 
   // `match.any` takes longer the more values there are, and ballots written in C take twice the
-  // instructions of these.
+  // instructions of these. The result is gathered in a register of the block's own, since the
+  // output may share one with the input and NVRTC 12.0 has no early-clobber constraint.
   std::optional<std::string> match(Unit& unit, const std::string& value, int bits) const override {
     std::string body = unit.type(DType::u32) +
-                       " r;\nasm volatile(\"{ .reg .pred p; .reg .b32 v; mov.b32 %0, -1;\"\n";
+                       " r;\nasm volatile(\"{ .reg .pred p; .reg .b32 v, m; mov.b32 m, -1;\"\n";
     for (int bit = 0; bit < bits; ++bit) {
       body += fmt::format(
           "  \"and.b32 v, %1, {}; setp.ne.u32 p, v, 0; vote.sync.ballot.b32 v, p, -1;\"\n"
-          "  \"@!p not.b32 v, v; and.b32 %0, %0, v;\"\n",
+          "  \"@!p not.b32 v, v; and.b32 m, m, v;\"\n",
           1U << bit);
     }
     const std::string name = fmt::format("match_{}_bits", bits);
     unit.function(unit.type(DType::u32), name, "int a",
-                  body + "  \"}\" : \"=&r\"(r) : \"r\"(a));\nreturn r;");
+                  body + "  \"mov.b32 %0, m; }\" : \"=r\"(r) : \"r\"(a));\nreturn r;");
     return fmt::format("{}({})", name, value);
   }
 };

@@ -18,6 +18,7 @@ struct Api {
   SharedLibrary library{{"libcuda.so.1"}, "CUDA needs an NVIDIA GPU and its driver"};
   ForkGuard guard{"CUDA"};
   KILN_IMPORT(cuCtxGetCurrent);
+  KILN_IMPORT(cuCtxGetId);
   KILN_IMPORT(cuCtxPopCurrent);
   KILN_IMPORT(cuCtxPushCurrent);
   KILN_IMPORT(cuDeviceGet);

@@ -40,7 +40,7 @@ ir::Target target_of(CUdevice device) {
   return target;
 }
 
-DeviceInfo describe(CUdevice device, int ordinal) {
+DeviceInfo describe(CUdevice device, int ordinal, int driver_major) {
   std::array<char, 256> name{};
   KILN_CU(cuDeviceGetName, name.data(), static_cast<int>(name.size()) - 1, device);
   if (architecture(device) < 70) {  // loads that acquire came with Volta
@@ -54,17 +54,18 @@ DeviceInfo describe(CUdevice device, int ordinal) {
           .name = name.data(),
           .is_gpu = true,
           .memory_bytes = static_cast<std::int64_t>(memory),
-          .target = target_of(device)};
+          .target = target_of(device),
+          .cuda_majors = usable_majors(architecture(device), driver_major)};
 }
 
 class CudaDriver final : public SourceDriver {
  public:
-  CudaDriver(CUdevice device, int ordinal, Nvrtc nvrtc)
-      : SourceDriver(describe(device, ordinal)),
+  CudaDriver(CUdevice device, int ordinal, int driver_major)
+      : SourceDriver(describe(device, ordinal, driver_major)),
         device_(device),
         ordinal_(ordinal),
         architecture_(architecture(device)),
-        nvrtc_(std::move(nvrtc)),
+        nvrtc_(info().cuda_majors),
         toolchain_(nvrtc_.describe({.architecture = architecture_})) {}
 
   Address allocate(std::int64_t bytes) override {
@@ -140,7 +141,7 @@ class CudaDriver final : public SourceDriver {
 
   void with_native(const std::function<void(const NativeHandles&)>& use) override {
     const ContextScope scope = enter();
-    use({.context = session()->context(), .queue = stream(), .ordinal = ordinal_});
+    use({.context = session()->context().handle, .queue = stream(), .ordinal = ordinal_});
   }
 
  private:
@@ -167,18 +168,34 @@ Discovery discover() {
   int version = 0;
   KILN_CU(cuDriverGetVersion, &version);
   if (version < 12000) fail<DeviceError>("the NVIDIA driver is older than CUDA 12; update it");
-  const Nvrtc nvrtc(version / 1000);
   int count = 0;
   KILN_CU(cuDeviceGetCount, &count);
   return discover_each(count, "the NVIDIA driver shows no GPU", [&](int ordinal) {
     CUdevice device = 0;
     KILN_CU(cuDeviceGet, &device, ordinal);
-    return std::make_unique<CudaDriver>(device, ordinal, nvrtc);
+    return std::make_unique<CudaDriver>(device, ordinal, version / 1000);
   });
+}
+
+/// False too if the driver is absent, or has not been started.
+bool has_current_context() {
+  try {
+    CUcontext current = nullptr;
+    return !api().guard.forked() && api().cuCtxGetCurrent(&current) == CUDA_SUCCESS &&
+           current != nullptr;
+  } catch (const DeviceError&) {
+    return false;
+  }
 }
 
 }  // namespace
 }  // namespace cuda
+
+void finish_cuda_stream(void* stream) {
+  if (stream == nullptr && !cuda::has_current_context()) return;
+  cuda::api().guard.check();
+  KILN_CU(cuStreamSynchronize, static_cast<CUstream>(stream));
+}
 
 Discovery discover_cuda() {
   try {

@@ -42,7 +42,7 @@ class CudaExecutable final : public Executable {
     // The driver reads each argument's own size, which on a little-endian host is its low bytes.
     std::array<const void*, max_arguments> pointers;
     for (std::size_t i = 0; i < arguments.size(); ++i) pointers[i] = &arguments[i];
-    api().guard.check();
+    session_->context().check();
     // A library's kernel takes its context from the stream, which saves making one current.
     KILN_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel_), static_cast<unsigned>(groups), 1,
             1, group_size_, 1, 1, 0, session_->stream(), const_cast<void**>(pointers.data()),

@@ -4,31 +4,14 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "ir/support.hpp"
-#include "runtime/cuda/toolkit.hpp"
-#include "runtime/gpu/library.hpp"
 
 namespace kiln::detail::runtime::cuda {
-namespace {
-
-constexpr int oldest_major = 12;
-
-SharedLibrary open_nvrtc(int newest_major) {
-  std::vector<std::string> names;
-  for (int major = newest_major; major >= oldest_major; --major) {
-    const std::vector<std::string> paths = toolkit_paths(fmt::format("libnvrtc.so.{}", major));
-    names.insert(names.end(), paths.begin(), paths.end());
-  }
-  return {names, "install the CUDA toolkit's NVRTC, or set CUDA_HOME to where it is"};
-}
-
-}  // namespace
 
 struct Nvrtc::Api {
-  explicit Api(int newest_major) : library(open_nvrtc(newest_major)) {
+  explicit Api(SharedLibrary opened) : library(std::move(opened)) {
     check(nvrtcVersion(&major, &minor));
     int count = 0;
     check(nvrtcGetNumSupportedArchs(&count));
@@ -94,11 +77,14 @@ struct Nvrtc::Api {
   std::vector<int> architectures;  ///< ascending
 };
 
-Nvrtc::Nvrtc(int newest_major) : api_(std::make_shared<const Api>(newest_major)) {}
+Nvrtc::Nvrtc(const std::vector<int>& majors) : Nvrtc(open_library(nvrtc_library, majors)) {}
+
+Nvrtc::Nvrtc(SharedLibrary library) : api_(std::make_shared<const Api>(std::move(library))) {}
+
+std::string Nvrtc::version() const { return fmt::format("{}.{}", api_->major, api_->minor); }
 
 std::string Nvrtc::describe(const NvrtcOptions& options) const {
-  return fmt::format("NVRTC {}.{} {}", api_->major, api_->minor,
-                     fmt::join(api_->flags(options), " "));
+  return fmt::format("NVRTC {} {}", version(), fmt::join(api_->flags(options), " "));
 }
 
 std::string Nvrtc::compile(const std::string& source, const NvrtcOptions& options) const {

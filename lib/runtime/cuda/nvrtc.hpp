@@ -2,6 +2,9 @@
 
 #include <memory>
 #include <string>
+#include <vector>
+
+#include "runtime/cuda/toolkit.hpp"
 
 namespace kiln::detail::runtime::cuda {
 
@@ -14,9 +17,13 @@ struct NvrtcOptions {
 /// NVIDIA's run-time compiler. It needs neither a GPU nor its driver.
 class Nvrtc {
  public:
-  /// Opens the library of CUDA `newest_major` or else of an older one, since a driver runs no code
-  /// from a later major version. Throws a `DeviceError` that says what to install.
-  explicit Nvrtc(int newest_major = 13);
+  /// Opens the first of these major versions that is installed. Throws a `DeviceError` that says
+  /// what to install.
+  explicit Nvrtc(const std::vector<int>& majors = usable_majors());
+  explicit Nvrtc(SharedLibrary library);
+
+  /// As in "12.8".
+  [[nodiscard]] std::string version() const;
 
   /// The version and the options, as part of a cache key.
   [[nodiscard]] std::string describe(const NvrtcOptions& options) const;

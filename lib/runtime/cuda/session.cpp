@@ -71,12 +71,29 @@ class CudaEvent final : public Event {
 
 }  // namespace
 
-ContextScope::ContextScope(CUcontext context) {
+bool Context::is_alive() const {
+  unsigned long long now = 0;
+  return !api().guard.forked() && api().cuCtxGetId(handle, &now) == CUDA_SUCCESS && now == id;
+}
+
+void Context::check() const {
+  if (is_alive()) return;
   api().guard.check();
+  unsigned long long now = 0;
+  const CUresult result = api().cuCtxGetId(handle, &now);
+  if (result != CUDA_ERROR_CONTEXT_IS_DESTROYED && result != CUDA_ERROR_INVALID_CONTEXT)
+    api().check(result, "cuCtxGetId");
+  fail<DeviceError>(
+      "the CUDA device has been reset, which destroyed its tensors and Kiln's stream; call "
+      "cudaDeviceReset only after the last use of the device");
+}
+
+ContextScope::ContextScope(const Context& context) {
+  context.check();
   CUcontext current = nullptr;
   KILN_CU(cuCtxGetCurrent, &current);
-  if (current == context) return;
-  KILN_CU(cuCtxPushCurrent, context);
+  if (current == context.handle) return;
+  KILN_CU(cuCtxPushCurrent, context.handle);
   pushed_ = true;
 }
 
@@ -85,23 +102,24 @@ ContextScope::~ContextScope() {
   if (pushed_) api().cuCtxPopCurrent(&popped);
 }
 
-void release_in(CUcontext context, const std::function<void()>& release) noexcept {
-  if (api().guard.forked() || api().cuCtxPushCurrent(context) != CUDA_SUCCESS) return;
+void release_in(const Context& context, const std::function<void()>& release) noexcept {
+  if (!context.is_alive() || api().cuCtxPushCurrent(context.handle) != CUDA_SUCCESS) return;
   release();
-  api().cuCtxPopCurrent(&context);
+  CUcontext popped = nullptr;
+  api().cuCtxPopCurrent(&popped);
 }
 
 Session::Session(CUdevice device)
     : staging_([this] { return std::make_unique<CudaPinnedBlock>(*this); }) {
-  CUcontext context = nullptr;
-  KILN_CU(cuDevicePrimaryCtxRetain, &context, device);
-  context_ = {context, [device](CUcontext) {
-                if (!api().guard.forked()) api().cuDevicePrimaryCtxRelease(device);
-              }};
-  const ContextScope scope(context);
+  KILN_CU(cuDevicePrimaryCtxRetain, &context_.handle, device);
+  retained_ = {context_.handle, [device](CUcontext) {
+                 if (!api().guard.forked()) api().cuDevicePrimaryCtxRelease(device);
+               }};
+  KILN_CU(cuCtxGetId, context_.handle, &context_.id);
+  const ContextScope scope(context_);
   CUstream stream = nullptr;
   KILN_CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-  stream_ = own(context, stream, api().cuStreamDestroy);
+  stream_ = own(context_, stream, api().cuStreamDestroy);
 }
 
 Owned<CUevent> Session::make_event(unsigned flags) const {

@@ -10,10 +10,23 @@
 
 namespace kiln::detail::runtime::cuda {
 
+/// A context, as it was when Kiln started to use it. The application's `cudaDeviceReset` destroys
+/// every stream, event and buffer in a primary context, and the driver may crash on their handles.
+/// The context's own handle survives that, but its id does not.
+struct Context {
+  CUcontext handle = nullptr;
+  unsigned long long id = 0;
+
+  /// Whether what was made in it may still be given to the driver.
+  [[nodiscard]] bool is_alive() const;
+  /// Throws a `DeviceError` that says why, if it is not alive.
+  void check() const;
+};
+
 /// Makes a context current, and then leaves the thread with the one that it had.
 class ContextScope {
  public:
-  explicit ContextScope(CUcontext context);
+  explicit ContextScope(const Context& context);
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -24,14 +37,14 @@ class ContextScope {
 
 /// Runs `release` in a context and reports nothing: it fails only when there is nothing left to
 /// release, because the process is ending or was forked, or the context is lost.
-void release_in(CUcontext context, const std::function<void()>& release) noexcept;
+void release_in(const Context& context, const std::function<void()>& release) noexcept;
 
 /// A handle that is released in its context.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
 
 template <class Handle>
-Owned<Handle> own(CUcontext context, Handle handle, CUresult (*release)(Handle)) {
+Owned<Handle> own(const Context& context, Handle handle, CUresult (*release)(Handle)) {
   return {handle, [=](Handle h) { release_in(context, [=] { release(h); }); }};
 }
 
@@ -40,7 +53,7 @@ class Session {
  public:
   explicit Session(CUdevice device);
 
-  [[nodiscard]] CUcontext context() const { return context_.get(); }
+  [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] CUstream stream() const { return stream_.get(); }
   Staging& staging() { return staging_; }
 
@@ -50,7 +63,8 @@ class Session {
   void order(CUstream earlier, CUstream later) const;
 
  private:
-  Owned<CUcontext> context_;
+  Context context_;
+  Owned<CUcontext> retained_;
   Owned<CUstream> stream_;
   Staging staging_;
 };

@@ -1,20 +1,39 @@
 #pragma once
 
-#include <cstdlib>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "runtime/gpu/library.hpp"
+
+// Finding the CUDA toolkit's libraries. Which ones serve a GPU depends on it and on its driver, and
+// not on the headers that Kiln was built with: the functions that Kiln calls have the same binary
+// interface in CUDA 12 and 13.
 
 namespace kiln::detail::runtime::cuda {
 
-/// Where to look for a library of the CUDA toolkit. The loader's own search comes first.
-inline std::vector<std::string> toolkit_paths(const std::string& file) {
-  std::vector<std::string> paths{file};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    const char* root = secure_getenv(variable);
-    if (root != nullptr && *root != '\0') paths.push_back(std::string(root) + "/lib64/" + file);
-  }
-  paths.push_back("/usr/local/cuda/lib64/" + file);
-  return paths;
+/// The major versions of CUDA whose libraries can serve a GPU of this compute capability (times
+/// ten), newest first. A driver runs no code from a later major version, and CUDA 13 dropped Volta.
+inline std::vector<int> usable_majors(int architecture = 90, int driver_major = 13) {
+  std::vector<int> majors;
+  for (int major = architecture < 75 ? 12 : driver_major; major >= 12; --major)
+    majors.push_back(major);
+  return majors;
 }
+
+struct ToolkitLibrary {
+  std::string_view title;  ///< as NVIDIA names it
+  std::string_view file;   ///< without its version
+  std::string_view wheel;  ///< its folder among NVIDIA's Python packages
+};
+
+inline constexpr ToolkitLibrary nvrtc_library{"NVRTC", "libnvrtc.so", "cuda_nvrtc"};
+inline constexpr ToolkitLibrary cublas_library{"cuBLASLt", "libcublasLt.so", "cublas"};
+inline constexpr ToolkitLibrary cudnn_library{"cuDNN", "libcudnn.so", "cudnn"};
+
+/// Opens the first of these major versions that is installed. Each is looked for by the loader,
+/// then under `CUDA_HOME`, `CUDA_PATH` and /usr/local. Throws a `DeviceError` that says what to
+/// install.
+SharedLibrary open_library(const ToolkitLibrary& library, const std::vector<int>& majors);
 
 }  // namespace kiln::detail::runtime::cuda

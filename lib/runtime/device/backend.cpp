@@ -39,17 +39,16 @@ std::unique_ptr<Event> Driver::record() {
 }
 
 #if !KILN_WITH_CUDA
-Discovery discover_cuda() {
-  return {.problem =
-              "Kiln was built without cuda.h and nvrtc.h: install the CUDA toolkit, 12 or "
-              "later, and build Kiln again"};
+Discovery discover_cuda() { return {.problem = "Kiln was built without CUDA: " KILN_CUDA_PROBLEM}; }
+
+void finish_cuda_stream(void* stream) {
+  if (stream != nullptr) fail<DeviceError>("{}", discover_cuda().problem);
 }
 #endif
 
 #if !KILN_WITH_OPENCL
 Discovery discover_opencl() {
-  return {.problem =
-              "Kiln was built without CL/cl.h: install opencl-c-headers and build Kiln again"};
+  return {.problem = "Kiln was built without OpenCL: " KILN_OPENCL_PROBLEM};
 }
 #endif
 

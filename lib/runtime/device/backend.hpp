@@ -79,6 +79,9 @@ struct DeviceInfo {
   bool has_double = true;
   std::int64_t memory_bytes = 0;
   ir::Target target;
+  bool has_subnormals = true;  ///< otherwise arithmetic in `float` may flush them to zero
+  std::int64_t largest_buffer = INT64_MAX;  ///< OpenCL's `CL_DEVICE_MAX_MEM_ALLOC_SIZE`
+  std::vector<int> cuda_majors;  ///< the versions of CUDA whose libraries serve it, best first
 };
 
 /// One device, with one queue on which everything happens in order. Contexts, queues and compilers
@@ -141,5 +144,9 @@ struct Discovery {
 Discovery discover_cpu();
 Discovery discover_cuda();
 Discovery discover_opencl();
+
+/// Makes the host wait for a caller's `CUstream`. Null is the default stream of the calling
+/// thread's context, and nothing if it has none.
+void finish_cuda_stream(void* stream);
 
 }  // namespace kiln::detail::runtime

@@ -115,6 +115,13 @@ Buffer* Pool::create(std::int64_t bytes) {
 }
 
 void Pool::refuse(std::int64_t bytes) const {
+  if (bytes > device_.info.largest_buffer && bytes <= limit()) {
+    fail<OutOfMemory>(
+        "cannot allocate {} bytes on {}: its limit for one buffer, CL_DEVICE_MAX_MEM_ALLOC_SIZE, "
+        "is "
+        "{}; split the tensor",
+        bytes, device_.info.id, device_.info.largest_buffer);
+  }
   const bool limited = limit() < device_.info.memory_bytes;
   fail<OutOfMemory>("cannot allocate {} bytes on {}: {} are in use, and {} is {}", bytes,
                     device_.info.id, bytes_in_use(), limited ? "KILN_MEMORY_LIMIT" : "its memory",

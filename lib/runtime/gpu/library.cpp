@@ -1,21 +1,24 @@
 #include "runtime/gpu/library.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "ir/support.hpp"
 
 namespace kiln::detail::runtime {
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& names, const std::string& advice) {
-  std::string first_problem;
+  std::string reason;
   for (const std::string& name : names) {
     name_ = name;
     handle_ = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle_ != nullptr) return;
     const char* problem = dlerror();
-    if (first_problem.empty()) first_problem = problem != nullptr ? problem : name;
+    // A file that is there and does not load says more than the places where there is none.
+    const bool is_there = name.find('/') != std::string::npos && access(name.c_str(), F_OK) == 0;
+    if (reason.empty() || is_there) reason = problem != nullptr ? problem : name;
   }
-  fail<DeviceError>("{}; {}", first_problem, advice);
+  fail<DeviceError>("{}; {}", reason, advice);
 }
 
 void* SharedLibrary::find(const char* symbol) const {

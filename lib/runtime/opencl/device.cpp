@@ -18,6 +18,11 @@ bool has_extension(cl_device_id device, const char* name) {
   return property<std::string>(device, CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
 }
 
+/// Only `float` may lack these; the specification requires them of `double`.
+bool floats_have(cl_device_id device, cl_device_fp_config feature) {
+  return (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & feature) != 0;
+}
+
 /// OpenCL reports neither bandwidth nor lanes, so these are typical of a compute unit of its kind.
 void estimate_rates(cl_device_id device, ir::Target& target) {
   const double ghz = std::max(property<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY) * 1e-3, 1.0);
@@ -91,12 +96,13 @@ DeviceInfo describe(cl_device_id device, int number) {
           .is_gpu = is_gpu(device),
           .has_double = has_extension(device, "cl_khr_fp64"),
           .memory_bytes = property<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-          .target = target_of(device)};
+          .target = target_of(device),
+          .has_subnormals = floats_have(device, CL_FP_DENORM),
+          .largest_buffer = property<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
 }
 
 std::string build_options(cl_device_id device) {
-  const auto floats = property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
-  const bool exact = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  const bool exact = floats_have(device, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
   // Some compilers count their warnings on the application's standard error.
   return fmt::format("-cl-std=CL1.2 -w{}", exact ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
