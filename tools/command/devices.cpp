@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "api/command/command.hpp"
+#include "command.hpp"
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
 #include "runtime/device/device_state.hpp"

@@ -2,10 +2,10 @@
 #include <set>
 #include <sstream>
 
-#include "api/command/command.hpp"
-#include "api/command/files.hpp"
 #include "api/inspect/host_copy.hpp"
 #include "api/inspect/words.hpp"
+#include "command.hpp"
+#include "files.hpp"
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/npy.hpp"

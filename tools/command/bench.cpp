@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <random>
 
-#include "api/command/command.hpp"
-#include "api/command/files.hpp"
 #include "api/inspect/bandwidth.hpp"
 #include "api/inspect/comparison.hpp"
+#include "command.hpp"
+#include "files.hpp"
 #include "ir/interpret/host_tensor.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/graph/import.hpp"

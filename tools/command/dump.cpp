@@ -3,12 +3,12 @@
 #include <map>
 #include <optional>
 
-#include "api/command/command.hpp"
-#include "api/command/files.hpp"
 #include "api/inspect/explanation.hpp"
 #include "api/inspect/words.hpp"
 #include "codegen/llvm/emit.hpp"
 #include "codegen/source.hpp"
+#include "command.hpp"
+#include "files.hpp"
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/options.hpp"

@@ -1,5 +1,5 @@
-#include "api/command/command.hpp"
 #include "api/inspect/words.hpp"
+#include "command.hpp"
 #include "ir/support.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/observe/steps.hpp"

@@ -1,4 +1,4 @@
-#include "api/command/files.hpp"
+#include "files.hpp"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-// The `kiln` command: its arguments and exit codes. The work is in lib/api/command.
+// The `kiln` command: its arguments and exit codes. Each verb has a file of its own.
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -9,10 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "api/command/command.hpp"
+#include "command.hpp"
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
 #include "kiln/options.hpp"
+#include "runtime/support/environment.hpp"
 
 namespace {
 
@@ -49,6 +50,7 @@ class CommandLine {
       std::cerr << app_.help();
       return bad_usage;
     }
+    kiln::detail::runtime::check_environment();  // not every verb looks up a device
     // Or the compile time would be that of loading.
     if (action_ == command::bench) ::setenv("KILN_CACHE_LIMIT", "0", 1);
     if (!device_.empty()) kiln::set_default_device(kiln::device(device_));
