@@ -26,8 +26,7 @@ function(kiln_vendor_library library header wanted condition)
       set_source_files_properties(vendor/${library}.cpp PROPERTIES COMPILE_OPTIONS -isystem${headers})
     endif()
   endif()
-  set_property(SOURCE vendor/choose.cpp vendor/libraries.cpp APPEND PROPERTY
-               COMPILE_DEFINITIONS ${definitions})
+  set_property(SOURCE vendor/libraries.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${definitions})
 endfunction()
 
 kiln_vendor_library(cublas cublasLt.h "cuBLAS 12" "CUBLAS_VER_MAJOR >= 12"
