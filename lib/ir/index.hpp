@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -38,7 +37,8 @@ struct Atom {
   std::int64_t divisor = 0;  ///< positive; `div` and `mod` round down
   Range range;
   VarSet vars = 0;
-  std::int64_t middle = 0;  ///< its value with every variable in mid-range
+  std::int64_t middle = 0;     ///< its value with every variable in mid-range
+  std::int64_t magnitude = 0;  ///< as `IndexPool::magnitude`
 };
 
 /// constant + the sum of coefficient * atom, with atoms ascending and no coefficient zero.
@@ -50,6 +50,9 @@ struct Sum {
 
 /// Index expressions, simplified as they are made with the help of their ranges. Every view is one
 /// of these maps, so this is what makes a reshape or a broadcast cost nothing.
+///
+/// All arithmetic is checked. An expression whose `magnitude` would not fit in 64 bits is never
+/// made: `IndexOverflow` is thrown, and the expressions that exist stay valid.
 class IndexPool {
  public:
   IndexPool();
@@ -82,12 +85,17 @@ class IndexPool {
   [[nodiscard]] const Atom& atom(AtomId id) const { return atoms_[id]; }
   [[nodiscard]] Range range(Index index) const { return entry(index).range; }
   [[nodiscard]] VarSet vars(Index index) const { return entry(index).vars; }
+  /// A bound on the absolute value of all that evaluating it can meet: coefficients, divisors,
+  /// products, partial sums in any order, and a negative dividend that is lifted by a multiple of
+  /// its divisor. An integer type that holds this holds every step.
+  [[nodiscard]] std::int64_t magnitude(Index index) const { return entry(index).magnitude; }
   /// Every atom in it, however deep, inner ones first.
-  [[nodiscard]] const std::vector<AtomId>& atoms_in(Index index) const {
-    return entry(index).atoms;
-  }
+  [[nodiscard]] const std::vector<AtomId>& atoms_in(Index index) const;
+  /// The divisions, remainders and maxima that evaluating them all takes, each counted once.
+  [[nodiscard]] std::size_t operation_count(std::span<const Index> indices) const;
 
   /// How it changes when `var` grows by one, away from any wrap or edge. Unknown if data decides.
+  /// Nested remainders multiply slopes without bound, so the result saturates.
   [[nodiscard]] std::optional<std::int64_t> slope(Index index, Var var) const;
   [[nodiscard]] std::optional<std::int64_t> slope(AtomId atom, Var var) const;
 
@@ -97,31 +105,55 @@ class IndexPool {
     Range range;
     VarSet vars = 0;
     std::int64_t middle = 0;
-    std::vector<AtomId> atoms;
+    std::int64_t magnitude = 0;
+    mutable std::vector<AtomId> atoms;  ///< found on demand: most expressions are only steps
+  };
+  /// What the pool remembers about an atom.
+  struct AtomLinks {
+    Index alone;                    ///< the expression that is just this atom
+    std::optional<Index> quotient;  ///< of a remainder, the `div` of the same operands
+  };
+  /// A hash set of positions in a vector. It is flat because nests copy their pools often.
+  class PositionSet {
+   public:
+    /// The position with this hash that `matches`. If there is none, `next` is added and given.
+    template <class Matches>
+    std::uint32_t find_or_add(std::uint64_t hash, std::uint32_t next, const Matches& matches);
+
+   private:
+    struct Cell {
+      std::uint32_t hash = 0, position = UINT32_MAX;
+    };
+    void grow();
+    std::vector<Cell> cells_;
   };
   /// a = high * factor + low, with low in [0, factor).
   struct Digits {
     Index high, low;
     std::int64_t factor;
   };
-  using AtomKey = std::tuple<Atom::Kind, std::uint32_t, Index, Index, std::int64_t, VarSet>;
 
   [[nodiscard]] const Entry& entry(Index index) const {
     return entries_[static_cast<std::size_t>(index)];
   }
   Index intern(Sum sum);
-  Index intern_atom(const Atom& atom);
+  Index intern_atom(Atom atom);
+  Index multiply_add(Index a, std::int64_t scale, Index b);
   Index simplify(Sum sum);
   std::optional<Index> join_digits(const Sum& sum);
-  std::pair<Index, Index> split_multiples(Index a, std::int64_t divisor);
+  Index quotient_of(AtomId remainder);
+  Index multiples(Index a, std::int64_t divisor);
+  Index without_multiples(Index a, std::int64_t divisor);
+  std::optional<Index> without_inner_remainder(Index a, std::int64_t divisor);
   std::optional<Digits> split_digits(Index a, std::int64_t divisor);
   [[nodiscard]] const Atom* lone_atom(Index index, Atom::Kind kind) const;
+  [[nodiscard]] std::vector<AtomId> collect_atoms(std::span<const Index> indices) const;
 
   std::vector<std::int64_t> extents_;
   std::vector<Atom> atoms_;
+  std::vector<AtomLinks> links_;  ///< by atom
   std::vector<Entry> entries_;
-  std::map<AtomKey, AtomId> known_atoms_;
-  std::map<Sum, Index> known_sums_;
+  PositionSet known_atoms_, known_sums_;
   mutable std::map<std::pair<AtomId, Var>, std::optional<std::int64_t>> slopes_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "ir/checked.hpp"
 #include "ir/typing/rules.hpp"
 
 namespace kiln::detail::ir {
@@ -12,6 +13,7 @@ using typing::require;
 
 /// Steps and paddings are below this, so that no position overflows.
 constexpr std::int64_t max_option = std::int64_t{1} << 31;
+constexpr std::int64_t max_reach = std::int64_t{1} << 58;
 
 Shape batch_of(const Shape& matrices) { return {std::span(matrices.begin(), matrices.size() - 2)}; }
 
@@ -49,6 +51,27 @@ void check_filter(const op::Conv& conv, const Shape& data, const Shape& w) {
 std::int64_t reach(std::int64_t count, std::int64_t step) {
   require(count <= (std::int64_t{1} << 61) / step, "{} steps of {} reach too far", count, step);
   return ((count - 1) * step) + 1;
+}
+
+/// A generated kernel addresses the data as if its padding were stored. For the gradient of the
+/// data it pads the data and the filter to whole strides and dilations as well.
+void check_reach(const op::Conv& conv, const ConvRoles<Shape>& shapes) {
+  const bool by_phase = conv.kind == op::ConvKind::backward_data;
+  const auto at_least_one = [](std::int64_t n) { return std::max<std::int64_t>(n, 1); };
+  std::int64_t data = saturating_mul(at_least_one(shapes.x[0]), at_least_one(shapes.x[1]));
+  std::int64_t result = saturating_mul(at_least_one(shapes.y[0]), at_least_one(shapes.y[1]));
+  std::int64_t filter = saturating_mul(at_least_one(shapes.w[0]), at_least_one(shapes.w[1]));
+  for (std::size_t i = 0; i < conv.strides.size(); ++i) {
+    const std::int64_t spare = by_phase ? conv.strides[i] + conv.dilations[i] : 0;
+    const std::int64_t padded = shapes.x[i + 2] + conv.padding[i] + conv.padding_end[i] + spare;
+    const std::int64_t window = reach(shapes.w[i + 2], conv.dilations[i]) + spare;
+    data = saturating_mul(data, padded);
+    if (!by_phase) continue;
+    result = saturating_mul(result, ((padded + window) / conv.strides[i]) + 1);
+    filter = saturating_mul(filter, conv.strides[i] > 1 ? window : shapes.w[i + 2]);
+  }
+  require(std::max({data, result, filter}) <= max_reach,
+          "with these strides, paddings and dilations it would span more than 2^58 elements");
 }
 
 }  // namespace
@@ -102,7 +125,7 @@ Shape conv_transpose_shape(const op::Conv& conv, const Shape& y, const Shape& w)
 
 void check_conv(const op::Conv& conv, const ConvRoles<Shape>& shapes) {
   const Shape y = conv_shape(conv, shapes.x, shapes.w);
-  if (y == shapes.y) return;
+  if (y == shapes.y) return check_reach(conv, shapes);
   fail<ValueError>("the convolution of {} with {} has the shape {}, not {}",
                    kiln::to_string(shapes.x), kiln::to_string(shapes.w), kiln::to_string(y),
                    kiln::to_string(shapes.y));

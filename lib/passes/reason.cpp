@@ -48,6 +48,10 @@ ReasonText text_of(Reason reason) {
     case Reason::too_large:
       return {"too_large", "one kernel would be too large to compile quickly",
               "write a long repetition as a while_loop, a scan or a reduction"};
+    case Reason::complex_index:
+      return {"complex_index",
+              "the views between it and its reader make an index that is too long or too wide",
+              "merge repeated transposes and reshapes into one transpose of a higher rank"};
     case Reason::too_many_arguments:
       return {"too_many_arguments", "one kernel would take too many arguments",
               "stack small tensors or scalars into one tensor"};

@@ -22,6 +22,7 @@ enum class Reason : std::uint8_t {
   shapes_differ,
   // It would pass a limit.
   too_large,
+  complex_index,
   too_many_arguments,
   many_readers,
   // It would be slower.

@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "ir/checked.hpp"
 #include "ir/support.hpp"
 
 namespace kiln::detail::ir {
@@ -138,6 +139,40 @@ TEST_F(Simplifier, LeavesNoArithmeticInAReshapeAndItsInverse) {
 
 TEST_F(Simplifier, CancelsOppositeRolls) {
   EXPECT_EQ(pool.mod(pool.linear(pool.mod(pool.linear(x, 1, -1), 6), 1, 1), 6), x);
+}
+
+TEST(WideIndices, ThrowAndLeaveThePoolWhole) {
+  IndexPool pool;
+  const Index x = pool.variable(pool.add_variable(std::int64_t{1} << 40));
+  const Index wide = pool.linear(x, std::int64_t{1} << 23);
+  EXPECT_THROW(pool.linear(wide, 2), IndexOverflow);
+  EXPECT_THROW(pool.add(wide, wide), IndexOverflow);
+  EXPECT_THROW(pool.linear(wide, 1, std::int64_t{1} << 23), IndexOverflow);
+  EXPECT_THROW(pool.linear(x, INT64_MIN), IndexOverflow);
+  EXPECT_THROW(pool.max(wide, pool.linear(wide, -1)), IndexOverflow);
+  EXPECT_EQ(pool.div(wide, std::int64_t{1} << 23), x);
+}
+
+TEST(WideIndices, HaveAMagnitudeThatCoversEveryStep) {
+  IndexPool pool;
+  const Index x = pool.variable(pool.add_variable(101));
+  const Index y = pool.variable(pool.add_variable(2));
+  // The range of this sum ends at 500, but the sum of its first two terms reaches 1500.
+  const Index sum = pool.add(pool.linear(x, 10, -1000), pool.linear(y, 500));
+  EXPECT_EQ(pool.magnitude(sum), 1500);
+  EXPECT_EQ(pool.magnitude(pool.mod(pool.linear(x, 1000), 7)), 100000);
+  EXPECT_GE(pool.magnitude(pool.div(pool.linear(x, 1, -20), 60)), 80 + 60 - 20);
+}
+
+TEST(WideIndices, DoNotMultiplyInAChainOfShuffles) {
+  IndexPool pool;
+  Index position = pool.variable(pool.add_variable(300000));
+  for (int turn = 0; turn < 20; ++turn) {
+    const std::vector<Index> at = pool.unflatten(position, {100000, 3});
+    position = pool.flatten(std::vector{at[1], at[0]}, {3, 100000});
+  }
+  EXPECT_LT(pool.magnitude(position), 20 * 300000);
+  EXPECT_LE(pool.operation_count({&position, 1}), 40);
 }
 
 }  // namespace

@@ -23,7 +23,9 @@ Type rule(const Use& use, const op::Matmul& matmul) {
 Type rule(const Use& use, const op::Conv& conv) {
   const DType dtype = factor_type(use, conv.options);
   if (conv.kind == op::ConvKind::forward) {
-    return {dtype, conv_shape(conv, use[0].shape, use[1].shape)};
+    const Shape y = conv_shape(conv, use[0].shape, use[1].shape);
+    check_conv(conv, {use[0].shape, use[1].shape, y});
+    return {dtype, y};
   }
   check_conv(conv, conv_roles(conv.kind, use[0].shape, use[1].shape, use.declared().shape));
   return {dtype, use.declared().shape};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/support.hpp"
+#include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
 
 namespace kiln::detail::passes {
@@ -11,7 +13,7 @@ using ir::NodeId;
 
 constexpr std::size_t max_members = 96;
 constexpr int max_leaves = 64;
-/// A longer chain of views is stored, which bounds index expressions and recursion.
+/// A longer chain of views is stored, which bounds the depth of recursion.
 constexpr int max_view_weight = 24;
 
 constexpr std::size_t nobody = SIZE_MAX;
@@ -19,10 +21,10 @@ constexpr std::size_t several = SIZE_MAX - 1;
 
 class UnitFinder {
  public:
-  UnitFinder(const ir::Graph& graph, bool fuse)
+  UnitFinder(const ir::Graph& graph, bool fuse, std::vector<bool> stored)
       : graph_(graph),
         fuse_(fuse),
-        result_{{}, std::vector<bool>(graph.size()), std::vector<bool>(graph.size())},
+        result_{{}, std::vector<bool>(graph.size()), std::move(stored)},
         leaves_(graph.size(), 1),
         reader_(graph.size(), nobody),
         results_(graph.size()) {}
@@ -49,6 +51,7 @@ class UnitFinder {
   /// Calls `found` on each node that is loaded or computed when `id` is read.
   template <class F>
   void for_each_source(NodeId id, const F& found) const {
+    id = storage_of(graph_, id);
     if (!is_inlined(id)) {
       found(id);
       return;
@@ -71,6 +74,10 @@ class UnitFinder {
         for_each_source(values, [&](NodeId source) {
           if (source == storage_of(graph_, node.operands[0])) result_.stored[values] = true;
         });
+      } else if (node.is<ir::op::Reshape>()) {
+        // It shares the buffer of its operand, so it is never stored by itself.
+        weight[id] = weight[node.operands[0]];
+        leaves_[id] = leaves_[node.operands[0]];
       } else if (ir::is_view(node.operation)) {
         leaves_[id] = 0;
         for (const NodeId operand : node.operands) {
@@ -80,7 +87,8 @@ class UnitFinder {
         const auto* strided = node.as<ir::op::Strided>();
         const bool packed = strided != nullptr && strided->packed;
         if (packed) require(id);
-        if (!packed && weight[id] <= max_view_weight && leaves_[id] <= 4) continue;
+        if (!packed && !result_.stored[id] && weight[id] <= max_view_weight && leaves_[id] <= 4)
+          continue;
         result_.stored[id] = true;
         weight[id] = 0;
         leaves_[id] = 1;
@@ -163,8 +171,41 @@ class UnitFinder {
   std::vector<int> unit_leaves_;
 };
 
+bool reads_a_view(const ir::Graph& graph, const Unit& unit) {
+  const auto moves_elements = [&](NodeId id) {
+    return ir::is_view(graph[id].operation) && !graph[graph[id].operands[0]].type.shape.empty();
+  };
+  return std::ranges::any_of(unit.members, [&](NodeId member) {
+    return std::ranges::any_of(graph[member].operands, moves_elements);
+  });
+}
+
+/// Marks a view as stored for each unit whose indices are refused. Says whether there was any.
+bool cut_complex_views(const ir::Graph& graph, Units& units) {
+  bool any = false;
+  for (const Unit& unit : units.units) {
+    if (is_opaque(graph[unit.root]) || !reads_a_view(graph, unit)) continue;
+    const Built built = build_nest(graph, {unit.members, unit.results, &units.stored});
+    if (built.refusal != Reason::complex_index) continue;
+    if (!built.cut) {
+      fail<OutOfMemory>("the operands of a tensor of type {} are too large to address",
+                        to_string(graph[unit.root].type));
+    }
+    units.stored[*built.cut] = any = true;
+  }
+  return any;
+}
+
 }  // namespace
 
-Units find_units(const ir::Graph& graph, bool fuse) { return UnitFinder(graph, fuse).find(); }
+// What an index becomes depends on the whole chain of views and on its reader, so the nest builder
+// is asked. Each cut makes a new unit, whose own chain may need another.
+Units find_units(const ir::Graph& graph, bool fuse) {
+  Units units{.stored = std::vector<bool>(graph.size())};
+  do {
+    units = UnitFinder(graph, fuse, std::move(units.stored)).find();
+  } while (cut_complex_views(graph, units));
+  return units;
+}
 
 }  // namespace kiln::detail::passes

@@ -21,8 +21,8 @@ struct Units {
   std::vector<bool> stored;    ///< by node: it is free, but is loaded all the same
 };
 
-/// Cuts the graph into units, each small enough for any target. Without `fuse`, one to an
-/// operation.
+/// Cuts the graph into units, each small enough for any target and with indices that the nest
+/// builder accepts. Without `fuse`, one to an operation.
 Units find_units(const ir::Graph& graph, bool fuse);
 
 }  // namespace kiln::detail::passes

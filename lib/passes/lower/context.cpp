@@ -9,26 +9,17 @@
 namespace kiln::detail::passes {
 namespace {
 
-/// 32 bits if every index fits, with room for a tile that overhangs and for a wrap.
+/// 32 bits if every step of every index fits, with room for a tile that overhangs.
 DType index_type_for(const Nest& nest) {
   constexpr std::int64_t limit = (std::int64_t{1} << 31) - (std::int64_t{1} << 27);
   const ir::IndexPool& pool = nest.indices;
-  const auto fits = [&](ir::Index index) {
-    const ir::Range range = pool.range(index);
-    return range.low > -limit / 2 && range.high - std::min<std::int64_t>(0, 2 * range.low) < limit;
-  };
-  const auto fits_throughout = [&](ir::Index index) {
-    return fits(index) && std::ranges::all_of(pool.atoms_in(index), [&](ir::AtomId id) {
-             const ir::Atom& atom = pool.atom(id);
-             return fits(atom.a) && fits(atom.b) && atom.divisor < limit / 2;
-           });
-  };
+  const auto fits = [&](ir::Index index) { return pool.magnitude(index) < limit; };
   bool narrow =
-      std::ranges::all_of(nest.stores, fits_throughout, &Store::address) &&
+      std::ranges::all_of(nest.stores, fits, &Store::address) &&
       std::ranges::all_of(nest.buffers, [](const Buffer& buffer) { return buffer.count < limit; });
   for (TermId id = 0; id < nest.size(); ++id) {
     const bool is_bound = nest[id].kind == Term::Kind::within;
-    narrow = narrow && fits_throughout(nest[id].index) && (!is_bound || nest[id].imm < limit);
+    narrow = narrow && fits(nest[id].index) && (!is_bound || nest[id].imm < limit);
   }
   for (ir::Var var = 0; var < pool.variable_count(); ++var)
     narrow = narrow && pool.extent(var) < limit;

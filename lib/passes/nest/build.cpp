@@ -4,6 +4,7 @@
 #include <bit>
 #include <ranges>
 
+#include "ir/checked.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
 
@@ -201,9 +202,7 @@ std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group&
   return nest;
 }
 
-}  // namespace
-
-Built build_nest(const ir::Graph& graph, const Group& group) {
+Built build(const ir::Graph& graph, const Group& group) {
   Roles roles = find_roles(graph, group);
   const auto count_of = [&](ir::NodeId id) {
     return ir::element_count(domain_of(graph, graph[id]));
@@ -241,7 +240,7 @@ Built build_nest(const ir::Graph& graph, const Group& group) {
       return {{}, Reason::shapes_differ};
     }
   }
-  if (builder.refusal() != Reason::none) return {{}, builder.refusal()};
+  if (builder.refusal() != Reason::none) return {{}, builder.refusal(), builder.cut()};
 
   const bool sweeps =
       std::ranges::any_of(roles.sweeps, [](const auto& role) { return role.second; });
@@ -249,6 +248,16 @@ Built build_nest(const ir::Graph& graph, const Group& group) {
     return {{}, Reason::scatter_order};
   }
   return {std::move(nest), {}};
+}
+
+}  // namespace
+
+Built build_nest(const ir::Graph& graph, const Group& group) {
+  try {
+    return build(graph, group);
+  } catch (const ir::IndexOverflow&) {
+    return {{}, Reason::complex_index};
+  }
 }
 
 }  // namespace kiln::detail::passes

@@ -22,6 +22,8 @@ struct Group {
 struct Built {
   std::optional<Nest> nest;
   Reason refusal = Reason::none;  ///< why there is no nest
+  /// For `Reason::complex_index`, a free node that should be stored, if the group has one.
+  std::optional<ir::NodeId> cut;
 };
 
 /// The group as one loop nest. This alone decides whether a fusion is legal: it tries.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <utility>
 
 #include "ir/support.hpp"
@@ -144,7 +145,7 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
   using namespace ir::op;
   const ir::Node& node = graph_[id];
   const DType dtype = node.type.dtype;
-  if (ir::is_view(node.operation)) return view(node, place);
+  if (ir::is_view(node.operation)) return view(id, place);
   const auto single = [&](TermId tuple) {
     return ir::is_tuple(node.operation) ? tuple : result(tuple, dtype, 0);
   };
@@ -175,7 +176,7 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
 }
 
 TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
-  const Buffer buffer = buffer_of(id, Buffer::Role::input);
+  const Buffer buffer = buffer_of(storage_of(graph_, id), Buffer::Role::input);
   const ir::Type& type = graph_[id].type;
   const Index position = pool_.flatten(place.at, type.shape);
   const bool safe = pool_.range(position).within(type.count());
@@ -198,22 +199,46 @@ TermId TermBuilder::map(const ir::Node& node, const Place& place) {
   return compute(op, node.type.dtype, operands(node, place));
 }
 
-TermId TermBuilder::view(const ir::Node& node, const Place& place) {
-  const Shape& shape = graph_[node.operands[0]].type.shape;
-  Place inner{view_position(pool_, node, shape, place.at), place.mask,
-              place.covers && shows_all(node, shape)};
-  if (node.operands.size() == 1) return value(node.operands[0], inner);
+// The deepest view leaves the most of the chain fused, but a far smaller one is a better copy.
+TermId TermBuilder::refuse_index(DType dtype) {
+  const auto elements = [&](ir::NodeId id) { return graph_[id].type.count(); };
+  std::optional<ir::NodeId> best;
+  for (const ir::NodeId id : std::views::reverse(chain_)) {
+    if (std::ranges::binary_search(group_.members, id)) continue;
+    if (!best || elements(id) < elements(*best) / 4) best = id;
+  }
+  if (refusal_ == Reason::none) cut_ = best;
+  return refuse(Reason::complex_index, dtype);
+}
+
+TermId TermBuilder::view(ir::NodeId id, const Place& place) {
+  // A reshape has no buffer of its own, and its address is that of what it reshapes.
+  const ir::NodeId storage = storage_of(graph_, id);
+  if (!is_inlined(storage)) return load(id, place);
+  chain_.push_back(storage);
+  const TermId term =
+      through_view(graph_[id], storage != id ? storage : graph_[id].operands[0], place);
+  chain_.pop_back();
+  return term;
+}
+
+TermId TermBuilder::through_view(const ir::Node& node, ir::NodeId source, const Place& place) {
+  const Shape& shape = graph_[source].type.shape;
+  std::optional<Position> at = view_position(pool_, node, shape, place.at);
+  if (!at) return refuse_index(node.type.dtype);
+  Place inner{std::move(*at), place.mask, place.covers && shows_all(node, shape)};
+  if (node.operands.size() == 1) return value(source, inner);
 
   TermId inside = no_term;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != node.type.shape[axis])
       inside = both(inside, within(inner.at[axis], shape[axis]));
   }
-  if (inside == no_term) return value(node.operands[0], inner);
+  if (inside == no_term) return value(source, inner);
   const TermId fill = value(node.operands[1], {});
   if (is_false(inside)) return fill;
   inner.mask = both(place.mask, inside);
-  return compute(ScalarOp::select, node.type.dtype, {inside, value(node.operands[0], inner), fill});
+  return compute(ScalarOp::select, node.type.dtype, {inside, value(source, inner), fill});
 }
 
 TermId TermBuilder::concatenate(const ir::Node& node, const Place& place) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -42,6 +43,8 @@ class TermBuilder {
   [[nodiscard]] const std::vector<Demand>& demands() const { return demands_; }
   /// Why the terms cannot be used. Empty if they can.
   [[nodiscard]] Reason refusal() const { return refusal_; }
+  /// If an index was refused, the node to store so that the chain of views is shorter.
+  [[nodiscard]] std::optional<ir::NodeId> cut() const { return cut_; }
 
  private:
   struct Coordinate {
@@ -57,7 +60,9 @@ class TermBuilder {
   TermId load(ir::NodeId id, const Place& place, std::int64_t part = 0);
   TermId complex_part(ir::NodeId id, const Place& place, std::int64_t part);
   TermId map(const ir::Node& node, const Place& place);
-  TermId view(const ir::Node& node, const Place& place);
+  TermId view(ir::NodeId id, const Place& place);
+  TermId through_view(const ir::Node& node, ir::NodeId source, const Place& place);
+  TermId refuse_index(DType dtype);
   TermId concatenate(const ir::Node& node, const Place& place);
   TermId random(const ir::Node& node, const Place& place);
   TermId gather(ir::NodeId id, const Place& place);
@@ -89,7 +94,9 @@ class TermBuilder {
   std::map<ir::NodeId, Place> coverings_;
   std::map<ir::Var, int> depths_;  ///< of the sweep variables; rows have none
   std::vector<Demand> demands_;
+  std::vector<ir::NodeId> chain_;  ///< what could be stored for each view that is being read
   Reason refusal_ = Reason::none;
+  std::optional<ir::NodeId> cut_;
 };
 
 }  // namespace kiln::detail::passes

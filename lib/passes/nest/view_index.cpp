@@ -1,5 +1,8 @@
 #include "passes/nest/view_index.hpp"
 
+#include <bit>
+
+#include "ir/checked.hpp"
 #include "ir/support.hpp"
 
 namespace kiln::detail::passes {
@@ -8,10 +11,18 @@ namespace {
 using ir::Index;
 using ir::op::PadMode;
 
+/// The divisions, remainders and maxima in a position. One view of the highest rank takes up to 32.
+constexpr std::size_t max_operations = 48;
+/// Storing a large view of which little is read would cost far more than any index arithmetic, and
+/// might not fit in memory. Only the time to compile limits such a position.
+constexpr std::size_t max_operations_if_sparse = 512;
+constexpr std::int64_t large_view = 1 << 20;
+constexpr std::int64_t sparse_ratio = 16;
+
 /// Folds `i` back into [0, n). Mirrors lie on the end elements (gap 0) or just outside them (gap
 /// 1).
 Index mirrored(ir::IndexPool& pool, Index i, std::int64_t n, std::int64_t gap) {
-  const std::int64_t period = 2 * (n - 1 + gap);
+  const std::int64_t period = ir::checked_mul(2, n - 1 + gap);
   const ir::Range range = pool.range(i);
   if (range.low < 1 - n - gap || range.high > period - gap) {
     i = pool.mod(i, period);
@@ -31,18 +42,8 @@ Index padded(ir::IndexPool& pool, Index i, std::int64_t n, PadMode mode) {
   }
 }
 
-}  // namespace
-
-Position broadcast_position(const Position& at, const Shape& operand) {
-  Position result(at.end() - static_cast<std::ptrdiff_t>(operand.size()), at.end());
-  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
-    if (operand[axis] == 1) result[axis] = Index::zero;
-  }
-  return result;
-}
-
-Position view_position(ir::IndexPool& pool, const ir::Node& view, const Shape& operand,
-                       const Position& at) {
+Position composed(ir::IndexPool& pool, const ir::Node& view, const Shape& operand,
+                  const Position& at) {
   Position result = at;
   const auto each_axis = [&](auto function) {
     for (std::size_t axis = 0; axis < at.size(); ++axis) function(axis);
@@ -83,6 +84,40 @@ Position view_position(ir::IndexPool& pool, const ir::Node& view, const Shape& o
              },
              view.operation);
   return result;
+}
+
+bool is_too_complex(const ir::IndexPool& pool, const Position& at, std::int64_t elements) {
+  const std::size_t operations = pool.operation_count(at);
+  if (operations <= max_operations) return false;
+  ir::VarSet vars = 0;
+  for (const Index index : at) vars |= pool.vars(index);
+  std::int64_t reads = 1;
+  for (; vars != 0; vars &= vars - 1)
+    reads = ir::saturating_mul(reads, pool.extent(std::countr_zero(vars)));
+  const bool sparse = elements > large_view && elements / sparse_ratio > reads;
+  return !sparse || operations > max_operations_if_sparse;
+}
+
+}  // namespace
+
+Position broadcast_position(const Position& at, const Shape& operand) {
+  Position result(at.end() - static_cast<std::ptrdiff_t>(operand.size()), at.end());
+  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
+    if (operand[axis] == 1) result[axis] = Index::zero;
+  }
+  return result;
+}
+
+std::optional<Position> view_position(ir::IndexPool& pool, const ir::Node& view,
+                                      const Shape& operand, const Position& at) {
+  try {
+    Position result = composed(pool, view, operand, at);
+    if (pool.magnitude(pool.flatten(result, operand)) > max_index_magnitude) return std::nullopt;
+    if (is_too_complex(pool, result, view.type.count())) return std::nullopt;
+    return result;
+  } catch (const ir::IndexOverflow&) {
+    return std::nullopt;
+  }
 }
 
 bool shows_all(const ir::Node& view, const Shape& operand) {

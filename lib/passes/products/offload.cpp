@@ -56,7 +56,9 @@ std::vector<Source> sources_of(const ir::Graph& graph, NodeId id) {
   while (ir::is_view(graph[id].operation) && !graph[id].is<ir::op::Pad>()) {
     const ir::Node& view = graph[id];
     id = view.operands[0];
-    at = view_position(pool, view, graph[id].type.shape, at);
+    std::optional<Position> inner = view_position(pool, view, graph[id].type.shape, at);
+    if (!inner) break;
+    at = std::move(*inner);
     if (auto strides = strides_of(pool, pool.flatten(at, graph[id].type.shape), type.shape)) {
       strides->aligned = is_aligned(graph, id) && strides->offset * size_of(type.dtype) % 16 == 0;
       deepest = {id, *strides};
