@@ -16,11 +16,12 @@ set(CTEST_CUSTOM_POST_TEST "\"@CMAKE_COMMAND@\" \"-DREPORTS=@KILN_TEST_REPORTS@\
 
 # kiln_test(NAME COMMAND...)
 #
-# A test that keeps out of the user's kernel cache. Tests share the cores, so idle threads sleep.
+# A test that keeps out of the user's kernel cache and verifies every pass. Tests share the cores,
+# so idle threads sleep.
 function(kiln_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-    "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels;OMP_WAIT_POLICY=passive")
+    "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels;OMP_WAIT_POLICY=passive;KILN_VERIFY=1")
 endfunction()
 
 # kiln_gtest(NAME TARGET [SHARDS count] [LABELS labels...])

@@ -6,6 +6,7 @@
 
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
+#include "ir/verify.hpp"
 #include "passes/buffers/assemble.hpp"
 #include "passes/compilation.hpp"
 #include "passes/moving_slices.hpp"
@@ -15,6 +16,10 @@
 #include "passes/products/expand.hpp"
 #include "passes/products/offload.hpp"
 #include "passes/sort/expand.hpp"
+#include "passes/verify/fusion.hpp"
+#include "passes/verify/graphs.hpp"
+#include "passes/verify/program.hpp"
+#include "passes/verify/verify.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -32,12 +37,28 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
 }  // namespace
 
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
-  ir::Graph result = options.moving.empty() ? optimize(graph, options.fuse, options.observer)
-                                            : optimize(move_slices(graph, options.moving),
-                                                       options.fuse, options.observer);
+  verify_after("record", [&] { ir::verify(graph); });
+  ir::Graph result = options.moving.empty() ? graph : move_slices(graph, options.moving);
+  if (!options.moving.empty()) verify_after("moving-slices", [&] { ir::verify(result); });
+  result = optimize(result, options.fuse, options.observer);
+
+  const auto verify_rewritten = [optimized = verifying() ? result : ir::Graph(), &result] {
+    verify_rewrite(optimized, result);
+    verify_optimized(result);
+  };
   result = parallelize_scatters(std::move(result), target);
+  verify_after("scatters", [&] {
+    verify_rewritten();
+    verify_scatters_parallel(result, target);
+  });
   finished("scatters", result, options);
-  result = expand_products(offload_products(std::move(result), target, options), target);
+  result = offload_products(std::move(result), target, options);
+  verify_after("libraries", [&] { verify_rewritten(); });
+  result = expand_products(std::move(result), target);
+  verify_after("products", [&] {
+    verify_rewritten();
+    verify_products_expanded(result);
+  });
   finished("products", result, options);
   return result;
 }
@@ -46,9 +67,19 @@ Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
                               const CompileOptions& options) {
   Compilation result{prepare(graph, target, options)};
   result.fusion = fuse(result.graph, target, options.fuse);
+  verify_after("fuse", [&] { verify_fusion(result.graph, result.fusion); });
   finished("fuse", result.graph, options);
+
+  const auto verify_steps = [&] {
+    verify_program(result.graph, result.program, target, options.donated);
+  };
   result.program = assemble(result.graph, result.fusion, target, options.donated);
+  verify_after("lower", verify_steps);
   expand_sorts(result.program, target);
+  verify_after("sorts", [&] {
+    verify_sorts_expanded(result.program);
+    if (std::ranges::any_of(result.graph.nodes, &ir::Node::is<ir::op::Sort>)) verify_steps();
+  });
   finished("lower", result.graph, options);
   return result;
 }

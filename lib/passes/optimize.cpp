@@ -9,24 +9,44 @@
 #include "passes/simplify/empties.hpp"
 #include "passes/simplify/fold.hpp"
 #include "passes/simplify/views.hpp"
+#include "passes/verify/graphs.hpp"
+#include "passes/verify/verify.hpp"
 
 namespace kiln::detail::passes {
 
 std::span<const GraphPass> graph_passes() {
   static constexpr std::array passes{
-      GraphPass{"complex", lower_complex, true},      GraphPass{"empties", remove_empties, true},
-      GraphPass{"fold", fold_constants, false},       GraphPass{"algebra", simplify_algebra, false},
-      GraphPass{"views", simplify_views, false},      GraphPass{"cse", merge_common_nodes, false},
-      GraphPass{"dead-code", remove_dead_code, true},
+      GraphPass{"complex", lower_complex, true, verify_complex_lowered},
+      GraphPass{"empties", remove_empties, true, verify_empties_removed},
+      GraphPass{"fold", fold_constants, false, verify_constants_folded},
+      GraphPass{"algebra", simplify_algebra, false},
+      GraphPass{"views", simplify_views, false, verify_views_merged},
+      GraphPass{"cse", merge_common_nodes, false, verify_no_common_nodes},
+      GraphPass{"dead-code", remove_dead_code, true, verify_no_dead_code},
   };
   return passes;
+}
+
+ir::Graph run_pass(const GraphPass& pass, const ir::Graph& graph) {
+  ir::Graph result = pass.run(graph);
+  verify_after(pass.name, [&] {
+    verify_rewrite(graph, result);
+    if (pass.postcondition != nullptr) pass.postcondition(result);
+  });
+  return result;
+}
+
+void verify_optimized(const ir::Graph& graph) {
+  verify_complex_lowered(graph);
+  verify_empties_removed(graph);
 }
 
 ir::Graph optimize(const ir::Graph& graph, bool fuse, const PassObserver& observer) {
   ir::Graph result = graph;
   for (const GraphPass& pass : graph_passes()) {
     if (!fuse && !pass.required) continue;
-    result = pass.run(result);
+    result = run_pass(pass, result);
+    if (!pass.required) verify_after(pass.name, [&] { verify_optimized(result); });
     if (observer) observer(pass.name, result);
   }
   return result;

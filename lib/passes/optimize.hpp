@@ -15,6 +15,8 @@ struct GraphPass {
   ir::Graph (*run)(const ir::Graph&);
   /// Whether it also runs without fusion, because the rest of the compiler relies on it.
   bool required;
+  /// Checks what it promises beyond that. May be null.
+  void (*postcondition)(const ir::Graph&) = nullptr;
 };
 
 /// Is told the name of each pass that has just run, and the graph as it now is.
@@ -22,6 +24,13 @@ using PassObserver = std::function<void(std::string_view pass, const ir::Graph& 
 
 /// The passes of `optimize`, in order.
 std::span<const GraphPass> graph_passes();
+
+/// Runs one pass, and checks its result if `verifying`.
+ir::Graph run_pass(const GraphPass& pass, const ir::Graph& graph);
+
+/// Checks what the rest of the compiler relies on: the promises of `optimize` about complex and
+/// empty tensors, which every later pass must keep.
+void verify_optimized(const ir::Graph& graph);
 
 /// Runs the graph passes; if not `fuse`, only the required ones. Afterwards:
 /// - every node is needed by an output, so inputs and scalars may be missing;

@@ -156,14 +156,9 @@ class Fuser {
     return id;
   }
 
-  /// Two kernels could sum in different orders, and one tensor must not show two values.
   [[nodiscard]] bool can_be_copied(ClusterId id) const {
-    const auto repeats_exactly = [&](NodeId member) {
-      const auto* reduce = graph_[member].as<ir::op::Reduce>();
-      const auto* scan = graph_[member].as<ir::op::Scan>();
-      return (reduce == nullptr || reduce->in_order) && (scan == nullptr || scan->in_order);
-    };
-    return std::ranges::all_of(clusters_[id].members, repeats_exactly) &&
+    return std::ranges::all_of(clusters_[id].members,
+                               [&](NodeId member) { return repeats_exactly(graph_[member]); }) &&
            std::ranges::none_of(clusters_[id].outputs,
                                 [&](NodeId output) { return units_.required[output]; });
   }
@@ -265,6 +260,12 @@ class Fuser {
 };
 
 }  // namespace
+
+bool repeats_exactly(const ir::Node& node) {
+  const auto* reduce = node.as<ir::op::Reduce>();
+  const auto* scan = node.as<ir::op::Scan>();
+  return (reduce == nullptr || reduce->in_order) && (scan == nullptr || scan->in_order);
+}
 
 Fusion fuse(const ir::Graph& graph, const ir::Target& target, bool enabled) {
   return Fuser(graph, target, enabled).run();

@@ -23,6 +23,10 @@ struct Fusion {
   std::map<ir::NodeId, Reason> reasons;
 };
 
+/// Whether several kernels may each compute the node. Two kernels could sum in different orders,
+/// and one tensor must not show two values.
+bool repeats_exactly(const ir::Node& node);
+
 /// Decides which operations share a kernel. From the outputs back, each producer is merged with its
 /// readers, copied into each, or stored, whichever the estimate of bytes and work favours. Then
 /// kernels that read the same memory, or have the same size, are merged likewise.
