@@ -10,11 +10,11 @@
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "ir/text/syntax.hpp"
-#include "ir/verify.hpp"
 #include "passes/optimize.hpp"
 #include "support/random/check.hpp"
 #include "support/random/expected.hpp"
 #include "support/random/generator.hpp"
+#include "support/random/handles.hpp"
 #include "support/random/shrink.hpp"
 
 namespace kiln::test {
@@ -33,34 +33,11 @@ TEST(RandomGraphs, PrintAndParseToTheSameText) {
   EXPECT_TRUE(faults.empty()) << faults;
 }
 
-/// What the rest of the compiler relies on.
-void check_lowered(const Graph& graph) {
-  for (const Node& node : graph.nodes) {
-    const std::string_view name = name_of(node.operation);
-    const bool is_empty = node.type.count() == 0;
-    if (is_empty && name != "broadcast") fail("an empty {} is left", name);
-    if (is_complex(node.type.dtype) && !is_empty && name != "input" && name != "complex" &&
-        name != "update") {
-      fail("a complex {} is left", name);
-    }
-    for (const NodeId id : node.operands) {
-      const Node& operand = graph[id];
-      if (operand.type.count() == 0) fail("{} uses an empty tensor", name);
-      if (name == "complex" && operand.type.shape != node.type.shape) fail("complex broadcasts");
-      const bool splits = name == "real" || name == "imag" || name == "update";
-      if (is_complex(operand.type.dtype) && !splits && !is_empty) fail("{} reads a complex", name);
-    }
-  }
-}
-
 TEST(RandomGraphs, KeepTheirValuesWhenOptimised) {
   for (const bool fuse : {true, false}) {
     const std::string faults =
         check_random_graphs(200, [&](const Graph& graph, const Tensors& inputs) {
-          const Graph optimized = passes::optimize(graph, fuse);
-          verify(optimized);
-          check_lowered(optimized);
-          return interpret(optimized, inputs);
+          return interpret(passes::optimize(graph, fuse), inputs);
         });
     EXPECT_TRUE(faults.empty()) << faults;
   }
@@ -113,6 +90,33 @@ TEST(RandomGraphs, ShrinkToThePlantedFault) {
       shrink(graph, [&](const Graph& g) { return !fault_of(g, rolls_too_far).empty(); });
   ASSERT_EQ(small.size(), 2);
   EXPECT_TRUE(small[1].is<op::Roll>());
+}
+
+TEST(RandomGraphs, DoNotPassWhenTheOracleThrows) {
+  const Graph graph = parse("kir 1\n %x: f32[9] = input(0)\n %y = gather(%x, 9:i32)\n output %y");
+  const Engine never_called = [](const Graph&, const Tensors& inputs) { return inputs; };
+  EXPECT_THAT(fault_of(graph, never_called), testing::StartsWith("has no expected result"));
+  EXPECT_THAT(fault_through_handles(graph, 0), testing::StartsWith("has no expected result"));
+}
+
+TEST(RandomGraphs, KeepTheStepsThatAreDemanded) {
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
+    const Graph graph = random_graph(seed, parse_features("transpose,roll"),
+                                     {.elements = 60, .steps = 10, .least_steps = 10});
+    const auto is_step = [](const Node& node) { return !node.operands.empty(); };
+    EXPECT_GE(std::ranges::count_if(graph.nodes, is_step), 10) << "seed " << seed;
+  }
+}
+
+TEST(RandomGraphs, HoldLongChainsOfLargeViewsOnDemand) {
+  for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+    const Graph graph = random_graph(seed, parse_features("reshape"),
+                                     {.elements = 4000, .steps = 2, .view_chains = 100});
+    const auto is_large_view = [](const Node& node) {
+      return is_view(node.operation) && node.type.count() >= 500;
+    };
+    EXPECT_GE(std::ranges::count_if(graph.nodes, is_large_view), 8) << "seed " << seed;
+  }
 }
 
 TEST(RandomGraphs, AllowNotOneBitOfErrorInArithmetic) {

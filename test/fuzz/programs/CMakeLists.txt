@@ -7,6 +7,8 @@ add_executable(kiln-fuzz main.cpp)
 target_link_libraries(kiln-fuzz PRIVATE kiln_fuzz_campaign)
 set_target_properties(kiln-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 kiln_test(fuzz-programs kiln-fuzz --seed 1 --programs 50 --elements 600)
+kiln_test(fuzz-long-programs kiln-fuzz --seed 1 --programs 6 --elements 30000 --least-steps 10
+  --view-chains 50)
 
 # It forks, so it cannot share a process with tests that use devices.
 add_executable(kiln-test-campaign campaign_test.cpp)

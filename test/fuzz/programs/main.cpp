@@ -38,6 +38,9 @@ Runs random programs on a device, and compares what they read with the graph int
   --jobs N        processes side by side; 1
   --elements N    roughly the most elements in a tensor; 140000
   --steps N       the most steps in a program, each a few operations; 14
+  --least-steps N every program has so many steps, each of which reaches a result; 0
+  --view-chains N the percentage of programs that are nearly as large as --elements allows,
+                  with awkward extents and long chains of views; 2
   --features F    what programs hold: reduce,transpose,half, or all but -sort,-large
   --timeout N     the seconds after which one program has hung; 300
   --shrink N      the most seconds to spend on shrinking each failure; 60
@@ -50,8 +53,9 @@ class Arguments {
  public:
   Arguments(int argc, char** argv) {
     std::vector<option> options{{"help", no_argument}};
-    for (const char* name : {"device", "programs", "seconds", "seed", "jobs", "elements", "steps",
-                             "features", "timeout", "shrink", "out", "file", "order"}) {
+    for (const char* name :
+         {"device", "programs", "seconds", "seed", "jobs", "elements", "steps", "least-steps",
+          "view-chains", "features", "timeout", "shrink", "out", "file", "order"}) {
       options.push_back({name, required_argument});
     }
     options.emplace_back();
@@ -88,7 +92,7 @@ ExitCode replay(const Arguments& arguments) {
   std::ifstream file(path);
   if (!file) fail<IoError>("cannot open {}", path);
   const ir::Graph graph = ir::parse(file, path);
-  Expectations(graph).of(graph.size() - 1);  // a file with no defined result must not pass
+  Expectations(graph).of(graph.size() - 1);  // a file with no defined result is bad usage
   std::uint64_t order = 0;
   arguments.read("order", order);
   const DeviceScope scope{device(arguments.text("device", "cpu"))};
@@ -105,6 +109,7 @@ Campaign campaign_of(const Arguments& arguments) {
                           return fault_through_handles(graph, order);
                         },
                     .features = parse_features(arguments.text("features")),
+                    .size = {.view_chains = 2},
                     .first_seed = std::uint64_t{std::random_device()()} << 20,
                     .folder = arguments.text("out", "."),
                     .replay = "./dev fuzz --device " + name};
@@ -115,6 +120,8 @@ Campaign campaign_of(const Arguments& arguments) {
   arguments.read("jobs", campaign.jobs, 1);
   arguments.read("elements", campaign.size.elements, 1);
   arguments.read("steps", campaign.size.steps, 1);
+  arguments.read("least-steps", campaign.size.least_steps);
+  arguments.read("view-chains", campaign.size.view_chains);
   arguments.read("timeout", campaign.timeout, 1);
   arguments.read("shrink", campaign.shrink_seconds);
   return campaign;
@@ -158,6 +165,7 @@ int main(int argc, char** argv) {
   // Few of these kernels are met twice, and they would push the user's own out of the caches.
   setenv("KILN_CACHE_LIMIT", "0", 0);
   setenv("CUDA_CACHE_DISABLE", "1", 0);
+  setenv("KILN_VERIFY", "1", 0);
   setenv("OMP_WAIT_POLICY", "passive", 0);
   try {
     const Arguments arguments(argc, argv);

@@ -38,11 +38,7 @@ std::string report(const ir::Graph& graph, const Engine& engine) {
 
 std::string fault_of(const ir::Graph& graph, const Engine& engine) {
   Expectations expected(graph);
-  try {
-    expected.of(graph.size() - 1);
-  } catch (const Error&) {
-    return {};
-  }
+  if (std::string undefined = expected.why_undefined(); !undefined.empty()) return undefined;
   try {
     const Tensors outputs = engine(graph, input_data(graph));
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -55,16 +51,18 @@ std::string fault_of(const ir::Graph& graph, const Engine& engine) {
   return {};
 }
 
+Seeds chosen_seeds(int count) {
+  const std::uint64_t first = std::stoull(setting("KILN_RANDOM_SEED", "1"));
+  return {first, first + std::stoull(setting("KILN_RANDOM_COUNT", std::to_string(count)))};
+}
+
 std::string check_random_graphs(int count, const Engine& engine) {
   if (const std::string path = setting("KILN_RANDOM_FILE"); !path.empty()) {
     std::ifstream file(path);
     const ir::Graph graph = ir::parse(file, path);
-    Expectations(graph).of(graph.size() - 1);  // a file with no defined result must not pass
     return report(graph, engine);
   }
-  const std::uint64_t first = std::stoull(setting("KILN_RANDOM_SEED", "1"));
-  const std::uint64_t end =
-      first + std::stoull(setting("KILN_RANDOM_COUNT", std::to_string(count)));
+  const auto [first, end] = chosen_seeds(count);
   const Features features = parse_features(setting("KILN_RANDOM_FEATURES"));
   announce(fmt::format("seeds {} to {}\n", first, end - 1));
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,8 +15,16 @@ using Tensors = std::vector<ir::HostTensor>;
 using Engine = std::function<Tensors(const ir::Graph&, const Tensors& inputs)>;
 
 /// How the engine's outputs on `input_data` differ from the expected ones, or what it threw; empty
-/// if it is right, or if the graph has no defined result on that data.
+/// if it is right. A graph with no defined result on that data is a fault too.
 std::string fault_of(const ir::Graph& graph, const Engine& engine);
+
+/// The seeds from `first` up to `end`.
+struct Seeds {
+  std::uint64_t first, end;
+};
+
+/// Seeds 1 to `count`, unless `KILN_RANDOM_SEED` or `KILN_RANDOM_COUNT` say otherwise.
+Seeds chosen_seeds(int count);
 
 /// Runs `count` random graphs on the engine, and reports each failure with its seed and a shrunk
 /// `.kir` text; empty if there is none. The environment may change what is run:

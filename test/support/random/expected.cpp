@@ -122,6 +122,15 @@ const Expected& Expectations::of(NodeId id) {
   return nodes_[id][0];
 }
 
+std::string Expectations::why_undefined() {
+  try {
+    of(graph_.size() - 1);
+  } catch (const Error& error) {
+    return std::string("has no expected result: ") + error.what();
+  }
+  return {};
+}
+
 std::string mismatch(const Expected& expected, const HostTensor& actual) {
   if (actual.type != expected.value.type) {
     return fmt::format("is {}, not {}", to_string(actual.type), to_string(expected.value.type));

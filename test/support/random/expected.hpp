@@ -38,6 +38,8 @@ class Expectations {
 
   /// Throws `kiln::Error` if the graph's result is not defined on this data.
   const Expected& of(ir::NodeId id);
+  /// Why the graph has no defined result, so that nothing could be compared; empty if it has one.
+  std::string why_undefined();
 
  private:
   const ir::Graph& graph_;

@@ -21,6 +21,10 @@ Features parse_features(std::string_view list);
 struct Size {
   std::int64_t elements = 140000;  ///< roughly, in a tensor
   std::int64_t steps = 14;         ///< each of which adds a few operations
+  /// If set, it has so many steps whatever its size, and each of them reaches an output.
+  std::int64_t least_steps = 0;
+  /// The percentage of graphs that have nearly `elements`, and long chains of views.
+  int view_chains = 0;
 };
 
 /// A valid graph whose result on `input_data` is defined, and mostly known to `Expectations`.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <ranges>
 
+#include "ir/liveness.hpp"
 #include "ir/support.hpp"
 #include "ir/typing/infer.hpp"
 #include "passes/simplify/dead_code.hpp"
@@ -71,16 +73,21 @@ Generator::Generator(std::uint64_t seed, const Features& features, Size size)
     : Dice(Dice(seed).bits()),
       features_(features),
       budget_(pick({60, 600, 600, 5000})),
-      most_steps_(size.steps) {
+      size_(size) {
   if (has("large") && percent(8)) budget_ = pick({40000, 40000, 140000});
   budget_ = std::min(budget_, size.elements);
   usual_dtype_ = any_dtype();
+  chains_views_ = size.view_chains > 0 && percent(size.view_chains);
+  if (chains_views_) budget_ = size.elements;
 }
 
 Graph Generator::run() && {
-  offer(input({usual_dtype_, any_shape()}));
-  const std::int64_t most = budget_ > 5000 ? std::min<std::int64_t>(most_steps_, 6) : most_steps_;
-  for (std::int64_t left = between(std::min<std::int64_t>(most, 2), most); left > 0; --left) step();
+  pool_.push_back(input({usual_dtype_, chains_views_ ? awkward_shape() : any_shape()}));
+  const std::int64_t most = budget_ > 5000 ? std::min<std::int64_t>(size_.steps, 6) : size_.steps;
+  std::int64_t taken = 0;
+  for (std::int64_t left = between(std::min<std::int64_t>(most, 2), most); left > 0; --left)
+    taken += step() ? 1 : 0;
+  while (taken < size_.least_steps) taken += step() ? 1 : 0;
 
   std::vector<bool> used(graph_.size());
   for (const Node& node : graph_.nodes) {
@@ -92,20 +99,32 @@ Graph Generator::run() && {
     if (percent(10))
       graph_.labels[id] = pick({"x", "x", "row sum", "7", "\"*/\n\\", "\xce\xb1\xff"});
   }
+  if (size_.least_steps > 0 || chains_views_) keep_every_step();
   return detail::passes::remove_dead_code(graph_);
 }
 
-void Generator::step() {
+void Generator::keep_every_step() {
+  for (const NodeId id : std::views::reverse(pool_)) {
+    if (!live_nodes(graph_)[id]) graph_.outputs.push_back(id);
+  }
+}
+
+bool Generator::step() {
+  if (chains_views_ && (pool_.size() == 1 || percent(15)))
+    return offer(steps::view_chain(*this, pool_.back()));
   std::vector<const Step*> choices;
   for (const Step& step : all_steps) {
     if (has(step.feature)) choices.insert(choices.end(), step.weight, &step);
   }
   const NodeId x = percent(70) ? pool_.back() : pick(pool_);
-  if (!choices.empty()) offer(pick(choices)->add(*this, x));
+  const NodeId first_new = graph_.size();
+  return !choices.empty() && offer(pick(choices)->add(*this, x)) && pool_.back() >= first_new;
 }
 
-void Generator::offer(NodeId id) {
-  if (volume(shape(id)) <= 4 * budget_ && expected_.of(id).is_mostly_known()) pool_.push_back(id);
+bool Generator::offer(NodeId id) {
+  const bool usable = volume(shape(id)) <= 4 * budget_ && expected_.of(id).is_mostly_known();
+  if (usable) pool_.push_back(id);
+  return usable;
 }
 
 NodeId Generator::add(const Operation& operation, const std::vector<NodeId>& operands,
@@ -202,6 +221,13 @@ std::int64_t Generator::extent(std::int64_t others) {
   const int most = std::bit_width(static_cast<std::uint64_t>(room)) - 1;
   const std::int64_t power = std::int64_t{1} << std::max(between(0, most), between(0, most));
   return std::clamp<std::int64_t>(power + pick({-1, 0, 0, 0, 1, 4, 16}), 1, room);
+}
+
+Shape Generator::awkward_shape() {
+  const std::int64_t rows = pick({2, 3, 3, 5, 7, 12, 31, 255});
+  const std::int64_t factor = pick({1, 1, 2, 6, 35, 100});
+  const std::int64_t most = std::max<std::int64_t>(budget_ / rows / factor, 1);
+  return {rows, factor * between((most + 1) / 2, most)};
 }
 
 Shape Generator::any_shape() {

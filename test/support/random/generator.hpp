@@ -62,14 +62,18 @@ class Generator : public Dice {
 
  private:
   Shape any_shape();
-  void step();
-  void offer(NodeId id);
+  Shape awkward_shape();
+  /// Says whether it added a value that later steps may use.
+  bool step();
+  bool offer(NodeId id);
+  void keep_every_step();
   template <class Predicate>
   std::optional<NodeId> earlier(Predicate suits);
 
   const Features& features_;
   std::int64_t budget_;  ///< roughly the most elements in a tensor
-  std::int64_t most_steps_;
+  Size size_;
+  bool chains_views_ = false;
   DType usual_dtype_ = DType::f32;
   ir::Graph graph_;
   Expectations expected_{graph_};
@@ -98,6 +102,7 @@ NodeId gather(Generator& g, NodeId x);
 NodeId scatter(Generator& g, NodeId x);
 NodeId update(Generator& g, NodeId x);
 NodeId overwrite(Generator& g, NodeId x);
+NodeId view_chain(Generator& g, NodeId x);
 
 NodeId reduce(Generator& g, NodeId x);
 NodeId normalize(Generator& g, NodeId x);

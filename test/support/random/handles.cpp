@@ -203,11 +203,7 @@ class Program : Dice {
 
 std::string fault_through_handles(const Graph& graph, std::uint64_t order, std::ostream* log) {
   Expectations expected(graph);
-  try {
-    expected.of(graph.size() - 1);
-  } catch (const Error&) {
-    return {};
-  }
+  if (std::string undefined = expected.why_undefined(); !undefined.empty()) return undefined;
   const std::int64_t live = stats().live_bytes;
   try {
     Program(graph, expected, order, log).run();

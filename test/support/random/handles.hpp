@@ -9,7 +9,7 @@
 namespace kiln::test {
 
 /// Records a graph on the current device as a user's program might, and says what went wrong; empty
-/// if nothing did, or if the graph has no defined result on `input_data`.
+/// if nothing did. A graph with no defined result on `input_data` is a fault too.
 ///
 /// `order` seeds what happens between the operations: which handles are held and when they are
 /// dropped, what is evaluated together, and what is read when. With 0 the outputs alone are held,

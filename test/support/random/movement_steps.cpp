@@ -222,4 +222,34 @@ NodeId steps::overwrite(Generator& g, NodeId x) {
   return g.add(op::Update{to.starts, to.steps}, {x, values});
 }
 
+/// Views that keep nearly every element, some with arithmetic between them. Each pair of a
+/// transpose and a reshape deepens the index.
+NodeId steps::view_chain(Generator& g, NodeId x) {
+  if (g.type(x).count() == 0) return x;
+  for (std::int64_t links = g.between(4, 14); links > 0; --links) {
+    const std::int64_t count = g.type(x).count();
+    Integers divisors{1};
+    for (std::int64_t d = 2; d * d <= count; ++d) {
+      if (count % d == 0) divisors.insert(divisors.end(), {d, count / d});
+    }
+    const std::int64_t rows =
+        divisors.size() > 1 ? divisors[g.between(1, std::ssize(divisors) - 1)] : 1;
+    const std::int64_t columns = count / rows;
+    x = g.view(op::Reshape{}, x, {rows, columns});
+    const std::int64_t kind = g.below(12);
+    if (kind == 0) x = g.add(op::Roll{g.below(2), g.between(-count, count)}, {x});
+    if (kind == 1) x = g.view(op::Slice{{rows - 1, 0}, {-1, 1}}, x, {rows, columns});
+    if (kind == 2 && columns > 16) x = g.view(op::Slice{{0, 1}, {1, 1}}, x, {rows, columns - 1});
+    if (kind == 3 && columns > 16) {
+      const op::Pad pad{{0, 1}, static_cast<op::PadMode>(g.below(5))};
+      std::vector operands{x};
+      if (pad.mode == op::PadMode::constant) operands.push_back(g.single(g.dtype(x)));
+      x = g.add(pad, operands, Type{g.dtype(x), {rows, columns + 2}});
+    }
+    if (kind > 9) x = g.map(g.dtype(x) == DType::boolean ? ScalarOp::bit_not : ScalarOp::neg, {x});
+    x = g.add(op::Transpose{{1, 0}}, {x});
+  }
+  return x;
+}
+
 }  // namespace kiln::test

@@ -4,6 +4,7 @@
 
 #include "ir/verify.hpp"
 #include "passes/simplify/dead_code.hpp"
+#include "support/random/expected.hpp"
 
 namespace kiln::test {
 namespace {
@@ -56,7 +57,7 @@ Graph shrink(Graph graph, const std::function<bool(const Graph&)>& fails) {
     for (const Graph& candidate : candidates(graph)) {
       if (find_fault(candidate)) continue;
       Graph pruned = detail::passes::remove_dead_code(candidate);
-      smaller = fails(pruned);
+      smaller = Expectations(pruned).why_undefined().empty() && fails(pruned);
       if (!smaller) continue;
       graph = std::move(pruned);
       break;
