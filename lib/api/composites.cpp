@@ -6,6 +6,7 @@
 
 #include "api/gradient_rule.hpp"
 #include "kiln/math.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -134,6 +135,7 @@ Handle ldexp(const Handle& x, Handle exponent) {
 }
 
 Handle power(const Handle& x, const Number& exponent) {
+  const runtime::DefaultFloats floats;
   const DType type = dtype(x);
   const double n = exponent.real;
   if (exponent.imag == 0) {

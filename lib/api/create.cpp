@@ -5,6 +5,7 @@
 
 #include "api/arithmetic.hpp"
 #include "api/views.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -127,12 +128,14 @@ Handle eye(DType dtype, std::int64_t rows, std::int64_t columns, std::int64_t di
 }
 
 Handle arange(DType dtype, const Number& stop) {
+  const runtime::DefaultFloats floats;
   const std::int64_t n = range_length(0, stop, 1);
   if (is_integer(dtype)) require_range_fits(dtype, 0, 1, n);
   return counting("arange", dtype, n);
 }
 
 Handle arange(DType dtype, const Number& start, const Number& stop, const Number& step) {
+  const runtime::DefaultFloats floats;
   const std::int64_t n = range_length(start, stop, step);
   return is_integer(dtype) ? integer_range(dtype, start, step, n)
                            : float_range(dtype, start.real, step.real, n);
@@ -140,6 +143,7 @@ Handle arange(DType dtype, const Number& start, const Number& stop, const Number
 
 Handle linspace(DType dtype, const Number& start, const Number& stop, std::int64_t count,
                 LinspaceOptions options) {
+  const runtime::DefaultFloats floats;
   if (count < 0) fail<ValueError>("linspace: the count {} is negative", count);
   check_shape("linspace", count);
   require_fit("linspace", start, dtype);

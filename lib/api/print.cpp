@@ -6,6 +6,7 @@
 #include "api/format.hpp"
 #include "api/views.hpp"
 #include "kiln/join.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -122,6 +123,7 @@ Number load(DType type, const std::byte* bytes) {
 
 std::ostream& print(std::ostream& out, const Handle& value) {
   ops::require_whole("<<", value);
+  const runtime::DefaultFloats floats;
   const Layout layout(ops::shape(value));
   const bool is_large = runtime::type_of(value).bytes() > max_read_bytes;
   const Handle held = is_large ? without_gaps(value, layout) : value;

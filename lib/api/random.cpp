@@ -7,6 +7,7 @@
 #include "api/views.hpp"
 #include "kiln/random.hpp"
 #include "kiln/sort.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln {
 namespace detail::ops {
@@ -112,6 +113,7 @@ Handle Philox::draw_uniform(DType dtype, const Shape& shape) {
 }
 
 Handle Philox::draw_uniform(DType dtype, const Shape& shape, double low, double high) {
+  const runtime::DefaultFloats floats;
   const DType working = working_type(dtype);
   const double first = literal(low, dtype).as_double();
   const double end = literal(high, dtype).as_double();
@@ -130,6 +132,7 @@ Handle Philox::draw_normal(DType dtype, const Shape& shape) {
 }
 
 Handle Philox::draw_normal(DType dtype, const Shape& shape, double mean, double sd) {
+  const runtime::DefaultFloats floats;
   if (sd < 0) fail<ValueError>("normal: the standard deviation {} is negative", sd);
   const DType working = working_type(dtype);
   return cast(ops::fma(draw_standard(dtype, shape), scalar(sd, working), scalar(mean, working)),

@@ -1,8 +1,11 @@
 #include "api/scalars.hpp"
 
+#include <bit>
 #include <cmath>
+#include <optional>
 
 #include "api/arithmetic.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -12,6 +15,16 @@ Wide saturated(double value, DType type) {
   if (value <= static_cast<double>(least(type))) return least(type);
   if (value >= static_cast<double>(greatest(type))) return greatest(type);
   return static_cast<Wide>(value);
+}
+
+/// Whether no floating-point environment can change the conversion, or be changed by it. That holds
+/// for most scalars, which then need not pay for setting one.
+bool converts_exactly(const Number& number, DType type) {
+  if (type == DType::f64 || (number.is_integral() && !is_float(type))) return true;
+  const auto bits = std::bit_cast<std::uint64_t>(number.real);
+  const int exponent = static_cast<int>((bits >> 52) & 0x7ffU) - 1023;
+  return type == DType::f32 &&
+         (bits == 0 || (std::countr_zero(bits) >= 29 && std::abs(exponent) <= 126));
 }
 
 template <class Make>
@@ -49,6 +62,8 @@ void require_fit(std::string_view name, const Number& number, DType type) {
 }
 
 ir::Literal literal(const Number& number, DType type) {
+  std::optional<runtime::DefaultFloats> floats;
+  if (!converts_exactly(number, type)) floats.emplace();
   if (type == DType::boolean) {
     return ir::Literal::integer(type, number.real != 0 || number.imag != 0 ? 1 : 0);
   }

@@ -16,7 +16,8 @@ if(NOT KILN_DIST OR NOT KILN_HAS_OPEN_MPI)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(kiln_dist SHARED ${sources} ../runtime/support/environment.cpp ../runtime/gpu/library.cpp)
+add_library(kiln_dist SHARED ${sources} ../runtime/support/environment.cpp
+  ../runtime/support/floating_point.cpp ../runtime/gpu/library.cpp)
 add_library(kiln::dist ALIAS kiln_dist)
 target_include_directories(kiln_dist PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(kiln_dist PRIVATE OMPI_SKIP_MPICXX)

@@ -13,6 +13,7 @@
 #include "ir/support.hpp"
 #include "kiln/device.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::collective {
 namespace {
@@ -66,6 +67,7 @@ bool start_mpi() {
   int started = 0;
   KILN_MPI(MPI_Initialized, &started);
   if (started != 0) return false;
+  const runtime::DefaultFloats floats;
   // Without mpirun, Open MPI would start a daemon, which a group of one has no use for.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   int provided = 0;
@@ -80,6 +82,7 @@ void at_successful_exit(void (*action)()) {
 }
 
 void share_host() {
+  const runtime::DefaultFloats floats;
   const Communicator host(MPI_COMM_WORLD, Communicator::Ranks::on_this_host);
   share_cores(host);
   share_gpus(host);

@@ -5,6 +5,7 @@
 #include "dist/call.hpp"
 #include "kiln/operators.hpp"
 #include "kiln/reduce.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::collective {
 namespace {
@@ -65,8 +66,9 @@ Handle divided(const Handle& x, int divisor) {
 Handle sum_in_transport(Call& call, const Handle& x, Op op) {
   const DType dtype = element_type(x);
   const Unwritten sum = call.incoming(shape_of(x));
-  call.transport().sum(call.outgoing(x), sum.data, size_of(x) * (is_complex(dtype) ? 2 : 1),
-                       real_type(dtype));
+  const std::byte* mine = call.outgoing(x);
+  const runtime::DefaultFloats floats;  // MPI adds on this thread
+  call.transport().sum(mine, sum.data, size_of(x) * (is_complex(dtype) ? 2 : 1), real_type(dtype));
   Handle total = call.delivered(sum.value);
   if (op == Op::sum) return total;
   if (dtype == DType::f32) return divided<float>(total, call.size());

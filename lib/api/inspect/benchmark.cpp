@@ -13,6 +13,7 @@
 #include "runtime/graph/labels.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail {
 namespace inspect {
@@ -84,6 +85,7 @@ class Side {
  private:
   std::vector<Handle> call() {
     const OptionsScope scope{{.fuse = fuse_}};
+    const runtime::CallersFloats floats;
     std::vector<Handle> values = f_();
     runtime::evaluate(values);
     return values;
@@ -122,6 +124,7 @@ void compare_results(const Side& fused, const Side& unfused, Comparison& compari
 }  // namespace inspect
 
 Comparison benchmark(const inspect::Computation& f, const BenchmarkOptions& options) {
+  const runtime::DefaultFloats floats;
   if (options.samples < 1 || !std::isfinite(options.seconds) || options.seconds < 0) {
     fail<ValueError>(
         "benchmark: it takes at least 1 sample and a finite time of at least 0, not {} and {}",

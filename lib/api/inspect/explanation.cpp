@@ -7,6 +7,7 @@
 #include "passes/nest/nodes.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/observe/dump.hpp"
+#include "runtime/support/isolate.hpp"
 
 namespace kiln::detail {
 namespace inspect {
@@ -76,11 +77,13 @@ Explanation explain(const Subject& subject) {
 }  // namespace inspect
 
 std::string explain(std::span<const Handle> values) {
-  return inspect::to_text(inspect::explain(inspect::subject_of(values)));
+  return runtime::isolated(
+      [&] { return inspect::to_text(inspect::explain(inspect::subject_of(values))); });
 }
 
 std::string to_dot(std::span<const Handle> values) {
-  return inspect::to_dot(inspect::explain(inspect::subject_of(values)));
+  return runtime::isolated(
+      [&] { return inspect::to_dot(inspect::explain(inspect::subject_of(values))); });
 }
 
 }  // namespace kiln::detail

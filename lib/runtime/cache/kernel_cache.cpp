@@ -13,8 +13,10 @@
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/trace.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/support/lifetime.hpp"
 #include "runtime/support/lru_cache.hpp"
+#include "runtime/support/resources.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -97,7 +99,7 @@ void run_in_parallel(const std::vector<std::function<void()>>& jobs) {
   const auto work = [&] {
     for (std::size_t i = next++; i < jobs.size(); i = next++) {
       try {
-        jobs[i]();
+        isolated(jobs[i]);
       } catch (...) {
         failures[i] = std::current_exception();
         next = jobs.size();
@@ -106,11 +108,9 @@ void run_in_parallel(const std::vector<std::function<void()>>& jobs) {
   };
   {
     std::vector<std::jthread> helpers;
-    const std::size_t threads =
-        jobs.size() > 1 ? std::min<std::size_t>(jobs.size(), std::thread::hardware_concurrency())
-                        : 1;
+    const std::size_t threads = std::min<std::size_t>(jobs.size(), usable_cores());
     try {
-      while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+      while (helpers.size() + 1 < threads && has_room_for_a_thread()) helpers.emplace_back(work);
     } catch (const std::system_error& error) {
       log(Verbosity::events, "compiling on fewer threads: {}", error.what());
     }

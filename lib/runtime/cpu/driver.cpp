@@ -15,12 +15,22 @@
 #include "runtime/cpu/linker.hpp"
 #include "runtime/cpu/perf_map.hpp"
 #include "runtime/cpu/threads.hpp"
+#include "runtime/support/resources.hpp"
 
 namespace kiln::detail::runtime {
 namespace cpu {
 namespace {
 
 void* pointer(Address address) { return std::bit_cast<void*>(address); }
+
+/// LLVM ends the process when an allocation fails.
+void require_room_for_llvm(const kernel::Kernel& kernel) {
+  const std::int64_t bytes = (16 << 20) + (std::ssize(kernel.code) * 8192);
+  if (!can_map(bytes)) {
+    fail<OutOfMemory>("cannot prepare {}: LLVM may need {} bytes, and the process has less room",
+                      kernel.name, bytes);
+  }
+}
 
 class CpuExecutable final : public Executable {
  public:
@@ -43,6 +53,7 @@ DeviceInfo describe(const codegen::Machine& machine) {
                   .name = fmt::format("{}, {}-bit vectors", machine.cpu, 8 * machine.vector_bytes),
                   .memory_bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
                   .target = ir::cpu_target(machine.vector_bytes)};
+  info.memory_bytes = std::min(info.memory_bytes, quotas().memory_bytes.value_or(INT64_MAX));
   if (!machine.is_x86) info.target.vector_registers = 32;
   // No more than the usual share of one program: some processors report the sum over their dies.
   if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0) {
@@ -82,10 +93,12 @@ class CpuDriver final : public Driver {
 
   [[nodiscard]] std::string toolchain() override { return toolchain_; }
   std::string compile(const kernel::Kernel& kernel) override {
+    require_room_for_llvm(kernel);
     return codegen::llvm_object(kernel, info_.target);
   }
   std::unique_ptr<Executable> load(const kernel::Kernel& kernel,
                                    const std::string& binary) override {
+    require_room_for_llvm(kernel);
     return std::make_unique<CpuExecutable>(binary, codegen::entry_name(kernel));
   }
 

@@ -10,6 +10,7 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/missing_backends.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/support/lifetime.hpp"
 
 namespace kiln {
@@ -48,7 +49,7 @@ class Backend {
  private:
   void start() {
     try {
-      runtime::Discovery found = discover_();
+      runtime::Discovery found = runtime::isolated(discover_);
       problem_ = std::move(found.problem);
       for (auto& driver : found.drivers)
         devices_.push_back(device_of(DeviceState::adopt(std::move(driver))));

@@ -6,6 +6,7 @@
 
 #include "ir/support.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/floating_point.hpp"
 #include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail {
@@ -38,6 +39,7 @@ DeviceState& DeviceState::adopt(std::unique_ptr<runtime::Driver> driver) {
 }
 
 void DeviceState::drain() const noexcept {
+  const runtime::DefaultFloats floats;
   try {
     if (is_usable()) driver_->synchronize();
   } catch (const Error& error) {
@@ -57,6 +59,7 @@ void runtime::drain_devices() noexcept {
 }  // namespace kiln::detail
 
 void kiln::synchronize() {
+  const detail::runtime::DefaultFloats floats;
   for (const auto* device : detail::runtime::immortal<detail::AdoptedDevices>().list()) {
     if (device->is_usable()) device->driver().synchronize();
   }

@@ -10,6 +10,8 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/floating_point.hpp"
+#include "runtime/support/resources.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -36,6 +38,7 @@ SizeClass size_class(std::int64_t bytes) {
 void give_back(std::unique_ptr<Buffer> borrowed) noexcept {
   if (!borrowed->release) return;
   borrowed->device->drain();
+  const CallersFloats floats;
   borrowed->release();
 }
 
@@ -56,7 +59,10 @@ BufferRef borrow_buffer(DeviceState& device, Address address, std::int64_t bytes
 
 Pool::Pool(DeviceState& device)
     : device_(device),
-      limit_(std::min(bytes_variable("KILN_MEMORY_LIMIT").value_or(no_limit), no_limit)) {}
+      limit_(std::min(bytes_variable("KILN_MEMORY_LIMIT").value_or(no_limit), no_limit)) {
+  // The system does not refuse a process that passes its quota, but kills it.
+  if (device.is_host()) limit_ = std::min(limit(), quotas().memory_bytes.value_or(no_limit));
+}
 
 BufferRef Pool::allocate(std::int64_t bytes) {
   Buffer* buffer = bytes <= limit() ? take_idle(bytes) : nullptr;

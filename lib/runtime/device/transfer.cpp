@@ -9,6 +9,7 @@
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
 #include "runtime/plan/run.hpp"
+#include "runtime/support/floating_point.hpp"
 #include "runtime/support/host_bytes.hpp"
 
 namespace kiln::detail::runtime {
@@ -31,11 +32,13 @@ class CopiesLock {
 }  // namespace
 
 void upload(DeviceState& device, Address to, const void* from, std::int64_t bytes) {
+  const DefaultFloats floats;
   const ObservedTransfer observed(device, "upload", bytes);
   device.driver().upload(to, from, bytes);
 }
 
 void download(DeviceState& device, void* to, Address from, std::int64_t bytes) {
+  const DefaultFloats floats;
   const ObservedTransfer observed(device, "download", bytes);
   device.driver().download(to, from, bytes);
 }

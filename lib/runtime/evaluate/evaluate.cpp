@@ -9,6 +9,7 @@
 #include "runtime/evaluate/evaluator.hpp"
 #include "runtime/graph/laziness.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/support/floating_point.hpp"
 #include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail::runtime {
@@ -43,6 +44,7 @@ class Lease {
 };
 
 std::vector<Handle> evaluate_on(std::span<const Handle> roots, DeviceState& device) {
+  const DefaultFloats floats;
   return with_room(device, [&] { return Lease()->evaluate(roots, device); });
 }
 

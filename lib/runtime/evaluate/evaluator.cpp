@@ -11,6 +11,7 @@
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
 #include "runtime/support/hash.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/support/lifetime.hpp"
 #include "runtime/support/lru_cache.hpp"
 
@@ -72,7 +73,7 @@ const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
   const ActiveOptions options = current_options();
   key_.clear();
   key_.push_back(reinterpret_cast<std::uintptr_t>(&device) | (options.fuse ? 1 : 0) |
-                 (options.fallback ? 2 : 0));
+                 (options.fallback ? 2 : 0) | (options.autotune ? 4 : 0));
   encode(snapshot_, key_);
 
   const std::uint64_t code = hash(key_);
@@ -83,9 +84,10 @@ const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
   recent = cache.find(code).value_or(nullptr);
   if (matches(recent)) return recent;
 
-  auto plan =
-      std::make_shared<Plan>(make_plan(device, to_graph(snapshot_), definitions_of(snapshot_),
-                                       compile_options(snapshot_, options.fuse), options.fallback));
+  auto plan = std::make_shared<Plan>(isolated([&] {
+    return make_plan(device, to_graph(snapshot_), definitions_of(snapshot_),
+                     compile_options(snapshot_, options.fuse), options.fallback);
+  }));
   plan->key = key_;
   recent = cache.insert(code, std::move(plan), PlanCache::overhead + key_.size(), matches);
   return recent;

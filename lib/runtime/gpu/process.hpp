@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "runtime/support/isolate.hpp"
+
 // A GPU driver's threads and device files do not survive `fork`, so that a call in the child may
 // never return. These keep every such call from being made.
 
@@ -32,7 +34,7 @@ class Lazy {
     guard.check();  // first, since a thread that was lost in the fork may hold the lock
     if (!started()) {
       const std::lock_guard lock(mutex_);
-      if (!value_) value_ = std::make_shared<T>(args...);
+      if (!value_) value_ = isolated([&] { return std::make_shared<T>(args...); });
       started_.store(true, std::memory_order_release);
     }
     return value_;

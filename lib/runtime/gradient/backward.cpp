@@ -15,6 +15,7 @@
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/support/hash.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/support/lifetime.hpp"
 #include "runtime/support/lru_cache.hpp"
 
@@ -102,7 +103,8 @@ std::shared_ptr<const Backward> find_backward(Tape& tape, NodeId loss,
   forward.outputs = {loss};
   auto backward = std::make_shared<Backward>();
   backward->key = key;
-  backward->graph = passes::differentiate(std::move(forward), arguments, contract);
+  backward->graph =
+      isolated([&] { return passes::differentiate(std::move(forward), arguments, contract); });
   find_steps(*backward, tape.items().size());
   const std::size_t weight = backward->graph.size();
   return cache.insert(code, std::move(backward), weight, matches);

@@ -12,6 +12,7 @@
 #include "runtime/graph/pending.hpp"
 #include "runtime/observe/trace.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -31,6 +32,7 @@ constinit thread_local bool flushing = false;
 /// Evaluates values for the sake of a limit. A failure leaves them pending, to be reported by a
 /// read.
 void flush(std::span<const Handle> values, std::string_view reason) noexcept {
+  const DefaultFloats floats;
   log(Verbosity::events, "evaluating {} early: {}", ir::to_string(type_of(values[0])), reason);
   const double start = trace::now();
   flushing = true;

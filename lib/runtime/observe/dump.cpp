@@ -14,6 +14,7 @@
 #include "runtime/observe/dump.hpp"
 #include "runtime/observe/steps.hpp"
 #include "runtime/plan/plan.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail {
@@ -90,8 +91,10 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
 }  // namespace runtime
 
 std::string dump(Stage stage, std::span<const Handle> values) {
-  const runtime::Preview preview = runtime::preview(values, stage <= Stage::optimized);
-  return runtime::dump(stage, preview.graph, preview.device->info.target, preview.options);
+  return runtime::isolated([&] {
+    const runtime::Preview preview = runtime::preview(values, stage <= Stage::optimized);
+    return runtime::dump(stage, preview.graph, preview.device->info.target, preview.options);
+  });
 }
 
 }  // namespace kiln::detail

@@ -10,6 +10,8 @@
 #include "runtime/device/transfer.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/support/floating_point.hpp"
+#include "runtime/support/isolate.hpp"
 #include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail::runtime {
@@ -35,6 +37,7 @@ std::vector<HostView<Void>> host_tensors(const std::vector<ir::Type>& types, Arg
 
 /// The last argument is the definition, which the run has bound.
 void call_host(const ir::Call& call, Arguments addresses) {
+  const CallersFloats floats;
   reinterpret_cast<const CustomOpDefinition*>(addresses.back())
       ->host(host_tensors<const void>(call.operand_types, addresses),
              host_tensors<void>(call.result_types, addresses.subspan(call.operands.size())));
@@ -81,11 +84,16 @@ std::shared_ptr<const Executable> load_kernel(const std::string& name, const Dev
   }
 }
 
+KernelLaunch launch_of(const DeviceKernel& kernel, const ir::Call& call) {
+  const std::int64_t count = call.result_types[0].count();
+  if (!kernel.launch) return {count, {count}};
+  const CallersFloats floats;
+  return kernel.launch(public_types(call.operand_types));
+}
+
 Action prepare_kernel(const ir::Call& call, const DeviceKernel& kernel, DeviceState& device) {
   const std::string& name = std::get<ir::op::External>(call.operation).name;
-  const std::int64_t count = call.result_types[0].count();
-  const KernelLaunch launch = kernel.launch ? kernel.launch(public_types(call.operand_types))
-                                            : KernelLaunch{count, {count}};
+  const KernelLaunch launch = launch_of(kernel, call);
   const std::int64_t groups = ceil_div(launch.threads, kernel.group_size);
   if (launch.threads < 0 || groups > std::numeric_limits<std::int32_t>::max()) {
     fail<ValueError>("{}: cannot launch {} threads in groups of {}", name, launch.threads,
@@ -108,7 +116,10 @@ Action prepare_kernel(const ir::Call& call, const DeviceKernel& kernel, DeviceSt
 void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceState& device,
                   bool fallback, Plan::Step& step) {
   if (const auto* library = std::get_if<ir::op::LibraryCall>(&call.operation)) {
-    step.action = vendor::resolve(*library, device);
+    // A library may still compile, or load code, at any call.
+    step.action = [run = vendor::resolve(*library, device)](Arguments buffers) {
+      isolated([&] { run(buffers); });
+    };
     return;
   }
   const auto* external = std::get_if<ir::op::External>(&call.operation);
