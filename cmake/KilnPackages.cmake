@@ -16,7 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/lib)
 # dpkg-shlibdeps sees neither what the headers include nor what is opened at run time.
 set(CPACK_DEBIAN_KILN_PACKAGE_NAME kiln)
 set(CPACK_DEBIAN_KILN_PACKAGE_DEPENDS libboost-dev)
-set(CPACK_DEBIAN_KILN_PACKAGE_RECOMMENDS "libdnnl2, libopenblas0-openmp")
+set(CPACK_DEBIAN_KILN_PACKAGE_RECOMMENDS "libdnnl3 | libdnnl2, libopenblas0-openmp")
 set(CPACK_DEBIAN_KILN_PACKAGE_SUGGESTS "kiln-dist, ocl-icd-libopencl1")
 set(CPACK_DEBIAN_KILN_DESCRIPTION "The library, its headers and the kiln command.")
 

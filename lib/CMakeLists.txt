@@ -17,6 +17,8 @@ target_link_options(kiln PRIVATE LINKER:--build-id)
 target_link_options(kiln PRIVATE LINKER:--gc-sections)
 # Recording an operation calls several exported functions, which need not go through the PLT.
 target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
+# Its worker threads outlast a dlclose.
+target_link_options(kiln PRIVATE LINKER:-z,nodelete)
 kiln_shared_library(kiln)
 
 add_subdirectory(dist)

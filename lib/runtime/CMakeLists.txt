@@ -2,6 +2,6 @@ kiln_layer(runtime passes codegen)
 target_link_libraries(kiln_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(kiln_runtime PRIVATE kiln_llvm OpenMP::OpenMP_CXX)
 set_source_files_properties(cpu/threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS "-fno-sanitize=thread;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 include(KilnGpuBackends)
 include(KilnVendorLibraries)
