@@ -65,6 +65,7 @@ kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=c
   $<TARGET_FILE:kiln-test-api> --gtest_brief=1 --gtest_filter=Ulp.*)
 kiln_test(two-devices ${CMAKE_COMMAND} -E env "POCL_DEVICES=pthread pthread"
   $<TARGET_FILE:kiln-test-runtime> --gtest_filter=Transfers.*)
+add_subdirectory(host)
 add_subdirectory(fuzz)
 add_subdirectory(numpy)
 add_subdirectory(plugin)

@@ -1,0 +1,36 @@
+# Kiln as a guest: tests of what it must leave alone and not depend on, and a part of the API's
+# tests, in each state that a host program may be in.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(api gradient libraries print products)
+list(TRANSFORM api REPLACE "(.+)" "../api/\\1_test.cpp")
+add_executable(kiln-test-host ${sources} ${api} ../private_cache.cpp)
+target_link_libraries(kiln-test-host PRIVATE kiln_test_support)
+set_source_files_properties(../private_cache.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS KILN_TEST_CACHE_DIR="${PROJECT_BINARY_DIR}/Testing/kernels")
+set_source_files_properties(openmp_test.cpp setups.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
+if(KILN_PRECOMPILE_HEADERS)
+  target_precompile_headers(kiln-test-host REUSE_FROM kiln_test_support)
+endif()
+
+# kiln_host_test(NAME FILTER [SETUPS names that main.cpp knows...] [VARIABLES NAME=value...])
+function(kiln_host_test name filter)
+  cmake_parse_arguments(arg "" "" "SETUPS;VARIABLES" ${ARGN})
+  kiln_test(${name} ${CMAKE_COMMAND} -E env --unset=OMP_WAIT_POLICY ${arg_VARIABLES}
+    $<TARGET_FILE:kiln-test-host> ${arg_SETUPS} --gtest_filter=${filter} --gtest_brief=1
+    --gtest_output=xml:${KILN_TEST_REPORTS}/${name}.xml)
+endfunction()
+
+# The disk cache is off wherever the compilers themselves must meet the set-up.
+set(cold KILN_CACHE_LIMIT=0)
+set(cpu KILN_TEST_DEVICES=cpu)
+set(products "HostOpenMp.Regions*:LargeProducts.Multiply*:LargeProducts.Convolve*")
+set(part "LargeProducts.*:Products.*:Printing.*:Gradients.*")
+kiln_host_test(host "Host*" VARIABLES ${cold})
+kiln_host_test(host-thread-limit ${products} VARIABLES ${cpu} OMP_THREAD_LIMIT=1)
+kiln_host_test(host-dynamic ${products} VARIABLES ${cpu} OMP_DYNAMIC=true OMP_NUM_THREADS=64)
+kiln_host_test(host-nested "${products}:HostThreads.*" VARIABLES ${cpu} OMP_NUM_THREADS=2,3 OMP_PROC_BIND=true)
+kiln_host_test(host-many-cores "${products}:HostTiles.*:HostFloats.DoNotReachLib*" SETUPS many-cores VARIABLES ${cpu})
+kiln_host_test(host-region ${part} SETUPS openmp-region busy VARIABLES ${cpu})
+kiln_host_test(host-thread ${part} SETUPS small-stack odd-floats VARIABLES ${cpu} ${cold})
