@@ -44,6 +44,15 @@ class Libraries(unittest.TestCase):
             self.assertRegex(row["version"] or "0.0", r"^\d+\.\d+")
             self.assertIn(row["version"] or row["reason"], text)
 
+    def test_openblas_for_openmp_is_found_behind_the_one_for_pthreads(self) -> None:
+        builds = {path.parent.name: path.parent for path in Path("/usr/lib").glob("*/openblas-*/libopenblas.so.0")}
+        if not {"openblas-openmp", "openblas-pthread"} <= builds.keys():
+            self.skipTest("the two builds are not both installed")
+        for first in ("", str(builds["openblas-pthread"])):
+            listing = kiln("devices", "--json", LD_LIBRARY_PATH=first, KILN_CPU_ISA="sse4").stdout
+            (row,) = (row for row in json.loads(listing)["libraries"] if row["name"] == "OpenBLAS")
+            self.assertIsNone(row["reason"])
+
 
 @unittest.skipUnless(MOCK, "Kiln was built without CUDA")
 class Gpus(InFolder):
@@ -129,9 +138,14 @@ class Headers(InFolder):
             CUBLAS={"cublasLt.h": "#define CUBLAS_VER_MAJOR 11"},
             CUDNN={"cudnn.h": "#define CUDNN_VERSION 7605"},
             NCCL={"nccl.h": "#define NCCL_VERSION_CODE 2604"},
+            ONEDNN={"oneapi/dnnl/dnnl.h": "#define DNNL_VERSION_MAJOR 1"},
+            OPENBLAS={"openblas_config.h": '#define OPENBLAS_VERSION " OpenBLAS 0.2.20 "'},
         )
         self.assertIn("cublasLt.h is too old", said)
         self.assertIn("cudnn.h is too old", said)
+        self.assertIn("dnnl.h is too old: install oneDNN 2", said)
+        self.assertIn("openblas_config.h is too old: install OpenBLAS 0.3", said)
+        self.assertNotRegex(self.compiled(), "runtime/vendor/(onednn|openblas)")
         self.assertRegex(said, "nccl.h is too old|no kiln::dist")
         self.assertIn("runtime/cuda/driver.cpp", self.compiled())
         self.assertNotIn("runtime/vendor/cu", self.compiled())
