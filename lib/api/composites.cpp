@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "api/gradient_rule.hpp"
+#include "ir/composites.hpp"
 #include "kiln/math.hpp"
 #include "runtime/support/floating_point.hpp"
 
@@ -45,10 +45,8 @@ Handle by_squaring(Handle base, int exponent) {
 /// The reciprocal comes last, so that its rounding error is not multiplied. The chain rule would
 /// then square the result on its way, which leaves the range long before the gradient does.
 Handle negative_power(const Handle& x, int exponent) {
-  const auto rule = [exponent](const Handle& base, const Handle& y, const Handle& g) {
-    return g * conj(y / base) * exponent;
-  };
-  return with_gradient(x, 1 / by_squaring(x, -exponent), rule);
+  return composite({ir::CompositeKind::negative_power}, x, 1 / by_squaring(x, -exponent),
+                   constant(exponent, dtype(x)));
 }
 
 }  // namespace

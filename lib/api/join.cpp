@@ -4,7 +4,7 @@
 
 #include "api/views.hpp"
 #include "kiln/create.hpp"
-#include "runtime/gradient/tape.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln {
 namespace detail::ops {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "api/composites.hpp"
-#include "api/gradient_rule.hpp"
 #include "api/index.hpp"
 #include "api/reduce.hpp"
 #include "api/views.hpp"
+#include "ir/composites.hpp"
 #include "kiln/gradient.hpp"
 
 namespace kiln::detail::ops {
@@ -60,10 +60,8 @@ Handle softmax(Handle x, const AxesOrAll& axes) {
   const DType type = inexact_type(dtype(x));
   x = widened_inexact(std::move(x));
   const Handle powers = map(Op::exp, shifted(x, over));
-  const auto rule = [over](const Handle&, const Handle& y, const Handle& g) {
-    return y * (g - over(Combiner::sum, g * y));
-  };
-  return cast(with_gradient(x, powers * (1 / over(Combiner::sum, powers)), rule), type);
+  Handle y = powers * (1 / over(Combiner::sum, powers));
+  return cast(composite({ir::CompositeKind::softmax, over.axes}, x, std::move(y)), type);
 }
 
 Handle log_softmax(Handle x, const AxesOrAll& axes) {

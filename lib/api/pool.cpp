@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "api/arithmetic.hpp"
-#include "api/gradient_rule.hpp"
 #include "api/reduce.hpp"
 #include "api/views.hpp"
+#include "ir/composites.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -161,16 +162,12 @@ Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& opti
   const ir::Literal lowest = ir::Literal::lowest(dtype(x));
   const Handle windows = pooling.windows(std::move(x), lowest);
   const Reduction over = pooling.over_taps(windows);
-  const auto to_first = [=](const Handle& taps, const Handle& peak, const Handle& g) {
-    const Shape one_window = spliced(over.operand, 0, over.result.size(), {});
-    const Handle places = reshaped(iota_beside(taps, over.length), one_window);
-    Handle first = cast(over(Combiner::argmax, taps), dtype(places));
-    // Where nothing is greater than the padding, that must not win the tie.
-    if (const Handle inside = pooling.first_in_data(taps))
-      first = select(equal(peak, lowest.as_double()), cast(inside, dtype(places)), first);
-    return select(equal(places, reshaped(first, over.kept)), reshaped(g, over.kept), 0);
-  };
-  return with_gradient(windows, over(Combiner::max, windows), to_first);
+  Handle peak = over(Combiner::max, windows);
+  if (!runtime::Tape::is_followed(peak)) return peak;
+  // Where nothing is greater than the padding, that must not win the tie for the gradient.
+  const op::Composite function{ir::CompositeKind::first_max, over.axes};
+  const Handle inside = pooling.first_in_data(windows);
+  return inside ? composite(function, windows, peak, inside) : composite(function, windows, peak);
 }
 
 Handle avg_pool(Handle x, const Integers& window, const nn::AvgPoolOptions& options) {

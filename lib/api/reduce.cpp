@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "api/composites.hpp"
-#include "api/gradient_rule.hpp"
 #include "api/views.hpp"
+#include "ir/composites.hpp"
 #include "kiln/gradient.hpp"
 #include "kiln/options.hpp"
 
@@ -39,15 +39,9 @@ Handle extreme_without_nan(std::string_view name, Combiner combiner, const Handl
   const double identity = combiner == Combiner::min ? infinity : -infinity;
   const Handle found = extreme(name, combiner, select(missing, identity, x), axes, options);
   // What stands in for a NaN must take no share of the gradient where it ties with an infinity.
-  const Reduction over(name, x, axes, /*keep=*/true);
-  const auto share = [over](const Handle& operand, const Handle& y, const Handle& g) {
-    const Handle won = equal(operand, reshaped(y, over.kept));
-    const Handle whole = widened(reshaped(g, over.kept));
-    const Handle winners = map(Op::max, over(Combiner::sum, cast(won, dtype(whole))), 1);
-    return cast(select(won, whole / winners, 0), dtype(operand));
-  };
+  const op::Composite function{ir::CompositeKind::nan_extreme, Reduction(name, x, axes, true).axes};
   const double nan = std::numeric_limits<double>::quiet_NaN();
-  return with_gradient(x, select(all(missing, axes, options), nan, found), share);
+  return composite(function, x, select(all(missing, axes, options), nan, found));
 }
 
 /// The variance, in the working type.

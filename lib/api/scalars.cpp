@@ -30,7 +30,7 @@ bool converts_exactly(const Number& number, DType type) {
 template <class Make>
 Handle rank_zero(const Number& number, DType type, Make make) {
   const DType part = real_type(type);
-  Handle first = record(make(literal(number, part)), {part, {}});
+  Handle first = runtime::record(make(literal(number, part)), {part, {}});
   if (!is_complex(type)) return first;
   return map(Op::complex, std::move(first), record(make(literal(number.imag, part)), {part, {}}));
 }

@@ -1,93 +1,76 @@
 #include "api/trace.hpp"
 
-#include <atomic>
-#include <unordered_set>
+#include <unordered_map>
+
+#include "ir/liveness.hpp"
 
 namespace kiln::detail::ops {
-namespace {
-
-/// Whether it is computed inside the region. Another trace's parameter, as in a loop within a
-/// loop, is captured like any value.
-bool is_inside(const Handle& value) {
-  return runtime::is_traced(value) &&
-         !std::holds_alternative<op::Parameter>(runtime::operation_of(value));
-}
-
-bool is_elementwise(const ir::Operation& operation) {
-  return std::holds_alternative<op::Map>(operation) ||
-         std::holds_alternative<op::Loop>(operation) ||
-         std::holds_alternative<op::Result>(operation);
-}
-
-}  // namespace
 
 Trace::Trace(std::string_view name, const std::vector<DType>& types) : name_(name) {
-  static std::atomic<std::uint64_t> traces = 0;
-  const std::uint64_t trace = ++traces;
-  for (const DType type : types) {
-    const auto index = static_cast<std::uint32_t>(parameters_.size());
-    parameters_.push_back(record(op::Parameter{trace, index}, {type, {}}));
-    inputs_.emplace(parameters_.back().get(), index);
-  }
-}
-
-std::vector<Handle> Trace::walk(const std::vector<Handle>& results) {
-  struct Visit {
-    const Handle* value;
-    bool operands_done;
-  };
-  std::vector<Visit> stack;
-  const auto push = [&](std::span<const Handle> values) {
-    for (std::size_t i = values.size(); i-- > 0;) stack.push_back({&values[i], false});
-  };
-  std::vector<Handle> operations;
-  std::unordered_set<const PendingNode*> seen;
-  push(results);
-  while (!stack.empty()) {
-    const auto [value, operands_done] = stack.back();
-    stack.pop_back();
-    if (operands_done) {
-      operations.push_back(*value);
-    } else if (!is_inside(*value)) {
-      const auto index = static_cast<ir::NodeId>(inputs_.size());
-      if (inputs_.emplace(value->get(), index).second) captures_.push_back(*value);
-    } else if (seen.insert(value->get()).second) {
-      if (!is_elementwise(runtime::operation_of(*value))) require_whole(name_, *value);
-      stack.push_back({value, true});
-      push(runtime::operands_of(*value));
-    }
-  }
-  return operations;
-}
-
-ir::Region Trace::build(const std::vector<Handle>& operations,
-                        const std::vector<Handle>& results) const {
-  auto graph = std::make_shared<ir::Graph>();
-  for (const std::vector<Handle>* inputs : {&parameters_, &captures_}) {
-    for (const Handle& input : *inputs) graph->add(op::Input{graph->size()}, {dtype(input), {}});
-  }
-  std::unordered_map<const PendingNode*, ir::NodeId> ids = inputs_;
-  const auto ids_of = [&](std::span<const Handle> values) {
-    std::vector<ir::NodeId> found;
-    for (const Handle& value : values) found.push_back(ids.at(value.get()));
-    return found;
-  };
-  for (const Handle& value : operations) {
-    ids.emplace(value.get(), graph->add(runtime::operation_of(value), {dtype(value), {}},
-                                        ids_of(runtime::operands_of(value))));
-  }
-  graph->outputs = ids_of(results);
-  return graph;
+  for (const DType type : types) parameters_.push_back(tape_->parameter({type, {}}));
 }
 
 std::vector<ir::Region> Trace::close(const std::vector<std::vector<Handle>>& functions) {
-  std::vector<std::vector<Handle>> operations;
-  for (const std::vector<Handle>& results : functions) operations.push_back(walk(results));
+  std::vector<ir::NodeId> all;
+  for (const std::vector<Handle>& results : functions) {
+    for (const Handle& result : results) all.push_back(tape_->position_of(result));
+  }
+  tape_->stop();
+  ir::Graph history = tape_->to_graph();
+  history.outputs = all;
+  number_inputs(history);
+
   std::vector<ir::Region> regions;
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    regions.push_back(build(operations[i], functions[i]));
+  auto first = all.begin();
+  for (const std::vector<Handle>& results : functions) {
+    history.outputs.assign(first, first + std::ssize(results));
+    first += std::ssize(results);
+    regions.push_back(region_of(history));
   }
   return regions;
+}
+
+/// Gives each parameter, and each capture that a result needs, its number among the inputs of a
+/// region. A value of an enclosing lambda, as in a loop within a loop, is captured like any other.
+void Trace::number_inputs(ir::Graph& history) {
+  const std::vector<bool> live = ir::live_nodes(history);
+  std::unordered_map<const PendingNode*, std::uint32_t> numbers;
+  for (ir::NodeId id = 0; id < history.size(); ++id) {
+    ir::Node& node = history.nodes[id];
+    const Handle& value = tape_->items()[id].value;
+    const bool is_parameter = id < parameters_.size();
+    if (is_parameter || (live[id] && node.is<op::Input>())) {
+      const auto [entry, is_new] = numbers.try_emplace(value.get(), numbers.size());
+      if (is_new && !is_parameter) captures_.push_back(value);
+      node.operation = op::Input{entry->second};
+    } else if (live[id] && !has_trait(node.operation, ir::Trait::in_region)) {
+      require_whole(name_, value);
+    }
+  }
+}
+
+/// All the inputs, and then what the outputs need, on single elements.
+ir::Region Trace::region_of(const ir::Graph& history) const {
+  auto region = std::make_shared<ir::Graph>();
+  for (const std::vector<Handle>* inputs : {&parameters_, &captures_}) {
+    for (const Handle& input : *inputs) region->add(op::Input{region->size()}, {dtype(input), {}});
+  }
+  const std::vector<bool> live = ir::live_nodes(history);
+  std::vector<ir::NodeId> moved(history.size());
+  const auto in_region = [&](std::vector<ir::NodeId> ids) {
+    for (ir::NodeId& id : ids) id = moved[id];
+    return ids;
+  };
+  for (ir::NodeId id = 0; id < history.size(); ++id) {
+    if (!live[id]) continue;
+    const ir::Node& node = history[id];
+    const auto* input = node.as<op::Input>();
+    moved[id] = input != nullptr
+                    ? input->index
+                    : region->add(node.operation, {node.type.dtype, {}}, in_region(node.operands));
+  }
+  region->outputs = in_region(history.outputs);
+  return region;
 }
 
 }  // namespace kiln::detail::ops

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "api/record.hpp"
-#include "ir/graph.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::ops {
 
@@ -25,14 +23,12 @@ class Trace {
   [[nodiscard]] const std::vector<Handle>& captures() const { return captures_; }
 
  private:
-  /// The operations behind some results, each after its operands. Notes their captures.
-  std::vector<Handle> walk(const std::vector<Handle>& results);
-  [[nodiscard]] ir::Region build(const std::vector<Handle>& operations,
-                                 const std::vector<Handle>& results) const;
+  void number_inputs(ir::Graph& history);
+  [[nodiscard]] ir::Region region_of(const ir::Graph& history) const;
 
   std::string_view name_;
+  runtime::Tape::Lease tape_ = runtime::Tape::start();
   std::vector<Handle> parameters_, captures_;
-  std::unordered_map<const PendingNode*, ir::NodeId> inputs_;
 };
 
 }  // namespace kiln::detail::ops

@@ -4,16 +4,15 @@
 #include <bit>
 #include <memory>
 
+#include "ir/value.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/cse.hpp"
-#include "passes/simplify/formula.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
-using formula::convert;
-using formula::Value;
+using namespace ir::formula;
 using ir::NodeId;
 using ir::op::Scatter;
 using ir::op::ScatterMode;
@@ -32,8 +31,8 @@ ir::Region segmented_sum(DType dtype) {
   auto region = std::make_shared<ir::Graph>();
   std::vector<Value> in;
   for (std::uint32_t i = 0; i < 4; ++i) {
-    in.push_back(
-        {region.get(), region->add(ir::op::Input{i}, {i % 2 == 0 ? dtype : DType::boolean})});
+    const ir::Type type{i % 2 == 0 ? dtype : DType::boolean};
+    in.push_back(add_node(*region, ir::op::Input{i}, {}, type));
   }
   region->outputs = {select(in[3], in[2], in[0] + in[2]).id, (in[1] | in[3]).id};
   return region;
@@ -47,10 +46,11 @@ class ScatterRewriter {
         type_(node.type),
         domain_(domain_of(out, node)),
         count_(ir::element_count(domain_)),
-        index_(std::max(count_, type_.count()) <= INT32_MAX ? DType::i32 : DType::i64),
+        index_(index_type(std::max(count_, type_.count()))),
         target_{&out, node.operands[0]},
-        values_{&out, node.operands[1]},
-        coordinates_(node.operands.begin() + 2, node.operands.end()) {}
+        values_{&out, node.operands[1]} {
+    for (const NodeId id : std::span(node.operands).subspan(2)) coordinates_.push_back({&out, id});
+  }
 
   std::optional<NodeId> rewrite(const ir::Target& target) {
     const bool few = count_ <= always_few + (type_.count() / elements_per_store);
@@ -63,40 +63,25 @@ class ScatterRewriter {
     if (!narrow && !sorted && copies == 1) return std::nullopt;
     if (narrow) {
       const DType wide = is_float(type_.dtype) ? DType::f32 : DType::i32;
-      target_ = convert(ScalarOp::cast, target_, wide);
-      values_ = convert(ScalarOp::cast, values_, wide);
+      target_ = cast(target_, wide);
+      values_ = cast(values_, wide);
     }
     const Value result = sorted       ? sum_sorted_runs()
                          : copies > 1 ? through_copies(copies)
-                                      : at_coordinates(op_, type_.shape, {target_, values_});
-    return convert(ScalarOp::cast, result, type_.dtype).id;
+                                      : at_coordinates(op_, {target_, values_});
+    return cast(result, type_.dtype).id;
   }
 
  private:
-  Value add(const ir::Operation& operation, const ir::Type& type,
-            const std::vector<Value>& operands) {
-    std::vector<NodeId> ids(operands.size());
-    std::ranges::transform(operands, ids.begin(), &Value::id);
-    return {&out_, out_.add(operation, type, std::move(ids))};
+  Value at_coordinates(const ir::Operation& operation, std::vector<Value> operands,
+                       const std::optional<ir::Type>& type = {}) {
+    operands.insert(operands.end(), coordinates_.begin(), coordinates_.end());
+    return add_node(operation, operands, type);
   }
-  Value at_coordinates(const ir::Operation& operation, const Shape& shape,
-                       std::vector<Value> operands) {
-    for (const NodeId id : coordinates_) operands.push_back({&out_, id});
-    return add(operation, {operands[0].dtype(), shape}, operands);
-  }
-  Value integer(DType dtype, std::int64_t value) {
-    return {&out_, add_constant(out_, ir::Literal::integer(dtype, value))};
-  }
-  Value reshape(Value x, const Shape& shape) {
-    return add(ir::op::Reshape{}, {x.dtype(), shape}, {x});
-  }
-  Value spread(Value x, const Shape& shape) { return {&out_, broadcast(out_, x.id, shape)}; }
-  Value positions(const Shape& shape) {
-    return reshape(add(ir::op::Iota{}, {index_, ir::element_count(shape)}, {}), shape);
-  }
-  Value take_values(Value position, const Shape& shape) {
-    return add(ir::op::Gather{false}, {values_.dtype(), shape},
-               {reshape(spread(values_, domain_), count_), position});
+  Value numbered(const Shape& shape) { return positions(out_, index_, shape); }
+  Value take_values(Value position) {
+    return add_node(ir::op::Gather{false},
+                    {reshaped(broadcast(values_, domain_), count_), position});
   }
 
   [[nodiscard]] std::int64_t copies_for(const ir::Target& target) const {
@@ -111,61 +96,57 @@ class ScatterRewriter {
   /// Neighbouring values go to different copies of the target, along a new last axis, which is then
   /// reduced. A sum's copies start from zero.
   Value through_copies(std::int64_t copies) {
-    const DType dtype = target_.dtype();
     const bool sums = op_.mode == ScatterMode::add;
     Shape column = type_.shape, all = type_.shape;
     column.push_back(1);
     all.push_back(copies);
-    const Value start = sums ? integer(dtype, 0) : reshape(target_, column);
-    coordinates_.push_back((positions(domain_) & integer(index_, copies - 1)).id);
-    const Value scattered = at_coordinates(op_, all, {spread(start, all), values_});
+    const Value start = sums ? target_.constant(0) : reshaped(target_, column);
+    coordinates_.push_back(numbered(domain_) & (copies - 1));
+    const Value scattered = at_coordinates(op_, {broadcast(start, all), values_});
 
     const ir::Combiner extreme =
         op_.mode == ScatterMode::min ? ir::Combiner::min : ir::Combiner::max;
     const ir::op::Reduce reduce{sums ? ir::Combiner::sum : extreme, {std::ssize(type_.shape)}};
-    const Value reduced = add(reduce, {dtype, type_.shape}, {scattered});
+    const Value reduced = add_node(reduce, {scattered});
     return sums ? target_ + reduced : reduced;
   }
 
   /// An atomic maximum finds the last writer of each element, whose value is then gathered.
   Value last_writer_wins() {
-    const Value none = integer(index_, -1);
-    const Value writer = at_coordinates(Scatter{ScatterMode::max, op_.checked}, type_.shape,
-                                        {spread(none, type_.shape), positions(domain_)});
-    return select(none < writer, take_values(writer, type_.shape), target_);
+    const Value none = integer(target_, index_, -1);
+    const Value writer = at_coordinates(Scatter{ScatterMode::max, op_.checked},
+                                        {broadcast(none, type_.shape), numbered(domain_)});
+    return select(none < writer, take_values(writer), target_);
   }
 
   /// The row-major position that each value goes to, or -1 if it is dropped.
   Value addresses() {
-    Value address = at_coordinates(ir::op::Gather{op_.checked}, domain_, {positions(type_.shape)});
+    Value address = at_coordinates(ir::op::Gather{op_.checked}, {numbered(type_.shape)},
+                                   ir::Type{index_, domain_});
     for (std::size_t axis = 0; axis < coordinates_.size() && !op_.checked; ++axis) {
-      const Value coordinate = convert(ScalarOp::cast, {&out_, coordinates_[axis]}, DType::u64);
-      address =
-          select(coordinate < integer(DType::u64, type_.shape[axis]), address, integer(index_, -1));
+      address = select(cast(coordinates_[axis], DType::u64) < type_.shape[axis], address, -1);
     }
-    return reshape(address, count_);
+    return reshaped(address, count_);
   }
 
   /// A stable sort brings the values of one element together, and the end of each run has their
   /// sum.
   Value sum_sorted_runs() {
-    const Value sorted = add(ir::op::Sort{}, {index_, count_}, {addresses()});
-    const Value address = add(ir::op::Result{0}, {index_, count_}, {sorted});
-    const Value order = add(ir::op::Result{1}, {DType::i64, count_}, {sorted});
+    const Value sorted = add_node(ir::op::Sort{}, {addresses()});
+    const Value address = add_node(ir::op::Result{0}, {sorted});
+    const Value order = add_node(ir::op::Result{1}, {sorted});
     const auto differs_from = [&](std::int64_t shift, std::int64_t edge) {
-      const Value neighbour = add(ir::op::Roll{0, shift}, {index_, count_}, {address});
-      return (!equal(address, neighbour)) | equal(positions(count_), integer(index_, edge));
+      const Value neighbour = add_node(ir::op::Roll{0, shift}, {address});
+      return ~equal(address, neighbour) | equal(numbered(count_), edge);
     };
-    const ir::Type sums{values_.dtype(), count_};
     const ir::op::Scan scan{
-        .combiner = ir::Combiner::custom, .arity = 2, .region = segmented_sum(sums.dtype)};
-    const Value totals = add(ir::op::Result{0}, sums,
-                             {add(scan, sums, {take_values(order, count_), differs_from(1, 0)})});
-    const Value where = select(differs_from(-1, count_ - 1), address, integer(index_, -1));
-    const Value flat =
-        add(Scatter{.mode = ScatterMode::add, .checked = false, .unique = true},
-            {sums.dtype, type_.count()}, {reshape(target_, type_.count()), totals, where});
-    return reshape(flat, type_.shape);
+        .combiner = ir::Combiner::custom, .arity = 2, .region = segmented_sum(values_.dtype())};
+    const Value totals =
+        add_node(ir::op::Result{0}, {add_node(scan, {take_values(order), differs_from(1, 0)})});
+    const Value where = select(differs_from(-1, count_ - 1), address, -1);
+    const Value flat = add_node(Scatter{.mode = ScatterMode::add, .checked = false, .unique = true},
+                                {reshaped(target_, type_.count()), totals, where});
+    return reshaped(flat, type_.shape);
   }
 
   ir::Graph& out_;
@@ -175,7 +156,7 @@ class ScatterRewriter {
   std::int64_t count_;
   DType index_;
   Value target_, values_;
-  std::vector<NodeId> coordinates_;
+  std::vector<Value> coordinates_;
 };
 
 }  // namespace

@@ -217,6 +217,8 @@ struct Evaluator {
     return results;
   }
 
+  Results operator()(const op::Composite& /*function*/) const { return {*operands[1]}; }
+
   template <class Op>
   Results operator()(const Op& op) const {
     if constexpr (requires { interpreter::run(op, type, operands); }) {

@@ -55,12 +55,8 @@ DType element_type(const Use& use, ScalarOp op) {
   for (std::size_t i = 1; i < use.size(); ++i) use.holds(i, op == ldexp ? DType::i32 : dtype);
   if (op == cast) return use.declared().dtype;
   if (op == bitcast) return bitcast_type(dtype, use.declared().dtype);
-  if (op == complex) {
-    require(!is_half(dtype), "takes f32 or f64, not {}", name_of(dtype));
-    return dtype == DType::f32 ? DType::c64 : DType::c128;
-  }
-  if (op == real || op == imag || op == abs) return real_type(dtype);
-  return is_comparison(op) ? DType::boolean : dtype;
+  require(op != complex || !is_half(dtype), "takes f32 or f64, not {}", name_of(dtype));
+  return result_dtype(op, dtype);
 }
 
 }  // namespace

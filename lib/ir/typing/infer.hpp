@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/graph.hpp"
+#include "kiln/detail/promotion.hpp"
 
 namespace kiln::detail::ir {
 
@@ -12,6 +13,15 @@ namespace kiln::detail::ir {
 /// a `Reshape`. Throws `ValueError` if the operation is not valid or cannot have that type.
 Type infer_type(const Graph& graph, const Operation& operation, const std::vector<NodeId>& operands,
                 const std::optional<Type>& declared = {});
+
+/// The element type of a scalar operation but `select`, `cast` and `bitcast`, given that of its
+/// first operand.
+constexpr DType result_dtype(ScalarOp op, DType operand) {
+  if (op == ScalarOp::complex) return complex_type(operand);
+  if (op == ScalarOp::real || op == ScalarOp::imag || op == ScalarOp::abs)
+    return real_type(operand);
+  return is_comparison(op) ? DType::boolean : operand;
+}
 
 /// How many results a valid tuple has.
 std::uint32_t result_count(const Node& tuple);

@@ -1,4 +1,4 @@
-// The gradients of reductions and scans. Those of products are products of the other elements, and
+// The pullbacks of reductions and scans. Those of products are products of the other elements, and
 // not quotients, so that they hold at zeros.
 
 #include <algorithm>
@@ -11,6 +11,23 @@ namespace {
 
 using ir::Combiner;
 
+/// A rank-0 float of the type of `peer` that kernels take as an argument, as they do extents.
+Value run_time_scalar(Value peer, double number) {
+  op::Scalar scalar{0, ir::Literal::floating(peer.dtype(), number)};
+  for (const ir::Node& node : peer.graph->nodes) {
+    if (const auto* old = node.as<op::Scalar>()) {
+      scalar.index = std::max(scalar.index, old->index + 1);
+    }
+  }
+  return add_node(*peer.graph, scalar, {});
+}
+
+/// `x` one step later along an axis, after a zero.
+Value delayed(Value x, std::size_t axis) {
+  const std::int64_t n = shape_of(x)[axis];
+  return padded(sliced(x, axis, 0, n - 1), axis, 1, n);
+}
+
 Value scanned(Combiner combiner, Value x, std::int64_t axis, bool exclusive) {
   return add_node(op::Scan{combiner, axis, exclusive}, {x});
 }
@@ -22,7 +39,7 @@ Value scanned_backwards(Combiner combiner, Value x, std::int64_t axis, bool excl
 /// The whole gradient of each y[t] in y[t] = a[t] y[t-1] + ..., whose direct part is `g`:
 /// h[t] = g[t] + a[t+1] h[t+1].
 Value adjoint(Value a, Value g, std::int64_t axis) {
-  const Value next = delayed(flipped(spread(conjugate(a), shape_of(g)), axis), axis);
+  const Value next = delayed(flipped(broadcast(conjugate(a), shape_of(g)), axis), axis);
   const op::Scan recurrence{Combiner::recurrence, axis};
   return flipped(add_node(recurrence, {next, flipped(g, axis), g.constant(0)}), axis);
 }
@@ -54,12 +71,12 @@ Value product_of_others(Value x, const Integers& axes) {
 void through_recurrence(const Step& step, std::int64_t axis) {
   const Shape& shape = step.node.type.shape;
   const Value h = adjoint(step.x(0), step.g, axis);
-  const Value initial = spread(step.x(2), with_extent(shape, axis, 1));
+  const Value initial = broadcast(step.x(2), with_extent(shape, axis, 1));
   const Value previous =
       add_node(op::Concatenate{axis}, {initial, sliced(step.y, axis, 0, shape[axis] - 1)});
   step.give(0, h * conjugate(previous));
   step.give(1, h);
-  step.give(2, sliced(h, axis, 0, 1) * conjugate(sliced(spread(step.x(0), shape), axis, 0, 1)));
+  step.give(2, sliced(h, axis, 0, 1) * conjugate(sliced(broadcast(step.x(0), shape), axis, 0, 1)));
 }
 
 }  // namespace
@@ -67,10 +84,9 @@ void through_recurrence(const Step& step, std::int64_t axis) {
 void rule(const Step& step, const op::Reduce& reduce) {
   const Value x = step.x();
   const Shape whole = shape_of(x);
-  Shape kept = whole;
-  for (const std::int64_t axis : reduce.axes) kept[axis] = 1;
+  const Shape kept = with_ones(whole, reduce.axes);
   const Value g = reshaped(widened(step.g), kept);
-  if (reduce.combiner == Combiner::sum) return step.give(0, spread(g, whole));
+  if (reduce.combiner == Combiner::sum) return step.give(0, broadcast(g, whole));
   if (reduce.combiner == Combiner::prod) {
     // Those before an element and those after it may be a zero and an overflow.
     const Value others = product_of_others(x, reduce.axes);
@@ -86,7 +102,7 @@ void rule(const Step& step, const op::Reduce& reduce) {
   }
   // All that attain the extreme share its gradient equally.
   const Value won = attains(x, reshaped(step.y, kept));
-  step.give(0, select(!won, 0, g / summed(cast(won, g.dtype()), reduce.axes)));
+  step.give(0, select(~won, 0, g / summed(cast(won, g.dtype()), reduce.axes)));
 }
 
 void rule(const Step& step, const op::Scan& scan) {
@@ -107,7 +123,7 @@ void rule(const Step& step, const op::Scan& scan) {
   }
   // The gradient runs back to the latest element that attains the extreme.
   const Value won = attains(x, scan.exclusive ? scanned(scan.combiner, x, axis, false) : step.y);
-  step.give(0, select(!won, 0, adjoint(cast(!won, g.dtype()), g, axis)));
+  step.give(0, select(~won, 0, adjoint(cast(~won, g.dtype()), g, axis)));
 }
 
 }  // namespace kiln::detail::passes::gradient

@@ -4,17 +4,28 @@
 
 #include "ir/graph.hpp"
 
+// Automatic differentiation, as passes that append ordinary nodes to a graph. They run before
+// fusion, so derivatives fuse like any other work, and each can be applied to the result of either.
+// The graph's own nodes keep their numbers. `contract` is given to the sums that are added. Both
+// throw `ValueError` if an output depends on an argument through a region.
+
 namespace kiln::detail::passes {
 
-/// Reverse-mode differentiation. It runs before fusion and gives ordinary nodes, so backward
-/// kernels fuse like any others, and it can be applied to its own result.
+/// Reverse mode. The graph's one output is a real loss, whose elements are summed, and the outputs
+/// become the gradients of the `arguments`. That of a complex value is dL/dre + i dL/dim.
 ///
-/// The graph's one output is a real loss, whose elements are summed. Its nodes keep their numbers,
-/// and the outputs become the gradients of the `arguments`. That of a complex value is
-/// dL/dre + i dL/dim. `contract` is given to the sums that are added.
-///
-/// An `External` is differentiated by an `ExternalGradient`, which the caller must replace.
-/// Throws `ValueError` if the loss depends on an argument through a region.
+/// An `External` is differentiated by an `ExternalGradient`, and a `LinearCall` by its transpose.
+/// The caller, who has their definitions, must replace those.
 ir::Graph differentiate(ir::Graph graph, std::span<const ir::NodeId> arguments, bool contract);
+
+/// An argument, and a node of the same type that is the direction in which it moves.
+struct Direction {
+  ir::NodeId argument, tangent;
+};
+
+/// Forward mode: each output is replaced by its derivative along the directions. Throws
+/// `ValueError` if that would pass through an `External`, whose pullback is not in the graph.
+ir::Graph differentiate_forward(ir::Graph graph, std::span<const Direction> directions,
+                                bool contract);
 
 }  // namespace kiln::detail::passes

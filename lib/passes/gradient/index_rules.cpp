@@ -1,4 +1,4 @@
-// The gradients of operations that move elements to or from computed positions.
+// The pullbacks of operations that move elements to or from computed positions.
 
 #include "passes/gradient/rules.hpp"
 #include "passes/nest/nodes.hpp"
@@ -17,8 +17,7 @@ Values joined(Values first, const Values& rest) {
 /// The coordinate that an unchecked gather uses.
 Value clamped(Value coordinate, std::int64_t extent) {
   const DType wide = is_signed(coordinate.dtype()) ? DType::i64 : DType::u64;
-  return min(max(cast(coordinate, wide), integer(coordinate, wide, 0)),
-             integer(coordinate, wide, extent - 1));
+  return map(Op::min, map(Op::max, cast(coordinate, wide), 0), extent - 1);
 }
 
 /// Reads and writes other tensors at the positions of one scatter.
@@ -37,20 +36,19 @@ class Positions {
   [[nodiscard]] Value read_kept(Value x) const {
     Value found = read(x);
     for (std::size_t axis = 0; axis < coordinates_.size() && !checked_; ++axis) {
-      const Value extent = integer(x, DType::u64, shape_of(x)[axis]);
-      found = select(cast(coordinates_[axis], DType::u64) < extent, found, found.constant(0));
+      found = select(cast(coordinates_[axis], DType::u64) < shape_of(x)[axis], found, 0);
     }
     return found;
   }
 
   [[nodiscard]] Value write(ScatterMode mode, Value target, Value values) const {
     return add_node(op::Scatter{mode, checked_},
-                    joined({target, spread(values, domain_)}, coordinates_));
+                    joined({target, broadcast(values, domain_)}, coordinates_));
   }
 
   /// The order in which the values are written.
   [[nodiscard]] Value turns(Value peer) const {
-    return reshaped(coordinate(peer, ir::element_count(domain_), 0), domain_);
+    return positions(*peer.graph, index_type(ir::element_count(domain_)), domain_);
   }
 
  private:
@@ -66,7 +64,7 @@ void through_assignment(const Step& step, const Positions& at, bool unique) {
   const Value g = at.read_kept(step.g);
   if (unique) return step.give(1, g);
   const Value turn = at.turns(g);
-  const Value none = spread(integer(g, turn.dtype(), -1), shape_of(step.g));
+  const Value none = broadcast(turn.constant(-1), shape_of(step.g));
   step.give(1, select(equal(at.read(at.write(ScatterMode::max, none, turn)), turn), g, zero));
 }
 
@@ -77,8 +75,8 @@ void through_extreme(const Step& step, const Positions& at) {
   const Value ties = at.write(ScatterMode::add, cast(kept, DType::i32), cast(won, DType::i32));
   const Value g = widened(step.g);
   const Value share = g / cast(ties, g.dtype());
-  step.give(0, select(!kept, 0, share));
-  step.give(1, select(!won, 0, at.read_kept(share)));
+  step.give(0, select(~kept, 0, share));
+  step.give(1, select(~won, 0, at.read_kept(share)));
 }
 
 }  // namespace
@@ -115,8 +113,9 @@ void rule(const Step& step, const op::Sort& sort) {
   const Shape& shape = step.node.type.shape;
   Values operands{zeros_like(step.g), step.g};
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    operands.push_back(axis == sort.axis ? add_node(op::Result{1}, {step.y})
-                                         : coordinate(step.g, shape, axis));
+    operands.push_back(axis == sort.axis
+                           ? add_node(op::Result{1}, {step.y})
+                           : coordinate(*step.g.graph, index_type(shape[axis]), shape, axis));
   }
   step.give(0, add_node(op::Scatter{.checked = false, .unique = true}, operands));
 }

@@ -1,4 +1,4 @@
-// The gradients of matrix products and convolutions, which are others of their kind.
+// The pullbacks of matrix products and convolutions, which are others of their kind.
 
 #include "passes/gradient/rules.hpp"
 

@@ -1,4 +1,4 @@
-// The gradient of a strided view, such as sliding windows. Each element of the source collects its
+// The pullback of a strided view, such as sliding windows. Each element of the source collects its
 // own terms: a scatter would need atomics, or a sort to repeat exactly, and would end the kernel.
 
 #include <algorithm>
@@ -41,10 +41,10 @@ Value overlap_added(Value g, std::int64_t stride) {
 
 }  // namespace
 
-void rule(const Step& step, const op::Strided& strided) {
+void rule(const Step& step, const op::Strided& view) {
   Value g = widened(step.g);
-  Integers strides = strided.strides;
-  std::int64_t offset = strided.offset;
+  Integers strides = view.strides;
+  std::int64_t offset = view.offset;
   for (std::int64_t axis = 0; axis < std::ssize(strides); ++axis) {
     const std::int64_t n = step.node.type.shape[axis];
     if (strides[axis] == 0 && n > 1) g = summed(g, {axis});

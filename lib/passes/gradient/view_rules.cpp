@@ -1,4 +1,4 @@
-// The gradients of views. They are views and sums again, so they fuse with their neighbours.
+// The pullbacks of views. They are views and sums again, so they fuse with their neighbours.
 
 #include <algorithm>
 
@@ -10,6 +10,16 @@ namespace {
 
 /// A slice is small if its source has this many times its elements.
 constexpr std::int64_t small_ratio = 8;
+
+/// The shape with one axis split in two.
+Shape with_split(const Shape& shape, std::size_t axis, std::int64_t outer, std::int64_t inner) {
+  Shape split;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (i == axis) split.push_back(outer);
+    split.push_back(i == axis ? inner : shape[i]);
+  }
+  return split;
+}
 
 /// The sum of the positions along an axis that are equal modulo `period`, counted from `origin`.
 Value wrapped(Value g, std::size_t axis, std::int64_t origin, std::int64_t period) {
@@ -87,7 +97,7 @@ void rule(const Step& step, const op::Pad& pad) {
     const op::Slice interior{pad.before, Integers(inner.size(), 1)};
     step.give(0, add_node(interior, {step.g}, ir::Type{step.g.dtype(), inner}));
     if (!step.wants(1)) return;
-    const Value ones = padded(spread(step.g.constant(1), inner), pad.before, shape_of(step.g));
+    const Value ones = padded(broadcast(step.g.constant(1), inner), pad.before, shape_of(step.g));
     step.give(1, select(equal(ones, 1), 0, step.g));
     return;
   }

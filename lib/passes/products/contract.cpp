@@ -9,8 +9,7 @@
 namespace kiln::detail::passes {
 namespace {
 
-using formula::Integers;
-using formula::Value;
+using namespace ir::formula;
 using Loop = Contraction::Loop;
 
 /// A copy of a factor pays for its kernel with this many products, and so many uses of an element.
@@ -20,8 +19,7 @@ constexpr std::int64_t many_uses = 9;
 constexpr std::int64_t cached_bytes = 64 << 10;
 
 Value packed(Value x, const Shape& shape, const Integers& strides) {
-  const ir::op::Strided view{.strides = strides, .packed = true};
-  return {x.graph, x.graph->add(view, {x.dtype(), shape}, {x.id})};
+  return strided(x, shape, {.strides = strides, .packed = true});
 }
 
 /// Copies `b` into panels that are as wide as a register tile, and are read from end to end.
@@ -97,15 +95,13 @@ Value contract(Contraction c, const ir::Target& target) {
     in_b.push_back(loop.in_b);
   };
   std::ranges::for_each(c.kept, add);
-  const ir::Type result{c.a.dtype(), shape};
   ir::op::Reduce sum{.of_product = true};
   for (const Loop& loop : c.summed) {
     sum.axes.push_back(std::ssize(shape));
     add(loop);
   }
-  const Value left = strided(c.a, shape, in_a);
-  const Value terms = left * strided(c.b, shape, in_b);
-  return {terms.graph, terms.graph->add(sum, result, {terms.id})};
+  const Value left = strided(c.a, shape, {in_a});
+  return add_node(sum, {left * strided(c.b, shape, {in_b})});
 }
 
 }  // namespace kiln::detail::passes

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/target.hpp"
-#include "passes/products/views.hpp"
+#include "ir/value.hpp"
 
 namespace kiln::detail::passes {
 
@@ -12,12 +12,12 @@ struct Contraction {
     std::int64_t extent = 1, in_a = 0, in_b = 0;
   };
 
-  formula::Value a, b;
+  ir::formula::Value a, b;
   std::vector<Loop> kept, summed;
   std::size_t columns = 0;  ///< the kept loop, of `b` alone, that is best for SIMD lanes
 };
 
 /// Adds the views, the product and the sum. The result has the kept loops' elements, in order.
-formula::Value contract(Contraction contraction, const ir::Target& target);
+ir::formula::Value contract(Contraction contraction, const ir::Target& target);
 
 }  // namespace kiln::detail::passes

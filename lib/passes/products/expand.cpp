@@ -13,7 +13,7 @@
 namespace kiln::detail::passes {
 namespace {
 
-using namespace formula;
+using namespace ir::formula;
 using ir::op::Conv;
 using ir::op::ConvKind;
 
@@ -35,8 +35,7 @@ Contraction matmul(Value a, Value b, const Shape& result) {
       Shape whole = batch;
       whole.push_back(height);
       whole.push_back(width);
-      x.id = broadcast(*x.graph, x.id, whole);
-      return reshape(x, {ir::element_count(batch), height, width});
+      return reshaped(broadcast(x, whole), {ir::element_count(batch), height, width});
     };
     a = flattened(a, rows, depth);
     b = flattened(b, depth, columns);
@@ -54,7 +53,7 @@ Contraction matmul(Value a, Value b, const Shape& result) {
 }
 
 /// x with the zeros that the windows of a convolution cover.
-Value padded(const Conv& conv, Value x, const Shape& w, const Shape& y) {
+Value with_padding(const Conv& conv, Value x, const Shape& w, const Shape& y) {
   Shape shape = shape_of(x);
   Integers starts(2);
   for (std::size_t i = 0; i < conv.strides.size(); ++i) {
@@ -63,13 +62,13 @@ Value padded(const Conv& conv, Value x, const Shape& w, const Shape& y) {
     starts.push_back(-conv.padding[i]);
     shape[i + 2] = std::max(last + 1, shape[i + 2] + conv.padding[i]);
   }
-  return crop(x, starts, shape);
+  return cropped(x, starts, shape);
 }
 
 /// A cross-correlation that gives the shape `y`. Its padding may be negative.
 Contraction forward(const Conv& conv, Value x, Value w, const Shape& y) {
   const Shape filter = shape_of(w);
-  x = padded(conv, x, filter, y);
+  x = with_padding(conv, x, filter, y);
   const Integers in_x = ir::row_major_strides(shape_of(x));
   const Integers in_w = ir::row_major_strides(filter);
   const std::int64_t outputs = filter[0] / conv.groups;
@@ -86,7 +85,7 @@ Contraction forward(const Conv& conv, Value x, Value w, const Shape& y) {
 
 Contraction backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
   const Shape result = shape_of(y);
-  x = padded(conv, x, w, result);
+  x = with_padding(conv, x, w, result);
   const Integers in_x = ir::row_major_strides(shape_of(x));
   const Integers in_y = ir::row_major_strides(result);
   const std::int64_t outputs = w[0] / conv.groups;
@@ -106,7 +105,8 @@ Value spread_taps(Value w, std::size_t axis, std::int64_t dilation) {
   const std::int64_t inner = ir::row_major_strides(shape)[axis];
   const std::int64_t outer = ir::element_count(shape) / inner;
   shape[axis] *= dilation;
-  return reshape(crop(reshape(w, {outer, 1, inner}), Integers(3), {outer, dilation, inner}), shape);
+  return reshaped(cropped(reshaped(w, {outer, 1, inner}), Integers(3), {outer, dilation, inner}),
+                  shape);
 }
 
 /// Position s q + r of the padded x meets only the taps s u + r, and those at y[q - u]. So each
@@ -149,32 +149,32 @@ Value backward_data(const Conv& conv, Value y, Value w, const Shape& x, const ir
     to_filter.push_back(static_cast<std::int64_t>(3 + (2 * i)));
     apart.push_back(result[i + 2]);
   }
-  w = reshape(transpose(reshape(crop(w, Integers(axes + 2), whole), split), to_filter), filter);
-  const Value by_phase = contract(forward(plain, y, flip(w, 2), result), target);
+  w = reshaped(transposed(reshaped(cropped(w, Integers(axes + 2), whole), split), to_filter),
+               filter);
+  const Value by_phase = contract(forward(plain, y, flipped(w, 2, axes), result), target);
   if (phases == 1) return by_phase;
-  return crop(reshape(transpose(reshape(by_phase, apart), to_joined), joined), starts, x);
+  return cropped(reshaped(transposed(reshaped(by_phase, apart), to_joined), joined), starts, x);
 }
 
 Value convolution(const Conv& conv, Value a, Value b, const Shape& result,
                   const ir::Target& target) {
-  const auto oriented = [&](Value w) { return conv.flip ? flip(w, 2) : w; };
+  const auto oriented = [&](Value w) { return conv.flip ? flipped(w, 2, conv.strides.size()) : w; };
   if (conv.kind == ConvKind::forward)
     return contract(forward(conv, a, oriented(b), result), target);
   if (conv.kind == ConvKind::backward_data)
     return backward_data(conv, a, oriented(b), result, target);
-  return oriented(reshape(contract(backward_filter(conv, a, b, result), target), result));
+  return oriented(reshaped(contract(backward_filter(conv, a, b, result), target), result));
 }
 
 std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir::Target& target) {
   if (!ir::is_product(node.operation)) return std::nullopt;
   const auto& [dtype, shape] = node.type;
-  const DType working = is_half(dtype) ? DType::f32 : dtype;
-  const Value a = convert(ScalarOp::cast, {&out, node.operands[0]}, working);
-  const Value b = convert(ScalarOp::cast, {&out, node.operands[1]}, working);
+  const Value a = widened(Value{&out, node.operands[0]});
+  const Value b = widened(Value{&out, node.operands[1]});
   const auto* conv = node.as<Conv>();
   const Value sums = conv != nullptr ? convolution(*conv, a, b, shape, target)
                                      : contract(matmul(a, b, shape), target);
-  return convert(ScalarOp::cast, reshape(sums, shape), dtype).id;
+  return cast(reshaped(sums, shape), dtype).id;
 }
 
 }  // namespace

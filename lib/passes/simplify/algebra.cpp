@@ -1,7 +1,13 @@
+// Algebraic simplification. Composites and derivatives leave arithmetic that does nothing, such as
+// a product with the 1 that a gradient starts from. Each node is matched against a few identities
+// that hold for every value, signed zeros and NaNs included, and is replaced by its operand or
+// reduced in strength. One walk is enough, since a node's operands have been simplified before it.
+
 #include "passes/simplify/algebra.hpp"
 
 #include <cmath>
 
+#include "ir/value.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {
@@ -86,7 +92,7 @@ void weaken(Graph& out, ScalarOp op, Node& node) {
     if (!reciprocal) return;
     const Shape shape = out[node.operands[1]].type.shape;
     node.operation = op::Map{mul};
-    node.operands[1] = broadcast(out, add_constant(out, *reciprocal), shape);
+    node.operands[1] = filled(out, *reciprocal, shape);
   } else if (op == select && applies(out[node.operands[0]], bit_not)) {
     node.operands = {out[node.operands[0]].operands[0], node.operands[2], node.operands[1]};
   }
@@ -98,7 +104,7 @@ std::optional<NodeId> simplify(Graph& out, Node& node) {
   std::optional<NodeId> same;
   if (node.operands.size() == 1) same = undone(out, op, node);
   if (node.operands.size() == 2) same = kept(out, op, node);
-  if (same) return broadcast(out, *same, node.type.shape);
+  if (same) return formula::broadcast({&out, *same}, node.type.shape).id;
   weaken(out, op, node);
   return {};
 }

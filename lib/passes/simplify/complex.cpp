@@ -1,3 +1,9 @@
+// Complex lowering, a scalar replacement of aggregates. Vector units work best on separate real and
+// imaginary parts, and no back end should have to know complex numbers. Each complex value becomes
+// two real planes. What moves or adds elements is applied to both, a function becomes its real
+// formula (complex_math.cpp), and a running product becomes a custom scan on pairs. The planes are
+// split from memory and joined again only at inputs, outputs and calls.
+
 #include "passes/simplify/complex.hpp"
 
 #include <algorithm>
@@ -11,8 +17,7 @@ namespace kiln::detail::passes {
 namespace {
 
 using namespace ir;
-using formula::Complex;
-using formula::Value;
+using namespace formula;
 
 /// The nodes that stand for a value: its two parts, or itself if it is real.
 using Planes = std::vector<NodeId>;
@@ -37,7 +42,7 @@ Region merging_region(DType first, DType second, Merge merge) {
   Graph region;
   std::vector<Value> in;
   for (std::uint32_t i = 0; i < 4; ++i) {
-    in.push_back({&region, region.add(op::Input{i}, {i % 2 == 0 ? first : second, {}})});
+    in.push_back(add_node(region, op::Input{i}, {}, Type{i % 2 == 0 ? first : second}));
   }
   region.outputs = merge(in[0], in[1], in[2], in[3]);
   return std::make_shared<Graph>(std::move(region));
@@ -88,7 +93,7 @@ class Lowering {
   Value value(NodeId id) { return {&out_, id}; }
   Complex parts(const Planes& planes) { return {value(planes[0]), value(planes[1])}; }
   Planes shaped(Complex z, const Shape& shape) {
-    return {broadcast(out_, z.re.id, shape), broadcast(out_, z.im.id, shape)};
+    return {broadcast(z.re, shape).id, broadcast(z.im, shape).id};
   }
 
   /// The value as one node, as it lies in memory.
@@ -103,8 +108,7 @@ class Lowering {
   Planes split(NodeId stored) {
     if (!is_complex(value(stored).dtype())) return {stored};
     wholes_[static_cast<NodeId>(planes_.size())] = stored;
-    return {formula::apply(ScalarOp::real, {value(stored)}).id,
-            formula::apply(ScalarOp::imag, {value(stored)}).id};
+    return {real(value(stored)).id, imag(value(stored)).id};
   }
 
   void move_label(NodeId id, const std::string& label) {
@@ -133,7 +137,7 @@ class Lowering {
       return split(
           out_.add(node.operation, node.type, {whole(node.operands[0]), whole(node.operands[1])}));
     }
-    if (const auto* map = node.as<op::Map>()) return elementwise(map->op, node.type, operands);
+    if (const auto* each = node.as<op::Map>()) return elementwise(each->op, node.type, operands);
     if (is_product(node.operation)) return bilinear(node, operands[0], operands[1]);
     const auto* reduce = node.as<op::Reduce>();
     const auto* scan = node.as<op::Scan>();
@@ -225,8 +229,8 @@ class Lowering {
   }
 
   Planes one(DType dtype) {
-    return {add_constant(out_, Literal::integer(real_type(dtype), 1)),
-            add_constant(out_, Literal::integer(real_type(dtype), 0))};
+    return {constant(out_, Literal::integer(real_type(dtype), 1)).id,
+            constant(out_, Literal::integer(real_type(dtype), 0)).id};
   }
 
   /// Zero where a complex value is finite, and NaN elsewhere.
@@ -237,17 +241,13 @@ class Lowering {
     reduce.combiner = Combiner::custom;
     reduce.arity = 2;
     reduce.region = product_region(type.dtype);
-    const Planes yes{add_constant(out_, {DType::boolean, 1})};
+    const Planes yes{constant(out_, {DType::boolean, 1}).id};
     return results_[tuple(reduce, type.shape, {x, is_finite(x), one(type.dtype), yes})[0]][0];
   }
 
   /// Whether each element is the first along the axis.
   Value is_first(const Shape& shape, std::int64_t axis) {
-    Shape column{shape[axis]};
-    while (column.size() < shape.size() - axis) column.push_back(1);
-    const NodeId iota = out_.add(op::Iota{}, {DType::i64, {shape[axis]}});
-    return equal(value(out_.add(op::Reshape{}, {DType::i64, column}, {iota})),
-                 value(add_constant(out_, {DType::i64, 0})));
+    return equal(coordinate(out_, DType::i64, shape, axis), 0);
   }
 
   Planes multiplying_scan(op::Scan scan, const Type& type, std::vector<Planes> operands) {
@@ -257,8 +257,10 @@ class Lowering {
       return each_plane(op::Map{ScalarOp::select}, type, std::vector{condition, first, others});
     };
     if (affine) {
-      const Complex scaled = apply(ScalarOp::mul, parts(operands[0]), parts(operands[2]));
-      const Planes first = shaped(apply(ScalarOp::add, scaled, parts(operands[1])), type.shape);
+      const Complex scaled =
+          complex_function(ScalarOp::mul, parts(operands[0]), parts(operands[2]));
+      const Planes first =
+          shaped(complex_function(ScalarOp::add, scaled, parts(operands[1])), type.shape);
       const Value mark = times_zero(operands[0]);
       const Complex term = parts(operands[1]);
       const Planes others = shaped({term.re + mark, term.im + mark}, type.shape);
@@ -279,8 +281,8 @@ class Lowering {
 
   Planes elementwise(ScalarOp op, const Type& type, std::span<const Planes> operands) {
     if (op == ScalarOp::select) return each_plane(op::Map{op}, type, operands);
-    if (op == ScalarOp::cast) return cast(operands[0], type);
-    if (op == ScalarOp::bitcast) return bitcast(operands[0], type.dtype);
+    if (op == ScalarOp::cast) return cast_planes(operands[0], type);
+    if (op == ScalarOp::bitcast) return bitcast_planes(operands[0], type.dtype);
     if (op == ScalarOp::complex) return shaped(parts(flatten(operands)), type.shape);
     const Complex z = parts(operands.front());
     const Complex w = parts(operands.back());
@@ -289,34 +291,29 @@ class Lowering {
       case ScalarOp::imag: return {z.im.id};
       case ScalarOp::abs: return {hypot(z.re, z.im).id};
       case ScalarOp::eq: return {(equal(z.re, w.re) & equal(z.im, w.im)).id};
-      case ScalarOp::ne: return {(!(equal(z.re, w.re) & equal(z.im, w.im))).id};
-      default: return shaped(apply(op, z, w), type.shape);
+      case ScalarOp::ne: return {(~(equal(z.re, w.re) & equal(z.im, w.im))).id};
+      default: return shaped(complex_function(op, z, w), type.shape);
     }
   }
 
-  Planes cast(const Planes& x, const Type& type) {
-    const Value re = convert(ScalarOp::cast, value(x[0]), real_type(type.dtype));
-    const Value im =
-        x.size() == 2 ? convert(ScalarOp::cast, value(x[1]), re.dtype()) : re.constant(0);
+  Planes cast_planes(const Planes& x, const Type& type) {
+    const Value re = cast(value(x[0]), real_type(type.dtype));
+    const Value im = x.size() == 2 ? cast(value(x[1]), re.dtype()) : re.constant(0);
     if (is_complex(type.dtype)) return shaped({re, im}, type.shape);
     return {type.dtype == DType::boolean ? (re | im).id : re.id};
   }
 
   /// The real part is the low half of a 64-bit word.
-  Planes bitcast(const Planes& x, DType to) {
+  Planes bitcast_planes(const Planes& x, DType to) {
     if (x.size() == 2 && is_complex(to)) return x;
-    const auto as = [](DType dtype, Value v) { return convert(ScalarOp::bitcast, v, dtype); };
-    const auto resized = [](DType dtype, Value v) { return convert(ScalarOp::cast, v, dtype); };
-    const Value width = value(add_constant(out_, {DType::u64, 32}));
+    constexpr int width = 32;
     if (is_complex(to)) {
-      const Value word = as(DType::u64, value(x[0]));
-      const Value high = formula::apply(ScalarOp::shr, {word, width});
-      return {as(DType::f32, resized(DType::u32, word)).id,
-              as(DType::f32, resized(DType::u32, high)).id};
+      const Value word = bitcast(value(x[0]), DType::u64);
+      const auto part = [](Value bits) { return bitcast(cast(bits, DType::u32), DType::f32).id; };
+      return {part(word), part(word >> width)};
     }
-    const Value low = resized(DType::u64, as(DType::u32, value(x[0])));
-    const Value high = resized(DType::u64, as(DType::u32, value(x[1])));
-    return {as(to, low | formula::apply(ScalarOp::shl, {high, width})).id};
+    const auto bits = [&](NodeId id) { return cast(bitcast(value(id), DType::u32), DType::u64); };
+    return {bitcast(bits(x[0]) | (bits(x[1]) << width), to).id};
   }
 
   const Graph& graph_;

@@ -10,9 +10,10 @@
 // The square root, tangent and inverse functions use the identities in W. Kahan, "Branch Cuts for
 // Complex Elementary Functions", which keep the sign of zero and do not cancel.
 
-namespace kiln::detail::passes::formula {
+namespace kiln::detail::passes {
 namespace {
 
+using namespace ir::formula;
 using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
@@ -35,7 +36,6 @@ Limits limits(Value x) {
   return x.dtype() == DType::f32 ? limits_for<float>(10) : limits_for<double>(22);
 }
 
-Value call(ScalarOp op, Value x) { return formula::apply(op, {x}); }
 Value is_infinite(Value x) { return equal(abs(x), infinity); }
 Value is_finite(Value x) { return abs(x) < infinity; }
 Value is_zero(Complex z) { return equal(z.re, 0) & equal(z.im, 0); }
@@ -98,9 +98,8 @@ Value log_size(Complex z) {
   const Value low = min(abs(z.re), abs(z.im));
   const auto [x, y] = scaled(z, rescaling(high));
   const Value size = hypot(x, y);
-  const Value far =
-      call(ScalarOp::log, size) - rescaling(high, [](double s) { return std::log(s); });
-  const Value near = call(ScalarOp::log1p, ((high - 1) * (high + 1)) + (low * low)) * 0.5;
+  const Value far = map(Op::log, size) - rescaling(high, [](double s) { return std::log(s); });
+  const Value near = map(Op::log1p, ((high - 1) * (high + 1)) + (low * low)) * 0.5;
   return select((0.7 < size) & (size < 1.5), near, far);
 }
 
@@ -109,30 +108,30 @@ Complex logarithm(Complex z) { return {log_size(z), atan2(z.im, z.re)}; }
 Complex log_one_plus(Complex z) {
   const auto [x, y] = z;
   const Complex far = logarithm({x + 1, y});
-  const Value near = call(ScalarOp::log1p, (x * (x + 2)) + (y * y)) * 0.5;
+  const Value near = map(Op::log1p, (x * (x + 2)) + (y * y)) * 0.5;
   return {select(larger_part(z) < 0.375, near, far.re), far.im};
 }
 
 /// cos y, but 1 where it is undefined and x is infinite: an infinite size needs no direction.
-Value cosine(Value x, Value y) { return select(is_infinite(x) & !is_finite(y), 1, cos(y)); }
+Value cosine(Value x, Value y) { return select(is_infinite(x) & ~is_finite(y), 1, cos(y)); }
 
 /// grow(x) (cos y + i sin y). A large size is applied as two halves, since it may overflow where
 /// the parts do not.
 Complex polar(ScalarOp grow, Value x, Value y) {
   const Value large = 32 < x;
-  const Value size = call(grow, select(large, x * 0.5, x));
-  const Value again = select(!large, 1, size);
-  const Value flat = equal(y, 0) | (equal(x, -infinity) & !is_finite(y));
+  const Value size = map(grow, select(large, x * 0.5, x));
+  const Value again = select(~large, 1, size);
+  const Value flat = equal(y, 0) | (equal(x, -infinity) & ~is_finite(y));
   return {size * cosine(x, y) * again, select(flat, copysign(0, y), size * sin(y) * again)};
 }
 
-Complex exponential(Complex z) { return polar(ScalarOp::exp, z.re, z.im); }
+Complex exponential(Complex z) { return polar(Op::exp, z.re, z.im); }
 
 Complex exp_minus_one(Complex z) {
   const auto [x, y] = z;
   const Complex far = exponential(z);
   const Value half = sin(y * 0.5);
-  const Value near = (call(ScalarOp::expm1, x) * cos(y)) - (half * half * 2);
+  const Value near = (map(Op::expm1, x) * cos(y)) - (half * half * 2);
   return {select(abs(x) < 1, near, far.re - 1), far.im};
 }
 
@@ -147,23 +146,22 @@ Complex power(Complex z, Complex w) {
 Complex hyperbolic(ScalarOp first, ScalarOp second, Complex z) {
   const Value large = 64 < abs(z.re);
   const Value x = select(large, z.re * 0.5, z.re);
-  const Value again = select(!large, 1, call(ScalarOp::cosh, x) * 2);
-  return {zero_or_product(call(first, x), cosine(x, z.im)) * again,
-          zero_or_product(zero_or_product(call(second, x), sin(z.im)), again)};
+  const Value again = select(~large, 1, map(Op::cosh, x) * 2);
+  return {zero_or_product(map(first, x), cosine(x, z.im)) * again,
+          zero_or_product(zero_or_product(map(second, x), sin(z.im)), again)};
 }
 
-Complex sinh(Complex z) { return hyperbolic(ScalarOp::sinh, ScalarOp::cosh, z); }
-Complex cosh(Complex z) { return hyperbolic(ScalarOp::cosh, ScalarOp::sinh, z); }
+Complex sinh(Complex z) { return hyperbolic(Op::sinh, Op::cosh, z); }
+Complex cosh(Complex z) { return hyperbolic(Op::cosh, Op::sinh, z); }
 
 Complex tanh(Complex z) {
   const auto [x, y] = z;
-  const Value t = call(ScalarOp::tan, y);
-  const Value s = call(ScalarOp::sinh, x);
+  const Value t = map(Op::tan, y);
+  const Value s = map(Op::sinh, x);
   const Value beta = (t * t) + 1;
   const Value divisor = (beta * s * s) + 1;
   const Complex near{beta * sqrt((s * s) + 1) * s / divisor, t / divisor};
-  const Complex far{copysign(1, x),
-                    zero_or_product(t / beta * 4, call(ScalarOp::exp, abs(x) * -2))};
+  const Complex far{copysign(1, x), zero_or_product(t / beta * 4, map(Op::exp, abs(x) * -2))};
   const Value saturated = (limits(x).saturated < abs(x)) & (is_finite(y) | is_infinite(x));
   const auto [re, im] = select(saturated, far, near);
   return {select(equal(x, 0), x, re), select(equal(y, 0), y, im)};
@@ -176,7 +174,7 @@ struct Arc {
         above(square_root({1 + z.re, z.im})),
         large(1 / limits(z.re).epsilon < hypot(z.re, z.im)),
         height(select(large, copysign(log_size(z) + ln2, z.im),
-                      call(ScalarOp::asinh, (below.re * above.im) - (below.im * above.re)))) {}
+                      map(Op::asinh, (below.re * above.im) - (below.im * above.re)))) {}
 
   Complex below, above;  ///< the square roots of 1 - z and 1 + z
   Value large;           ///< whether the 1 in them is negligible
@@ -207,8 +205,8 @@ Complex atanh(Complex z) {
   const Value y = z.im;
   const double epsilon = limits(x).epsilon;
   const Value gap = hypot(1 - x, y);  // from the pole at 1
-  const Value at_pole = (ln2 - call(ScalarOp::log, gap)) * 0.5;
-  const Value elsewhere = call(ScalarOp::log1p, x / gap / gap * 4) * 0.25;
+  const Value at_pole = (ln2 - map(Op::log, gap)) * 0.5;
+  const Value elsewhere = map(Op::log1p, x / gap / gap * 4) * 0.25;
   const Value re =
       select(is_infinite(gap) | equal(x, 0), 0, select(gap < epsilon, at_pole, elsewhere));
   const Value large = (1 / epsilon < gap) & equal(y, y);
@@ -218,8 +216,7 @@ Complex atanh(Complex z) {
 
 }  // namespace
 
-Complex apply(ScalarOp op, Complex z, Complex w) {
-  using Op = ScalarOp;
+Complex complex_function(ScalarOp op, Complex z, Complex w) {
   switch (op) {
     case Op::neg: return {-z.re, -z.im};
     case Op::add: return {z.re + w.re, z.im + w.im};
@@ -254,4 +251,4 @@ Complex apply(ScalarOp op, Complex z, Complex w) {
   }
 }
 
-}  // namespace kiln::detail::passes::formula
+}  // namespace kiln::detail::passes

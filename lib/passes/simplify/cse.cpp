@@ -1,3 +1,8 @@
+// Common subexpression elimination, by value numbering. Programs and derivatives record the same
+// work many times over, and the fuser would plan each copy. A node's operation, type and operands
+// are its key in a hash table. The operands have been merged already, so equal keys mean equal
+// values.
+
 #include "passes/simplify/cse.hpp"
 
 #include <string>

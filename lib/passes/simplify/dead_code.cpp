@@ -1,3 +1,7 @@
+// Dead code elimination. A pass that replaces a node does not look for the operands that it was the
+// last to use. One walk backwards from the outputs marks the live nodes, and one forwards copies
+// and renumbers them.
+
 #include "passes/simplify/dead_code.hpp"
 
 #include <algorithm>

@@ -1,7 +1,12 @@
+// Removal of empty tensors. An extent of zero would be a special case in every index range,
+// schedule and launch. So each operation that reads an empty tensor is replaced by what it must
+// give: a reduction by its identity, a padding by its fill, and an update by its target.
+
 #include "passes/simplify/empties.hpp"
 
 #include <algorithm>
 
+#include "ir/value.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {
@@ -10,13 +15,9 @@ namespace {
 using namespace ir;
 
 /// A tensor filled with `value`, which for a complex type is the real part.
-NodeId filled(Graph& out, const Type& type, Literal value) {
-  NodeId element = add_constant(out, value);
-  if (is_complex(type.dtype)) {
-    const NodeId zero = add_constant(out, {value.dtype, 0});
-    element = out.add(op::Map{ScalarOp::complex}, {type.dtype, {}}, {element, zero});
-  }
-  return broadcast(out, element, type.shape);
+NodeId uniform(Graph& out, const Type& type, Literal value) {
+  const formula::Value part = formula::constant(out, value);
+  return broadcast(is_complex(type.dtype) ? complex(part, 0) : part, type.shape).id;
 }
 
 Literal identity(Combiner combiner, DType dtype) {
@@ -30,21 +31,22 @@ std::optional<NodeId> replace(Graph& out, Node& node) {
   if (is_tuple(node.operation)) return {};
   const Type& type = node.type;
   const DType part = real_type(type.dtype);
-  if (type.count() == 0) return filled(out, type, {part, 0});
+  if (type.count() == 0) return uniform(out, type, {part, 0});
 
   const auto is_empty = [&](NodeId id) { return out[id].type.count() == 0; };
+  const auto spread = [&](NodeId id) { return formula::broadcast({&out, id}, type.shape).id; };
   if (const auto* result = node.as<op::Result>()) {
     const Node& tuple = out[node.operands[0]];
     const auto* reduce = tuple.as<op::Reduce>();
     if (reduce == nullptr || !is_empty(tuple.operands[0])) return {};
-    return broadcast(out, tuple.operands[reduce->arity + result->index], type.shape);
+    return spread(tuple.operands[reduce->arity + result->index]);
   }
   if (std::ranges::none_of(node.operands, is_empty)) return {};
   if (const auto* reduce = node.as<op::Reduce>()) {
-    return filled(out, type, identity(reduce->combiner, part));
+    return uniform(out, type, identity(reduce->combiner, part));
   }
-  if (is_product(node.operation)) return filled(out, type, {part, 0});
-  if (node.is<op::Pad>()) return broadcast(out, node.operands[1], type.shape);
+  if (is_product(node.operation)) return uniform(out, type, {part, 0});
+  if (node.is<op::Pad>()) return spread(node.operands[1]);
   if (node.is<op::Concatenate>()) std::erase_if(node.operands, is_empty);
   if (node.is<op::Concatenate>() && node.operands.size() > 1) return {};
   return node.operands[0];  // the one piece that is left, or the target of a scatter or an update

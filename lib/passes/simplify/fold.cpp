@@ -1,3 +1,8 @@
+// Constant folding. A kernel need not compute what is known when it is planned, and later passes
+// can match only on a constant that they can see. An element-wise operation or a view whose
+// operands are all uniform constants is evaluated by the interpreter, and becomes one broadcast
+// constant.
+
 #include "passes/simplify/fold.hpp"
 
 #include <cmath>
@@ -36,7 +41,7 @@ std::optional<NodeId> fold(Graph& out, const Node& node) {
   if (node.is<op::Broadcast>() && out[node.operands[0]].is<op::Constant>()) return {};
   const std::optional<Literal> value = folded(out, node);
   if (!value) return {};
-  return broadcast(out, add_constant(out, *value), node.type.shape);
+  return filled(out, *value, node.type.shape);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "passes/simplify/rewrite.hpp"
 
 #include "ir/regions.hpp"
+#include "ir/value.hpp"
 
 namespace kiln::detail::passes {
 
@@ -29,13 +30,8 @@ void rewrite_regions(Operation& operation, Pass pass) {
   for (Region* region : regions_of(operation)) *region = std::make_shared<Graph>(pass(**region));
 }
 
-NodeId add_constant(Graph& graph, Literal value) {
-  return graph.add(op::Constant{value}, {value.dtype, {}});
-}
-
-NodeId broadcast(Graph& graph, NodeId id, const Shape& shape) {
-  if (graph[id].type.shape == shape) return id;
-  return graph.add(op::Broadcast{}, {graph[id].type.dtype, shape}, {id});
+NodeId filled(Graph& graph, Literal value, const Shape& shape) {
+  return broadcast(formula::constant(graph, value), shape).id;
 }
 
 std::optional<Literal> constant_value(const Graph& graph, NodeId id) {

@@ -22,10 +22,8 @@ ir::Graph rewrite(const ir::Graph& graph, const Rule& rule, Pass on_regions = nu
 /// Replaces each of the operation's regions with what the pass makes of it.
 void rewrite_regions(ir::Operation& operation, Pass pass);
 
-ir::NodeId add_constant(ir::Graph& graph, ir::Literal value);
-
-/// The node itself if it has the shape, or else a broadcast of it.
-ir::NodeId broadcast(ir::Graph& graph, ir::NodeId id, const Shape& shape);
+/// A tensor that has this value everywhere, in the form that `constant_value` knows.
+ir::NodeId filled(ir::Graph& graph, ir::Literal value, const Shape& shape);
 
 /// The value of every element of a constant or of a broadcast constant.
 std::optional<ir::Literal> constant_value(const ir::Graph& graph, ir::NodeId id);

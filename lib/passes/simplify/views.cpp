@@ -1,3 +1,7 @@
+// View canonicalisation. A view costs nothing to run, but a chain of them makes long index
+// expressions and hides equal values from common subexpression elimination. A view of a view of the
+// same kind is composed into one, and a view that leaves every element in its place is dropped.
+
 #include "passes/simplify/views.hpp"
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "runtime/evaluate/translate.hpp"
 
 #include "runtime/device/device_state.hpp"
+#include "runtime/graph/export.hpp"
 #include "runtime/graph/labels.hpp"
 
 namespace kiln::detail::runtime {
@@ -60,26 +61,21 @@ std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << positio
 }
 
 ir::Graph to_graph(const Snapshot& snapshot) {
-  ir::Graph graph;
-  std::uint32_t inputs = 0;
-  std::uint32_t scalars = 0;
-  std::uint32_t definitions = 0;
+  Exporter exporter;
   for (const Entry& entry : snapshot.entries()) {
-    ir::Operation operation = op::Reshape{};
     if (entry.input) {
-      operation = op::Input{inputs++, is_aligned(entry)};
-    } else if (!renames_input(snapshot, entry)) {
-      operation = entry.node->operation;
+      exporter.add_input(entry.node->type, is_aligned(entry));
+      continue;
     }
-    if (auto* scalar = std::get_if<op::Scalar>(&operation)) scalar->index = scalars++;
-    if (auto* external = std::get_if<op::External>(&operation)) external->index = definitions++;
+    ir::Operation operation =
+        renames_input(snapshot, entry) ? op::Reshape{} : entry.node->operation;
     if (entry.in_order) keep_order(operation);
-    const auto operands = snapshot.operands(entry);
-    if (const auto label = label_of(*entry.node)) graph.labels.emplace(graph.size(), *label);
-    graph.add(std::move(operation), entry.node->type, {operands.begin(), operands.end()});
+    exporter.add(std::move(operation), entry.node->type, snapshot.operands(entry));
   }
+  ir::Graph graph = std::move(exporter).finish();
   for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
     const Entry& entry = snapshot.entries()[id];
+    if (const auto label = label_of(*entry.node)) graph.labels.emplace(id, *label);
     if (!entry.output) continue;
     if (!ir::is_tuple(entry.node->operation)) {
       graph.outputs.push_back(id);

@@ -11,6 +11,7 @@
 #include "kiln/detail/promotion.hpp"
 #include "kiln/options.hpp"
 #include "passes/gradient/gradient.hpp"
+#include "runtime/graph/import.hpp"
 #include "runtime/graph/laziness.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
@@ -44,42 +45,12 @@ struct BackwardCache : LruCache<std::shared_ptr<const Backward>> {
   BackwardCache() : LruCache(1 << 17) {}
 };
 
-void encode(Tape& tape, std::vector<std::uint64_t>& words) {
-  for (const Tape::Item& item : tape.items()) {
-    words.push_back(static_cast<std::uint64_t>(item.kind) | std::uint64_t{item.operand_count} << 8);
-    if (item.value) ir::encode(type_of(item.value), words);
-    if (item.kind == Kind::operation) ir::encode(item.value.get()->operation, words);
-    for (const NodeId operand : tape.operands(item)) words.push_back(operand);
-  }
-}
-
-ir::Graph to_graph(Tape& tape) {
-  ir::Graph graph;
-  const std::span<const Tape::Item> items = tape.items();
-  for (const Tape::Item& item : items) {
-    const NodeId id = graph.size();
-    const ir::Type& type = type_of(item.value ? item.value : items[id + 1].value);
-    const std::vector operands(tape.operands(item).begin(), tape.operands(item).end());
-    switch (item.kind) {
-      case Kind::constant: graph.add(op::Input{id}, type); break;
-      case Kind::operation: graph.add(item.value.get()->operation, type, operands); break;
-      case Kind::rule: graph.add(op::External{.results = {type}}, type, operands); break;
-      case Kind::result: graph.add(op::Result{0}, type, {id - 1}); break;
-    }
-    if (auto* call = std::get_if<op::External>(&graph.nodes[id].operation)) call->index = id;
-  }
-  return graph;
-}
-
 void find_steps(Backward& backward, std::size_t forward_size) {
   backward.uses.resize(backward.graph.size());
   for (const NodeId output : backward.graph.outputs) ++backward.uses[output];
   for (NodeId id = backward.graph.size(); id-- > forward_size;) {
-    // A rule is always called: it may be a collective, which other processes wait for.
-    const auto* call = backward.graph[id].as<op::ExternalGradient>();
-    const bool is_rule =
-        call != nullptr && backward.graph[call->index].as<op::External>()->serial == 0;
-    if (backward.uses[id] == 0 && !is_rule) continue;
+    // A linear call is always made: it may be a collective, which other processes wait for.
+    if (backward.uses[id] == 0 && !backward.graph[id].is<op::LinearCall>()) continue;
     backward.steps.push_back(id);
     for (const NodeId operand : backward.graph[id].operands) ++backward.uses[operand];
   }
@@ -92,14 +63,14 @@ std::shared_ptr<const Backward> find_backward(Tape& tape, NodeId loss,
   std::vector<std::uint64_t> key{contract, loss, arguments.size()};
   key.reserve(8 * tape.items().size());
   key.insert(key.end(), arguments.begin(), arguments.end());
-  encode(tape, key);
+  tape.encode(key);
 
   auto& cache = immortal<BackwardCache>();
   const std::uint64_t code = hash(key);
   const auto matches = [&](const auto& backward) { return backward && backward->key == key; };
   if (auto found = cache.find(code).value_or(nullptr); matches(found)) return found;
 
-  ir::Graph forward = to_graph(tape);
+  ir::Graph forward = tape.to_graph();
   forward.outputs = {loss};
   auto backward = std::make_shared<Backward>();
   backward->key = key;
@@ -143,23 +114,21 @@ Handles call_users_gradient(const op::ExternalGradient& call, const CustomOpDefi
   return gradients;
 }
 
-/// Records the steps of a backward graph. It lets go of each value at its last use, so that what
-/// is evaluated on the way stores and keeps no more than it must.
+/// Records the steps of a backward graph, on the values and the closures of one tape.
 class Replay {
  public:
-  Replay(const Backward& backward, Tape::Lease tape)
-      : backward_(backward), uses_(backward.uses), values_(uses_.size()) {
+  Replay(const Backward& backward, Tape::Lease tape) : backward_(backward), values_(backward.uses) {
     const std::span<Tape::Item> items = tape->items();
     for (NodeId id = 0; id < items.size(); ++id) {
-      if (items[id].kind == Kind::rule) rules_.emplace(id, std::move(items[id].rule));
-      if (items[id].kind == Kind::operation && items[id].value.get()->definition) {
-        definitions_.emplace(id, items[id].value.get()->definition);
-      }
-      if (uses_[id] == 0) continue;
+      const PendingNode& node = *items[id].value.get();
+      const bool is_own = items[id].kind != Kind::capture;
+      if (is_own && node.definition) definitions_.push_back(node.definition);
+      if (backward.uses[id] == 0) continue;
       values_[id] = std::move(items[id].value);
-      if (cutting_ && items[id].kind != Kind::constant && values_[id].get()->is_stored()) {
-        forward_cuts_.insert(id);
-      }
+      if (cutting_ && is_own && node.is_stored()) forward_cuts_.insert(id);
+    }
+    for (Tape::Restatement& call : tape->restatements()) {
+      if (call.transpose) transposes_.push_back(std::move(call.transpose));
     }
   }
 
@@ -169,14 +138,16 @@ class Replay {
       const auto* result = node.as<op::Result>();
       if (result != nullptr && calls_.contains(node.operands[0])) {
         values_[id] = std::move(calls_[node.operands[0]][result->index]);
-      } else if (const auto* external = node.as<op::ExternalGradient>()) {
-        calls_[id] = call(*external, node.operands);
+      } else if (const auto* call = node.as<op::ExternalGradient>()) {
+        calls_[id] = call_users_gradient(*call, *definitions_[call->index], take(node.operands));
+      } else if (const auto* linear = node.as<op::LinearCall>()) {
+        values_[id] = transposes_[linear->index](take(node.operands)[0]);
       } else {
-        values_[id] = record(node.operation, node.type, take(node.operands));
+        values_.record(id, node);
         if (cutting_) add_to_piece(id);
       }
     }
-    return std::move(take(backward_.graph.outputs));
+    return take(backward_.graph.outputs);
   }
 
  private:
@@ -208,29 +179,13 @@ class Replay {
     }
   }
 
-  Handles& take(const std::vector<NodeId>& ids) {
-    taken_.clear();
-    for (const NodeId id : ids) {
-      taken_.push_back(values_[id]);
-      if (--uses_[id] == 0) values_[id] = {};
-    }
-    return taken_;
-  }
-
-  Handles call(const op::ExternalGradient& external, const std::vector<NodeId>& operands) {
-    const Handles values = std::move(take(operands));
-    if (definitions_.contains(external.index)) {
-      return call_users_gradient(external, *definitions_[external.index], values);
-    }
-    return {std::exchange(rules_.at(external.index), nullptr)(values[2], values[0], values[1])};
-  }
+  Handles take(const std::vector<NodeId>& ids) { return std::move(values_.take(ids)); }
 
   const Backward& backward_;
-  std::vector<std::uint32_t> uses_;
-  Handles values_, taken_;
-  std::map<NodeId, GradientRule> rules_;
-  std::map<NodeId, std::shared_ptr<const CustomOpDefinition>> definitions_;
-  std::map<NodeId, Handles> calls_;
+  Importer values_;
+  std::vector<std::shared_ptr<const CustomOpDefinition>> definitions_;
+  std::vector<Tape::LinearMap> transposes_;
+  std::map<NodeId, Handles> calls_;  // what each `ExternalGradient` gave
   bool cutting_ = backward_.steps.size() > max_uncut;
   std::set<NodeId> forward_cuts_;
   std::vector<NodeId> piece_;

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/gradient/tape.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::runtime {
 

@@ -4,6 +4,7 @@
 #include "ir/text/syntax.hpp"
 #include "kiln/inspect.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -21,27 +22,48 @@ Handle checked_input(std::uint32_t number, const ir::Type& type, std::span<const
 
 }  // namespace
 
+std::vector<Handle>& Importer::take(const std::vector<ir::NodeId>& ids) {
+  taken_.clear();
+  for (const ir::NodeId id : ids) {
+    taken_.push_back(--uses_[id] == 0 ? std::exchange(values_[id], {}) : Handle(values_[id]));
+  }
+  return taken_;
+}
+
+void Importer::record(ir::NodeId id, const ir::Node& node) {
+  std::vector<Handle>& operands = take(node.operands);
+  if (const auto* function = node.as<ir::op::Composite>()) {
+    Tape::note_composite(*function, operands);
+    values_[id] = std::move(operands[1]);
+    operands.clear();
+  } else {
+    values_[id] = runtime::record(node.operation, node.type, operands);
+  }
+}
+
 std::vector<Handle> import_graph(const ir::Graph& graph, std::span<const Handle> inputs) {
-  std::vector<Handle> values;
-  values.reserve(graph.size());
-  const auto values_of = [&](const std::vector<ir::NodeId>& ids) {
-    std::vector<Handle> handles;
-    handles.reserve(ids.size());
-    for (const ir::NodeId id : ids) handles.push_back(values[id]);
-    return handles;
-  };
+  std::vector<std::uint32_t> uses(graph.size());
+  for (const ir::NodeId output : graph.outputs) ++uses[output];
   for (const ir::Node& node : graph.nodes) {
+    for (const ir::NodeId operand : node.operands) ++uses[operand];
+  }
+  Importer values(std::move(uses));
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    const ir::Node& node = graph[id];
     if (const auto* external = node.as<ir::op::External>()) {
       fail<ValueError>("the external operation {} has no definition outside its own program",
                        ir::text::quoted(external->name));
     }
-    const auto* input = node.as<ir::op::Input>();
-    std::vector<Handle> operands = values_of(node.operands);
-    values.push_back(input != nullptr ? checked_input(input->index, node.type, inputs)
-                                      : record(node.operation, node.type, operands));
+    if (const auto* input = node.as<ir::op::Input>()) {
+      values[id] = checked_input(input->index, node.type, inputs);
+    } else {
+      values.record(id, node);
+    }
+    if (const auto label = graph.labels.find(id); label != graph.labels.end()) {
+      set_label(values[id], label->second);
+    }
   }
-  for (const auto& [id, label] : graph.labels) set_label(values[id], label);
-  return values_of(graph.outputs);
+  return std::move(values.take(graph.outputs));
 }
 
 }  // namespace kiln::detail::runtime

@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "runtime/device/device_state.hpp"
-#include "runtime/gradient/tape.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/graph/tape.hpp"
 #include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail {
@@ -194,10 +194,6 @@ Handle from_storage(const ir::Type& type, DeviceState& device, Storage storage) 
 
 const ir::Type& type_of(const Handle& value) { return value.get()->type; }
 bool is_traced(const Handle& value) { return value.get()->traced; }
-const ir::Operation& operation_of(const Handle& traced) { return traced.get()->operation; }
-std::span<const Handle> operands_of(const Handle& traced) {
-  return traced.get()->operands.handles();
-}
 
 }  // namespace runtime
 }  // namespace kiln::detail

@@ -29,9 +29,7 @@ void read(const Handle& value, void* data);
 void assigned(const Handle& value);
 
 /// Whether the value depends on an `op::Parameter`. Such a value cannot be evaluated
-/// (`ValueError`), so the next two functions can always open it.
+/// (`ValueError`).
 bool is_traced(const Handle& value);
-const ir::Operation& operation_of(const Handle& traced);
-std::span<const Handle> operands_of(const Handle& traced);
 
 }  // namespace kiln::detail::runtime

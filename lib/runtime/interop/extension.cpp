@@ -4,8 +4,8 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/transfer.hpp"
-#include "runtime/gradient/tape.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/graph/tape.hpp"
 #include "runtime/interop/external_types.hpp"
 
 namespace kiln::detail {
@@ -31,10 +31,7 @@ DType element_type(const Handle& value) noexcept { return runtime::type_of(value
 bool is_differentiated(const Handle& value) { return runtime::Tape::is_followed(value); }
 
 Handle with_transpose(const Handle& x, Handle y, std::function<Handle(const Handle&)> transpose) {
-  runtime::Tape::note_rule(
-      y, x, [rule = std::move(transpose)](const Handle&, const Handle&, const Handle& gradient) {
-        return rule(gradient);
-      });
+  runtime::Tape::note_linear_call(y, x, std::move(transpose));
   return y;
 }
 
