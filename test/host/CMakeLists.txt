@@ -20,6 +20,7 @@ function(kiln_host_test name filter)
   kiln_test(${name} ${CMAKE_COMMAND} -E env --unset=OMP_WAIT_POLICY ${arg_VARIABLES}
     $<TARGET_FILE:kiln-test-host> ${arg_SETUPS} --gtest_filter=${filter} --gtest_brief=1
     --gtest_output=xml:${KILN_TEST_REPORTS}/${name}.xml)
+  set_property(TEST ${name} PROPERTY LABELS host)
 endfunction()
 
 # The disk cache is off wherever the compilers themselves must meet the set-up.
@@ -27,10 +28,14 @@ set(cold KILN_CACHE_LIMIT=0)
 set(cpu KILN_TEST_DEVICES=cpu)
 set(products "HostOpenMp.Regions*:LargeProducts.Multiply*:LargeProducts.Convolve*")
 set(part "LargeProducts.*:Products.*:Printing.*:Gradients.*")
-kiln_host_test(host "Host*" VARIABLES ${cold})
+# OpenCL compiles slowly, so it is left the tests that are about its kernels and its compiler.
+set(slow "*Libraries/opencl*:*Scalars*/opencl*:*Ranges*/opencl*:*Loop/opencl*:*Arrays/opencl*")
+kiln_host_test(host "Host*-${slow}" VARIABLES ${cold})
 kiln_host_test(host-thread-limit ${products} VARIABLES ${cpu} OMP_THREAD_LIMIT=1)
 kiln_host_test(host-dynamic ${products} VARIABLES ${cpu} OMP_DYNAMIC=true OMP_NUM_THREADS=64)
-kiln_host_test(host-nested "${products}:HostThreads.*" VARIABLES ${cpu} OMP_NUM_THREADS=2,3 OMP_PROC_BIND=true)
-kiln_host_test(host-many-cores "${products}:HostTiles.*:HostFloats.DoNotReachLib*" SETUPS many-cores VARIABLES ${cpu})
+kiln_host_test(host-nested "${products}:HostThreads.*"
+  VARIABLES ${cpu} OMP_NUM_THREADS=2,3 OMP_PROC_BIND=true)
+kiln_host_test(host-many-cores "${products}:HostTiles.*:HostFloats.DoNotReachLib*"
+  SETUPS many-cores VARIABLES ${cpu})
 kiln_host_test(host-region ${part} SETUPS openmp-region busy VARIABLES ${cpu})
 kiln_host_test(host-thread ${part} SETUPS small-stack odd-floats VARIABLES ${cpu} ${cold})

@@ -26,7 +26,7 @@ class HostFloats : public OnEveryDevice {
       });
     }
     std::feclearexcept(FE_ALL_EXCEPT);
-    const auto usual = program();
+    auto usual = program();
     EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
     EXPECT_THAT(results, Each(usual));
     return usual;
@@ -111,7 +111,6 @@ TEST_P(HostFloats, StayThroughALongLoop) {
     for (int i = 0; i < 250; ++i) y = y + 0.5F;
     return y.item();
   };
-  if (device().backend() == "opencl") GTEST_SKIP() << "it would only spend time on compiling";
   EXPECT_EQ(everywhere(loop), 125);
 }
 

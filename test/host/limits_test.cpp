@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <sys/resource.h>
 
 #include "runtime/fixtures.hpp"
@@ -115,7 +116,7 @@ void multiply_with_room(int resource, std::int64_t megabytes, bool planned_befor
 }
 
 TEST(HostLimitsDeathTest, GiveTheProductOrOutOfMemory) {
-  if (read_file("/proc/self/maps").find("7fff7000-") != std::string::npos) {
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_get_heap_size") != nullptr) {
     GTEST_SKIP() << "a sanitizer's allocator ends the process under such limits";
   }
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, with no library loaded

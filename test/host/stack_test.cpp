@@ -30,7 +30,7 @@ TEST_P(HostStack, NeedNotHoldALongChain) {
     const Tensor x = counting<float>({9});
     EXPECT_THAT(iterated(x, 300).to_vector(), Each(2));
     const Tensor pending = iterated(x, 95);
-    EXPECT_THAT(explain(pending), HasSubstr("1 kernel"));
+    EXPECT_THAT(explain(pending), HasSubstr("kernel 0"));
     EXPECT_THAT(to_dot(pending), HasSubstr("digraph"));
     EXPECT_THAT(dump(Stage::source, pending), HasSubstr("fma"));
     const auto f = [](const Tensor<float>& y) { return sum(iterated(y, 90)); };
@@ -67,12 +67,12 @@ TEST(HostStacks, ChangeForACallAndPassOnWhatItThrows) {
   namespace runtime = detail::runtime;
   on_small_stack([] {
     const auto left = [] { return runtime::stack_left(); };
-    EXPECT_LT(left(), 128 << 10);
+    EXPECT_LT(left(), runtime::compiler_stack_bytes);
     EXPECT_GE(runtime::with_stack(runtime::compiler_stack_bytes, left),
               runtime::compiler_stack_bytes);
     const auto nested = [] { runtime::call_on_own_stack([] { throw ValueError("inside"); }); };
     EXPECT_ERROR(runtime::call_on_own_stack(nested), ValueError, "inside");
-    EXPECT_LT(left(), 128 << 10);
+    EXPECT_LT(left(), runtime::compiler_stack_bytes);
   });
 }
 

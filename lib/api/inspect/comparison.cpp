@@ -7,6 +7,7 @@
 
 #include "ir/text/syntax.hpp"
 #include "runtime/observe/steps.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::inspect {
 namespace {
@@ -74,5 +75,6 @@ Json to_json(const Comparison& comparison) {
 }  // namespace kiln::detail::inspect
 
 std::ostream& kiln::operator<<(std::ostream& out, const Comparison& comparison) {
+  const detail::runtime::DefaultFloats floats;
   return out << detail::inspect::to_text(comparison);
 }
