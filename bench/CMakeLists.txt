@@ -18,6 +18,9 @@ set_source_files_properties(${fields} PROPERTIES COMPILE_OPTIONS -Og)
 add_executable(kiln-growth growth/main.cpp)
 target_link_libraries(kiln-growth PRIVATE kiln_internals)
 
+add_executable(kiln-candidates candidates/main.cpp candidates/cases.cpp)
+target_link_libraries(kiln-candidates PRIVATE kiln_internals CLI11::CLI11)
+
 # It runs only on the kind of processor that built it, so it is built only when asked for.
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)
@@ -33,12 +36,13 @@ add_executable(kiln-sweep sweep/main.cpp)
 target_link_libraries(kiln-sweep PRIVATE kiln::kiln kiln_settings CLI11::CLI11 fmt::fmt)
 
 # Optimising CLI11 triples its build time.
-set_source_files_properties(main.cpp sweep/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp sweep/main.cpp candidates/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(BUILD_TESTING)
   find_package(Python3 3.11 REQUIRED)
   kiln_test(bench kiln-bench --scale check --no-timing)
   kiln_test(bench.fields kiln-bench --fields --scale check --no-timing)
+  kiln_test(bench.candidates kiln-candidates --device cpu --shapes 1 --only row_sum)
   kiln_test(bench.json kiln-bench --scale check --only small --json)
   kiln_test(bench.kernels ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
     KILN_BENCH=$<TARGET_FILE:kiln-bench> ${Python3_EXECUTABLE}

@@ -17,6 +17,7 @@ enum class Stage : std::uint8_t {
   fused,      ///< grouped by kernel
   kernel,     ///< the kernel IR of each launch
   source,     ///< each kernel as LLVM IR, CUDA C or OpenCL C
+  loops,      ///< each kernel's scheduled loop nest, which comes between `fused` and `kernel`
 };
 
 namespace detail {

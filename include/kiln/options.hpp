@@ -23,8 +23,8 @@ struct Options {
   /// Whether matrix products and convolutions may use vendors' libraries. On, unless
   /// `KILN_LIBRARIES=0`. Binds when recorded.
   std::optional<bool> libraries = std::nullopt;
-  /// Whether a library's algorithm is chosen by timing the candidates, once for each shape. Off.
-  /// Binds when recorded.
+  /// Whether algorithms and schedules are chosen by timing the candidates, once for each shape.
+  /// Off. Binds when a product is recorded, and at evaluation for all other work.
   std::optional<bool> autotune = std::nullopt;
   /// The most bytes of workspace that one call of a library may take. 1 GiB. Binds when recorded.
   std::optional<std::int64_t> workspace_limit = std::nullopt;

@@ -36,7 +36,8 @@ struct Launch {
   std::vector<SlotId> slots;  ///< one for each global array
   std::vector<std::variant<Literal, ScalarArgument>> parameters;
 
-  std::string schedule;   ///< the preset and its parameters, in words
+  std::string schedule;   ///< in one line
+  std::string loops;      ///< the transforms and the loop nest, where they were asked for
   double bytes = 0;       ///< an estimate of its memory traffic
   double operations = 0;  ///< and of its arithmetic, in additions
 };

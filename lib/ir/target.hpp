@@ -6,59 +6,67 @@ namespace kiln::detail::ir {
 
 enum class Language : std::uint8_t { llvm, cuda, opencl };
 
+/// What every device allows a kernel's arguments at most, counting 8 bytes for each.
+inline constexpr int max_argument_bytes = 4096;
+
+/// How fast a device is, for the cost model. Rates are for all its processors together.
+struct Rates {
+  double bytes_per_ns = 0;            ///< to and from memory
+  double processor_bytes_per_ns = 0;  ///< the most of that which one processor can draw
+  double operations_per_ns = 0;       ///< 32-bit additions, in every lane
+  double accesses_per_ns = 0;         ///< lines that loads and stores touch in the first cache
+  double library_flops_per_ns = 0;    ///< of a large `float` product in a vendor's library
+
+  double launch_ns = 0, library_call_ns = 0;
+  double operation_ns = 0;                 ///< until the next operation can use a result
+  double cached_load_ns = 0, load_ns = 0;  ///< a thread's wait, where nothing prefetches
+  double barrier_ns = 0;
+  double compile_ns = 0;  ///< for each instruction of a kernel
+
+  int line_bytes = 64;  ///< the least that memory moves
+  /// A prefetcher follows this many streams, and each new one first costs as much as these bytes.
+  int streams = 0, stream_start_bytes = 0;
+
+  bool operator==(const Rates&) const = default;
+};
+
 /// All that passes and code generators know of a device. Nothing in it may depend on the number of
 /// CPU threads in use, since the order of a sum follows from it.
 struct Target {
   Language language = Language::llvm;
-  int vector_bytes = 32;      ///< a SIMD register on the CPU; the widest access on a GPU
-  int vector_registers = 16;  ///< on the CPU
+
+  bool simd = true;           ///< kernels compute on vectors, and do not only load and store them
+  int vector_bytes = 32;      ///< a SIMD register, or else the widest access
+  int vector_registers = 16;  ///< of a CPU core
   int warp_size = 1;          ///< threads that can shuffle; 1 if there are no shuffles
   int max_group_size = 1;
-  int shared_bytes = 0;                 ///< for one group
-  int argument_bytes = 4096;            ///< counting 8 for each argument
-  int processors = 16;                  ///< multiprocessors; for the CPU a nominal number of cores
-  std::int64_t cache_bytes = 16 << 20;  ///< the last level
-  bool forward_progress = false;        ///< a group may wait for one that started before it
-  bool wide_atomics = true;             ///< 64-bit atomics exist
+  int shared_bytes = 0;  ///< for one group
+  int argument_bytes = max_argument_bytes;
+  bool forward_progress = false;  ///< a group may wait for one that started before it
+  bool wide_atomics = true;       ///< 64-bit atomics exist
+  /// PoCL miscompiles a barrier inside a branch, even one that the whole group takes.
+  bool barriers_in_branches = true;
 
-  // Rough figures for the whole device, which weigh one fusion against another.
-  double bytes_per_ns = 100;
-  double operations_per_ns = 500;
-  double launch_ns = 1000;
+  int processors = 16;       ///< multiprocessors; for the CPU a nominal number of cores
+  int resident_threads = 1;  ///< that one processor switches between to hide latency
+  int registers = 0;         ///< 32-bit ones that those threads share
+  std::int64_t near_cache_bytes = 512 << 10;  ///< a processor's own
+  std::int64_t cache_bytes = 16 << 20;        ///< the last level
+  Rates rates;
 
+  /// Whether kernels run in the calling process, on its memory.
   [[nodiscard]] bool is_cpu() const { return language == Language::llvm; }
+  [[nodiscard]] bool has_simd() const { return simd; }
+  /// Whether it is kept busy by many threads, and not by one with wide vectors on each core.
+  [[nodiscard]] bool is_gpu() const { return resident_threads > 1; }
   bool operator==(const Target&) const = default;
 };
 
-/// Typical devices, for tests and for looking at code where the device is absent. Back ends start
-/// from these and fill in what the device reports.
-constexpr Target cpu_target(int vector_bytes) {
-  return {.vector_bytes = vector_bytes, .vector_registers = vector_bytes == 64 ? 32 : 16};
-}
-
-constexpr Target cuda_target() {
-  return {.language = Language::cuda,
-          .vector_bytes = 16,
-          .warp_size = 32,
-          .max_group_size = 1024,
-          .shared_bytes = 48 << 10,
-          .processors = 132,
-          .cache_bytes = 50 << 20,
-          .forward_progress = true,
-          .bytes_per_ns = 3000,
-          .operations_per_ns = 25000,
-          .launch_ns = 4000};
-}
-
-constexpr Target opencl_target() {
-  Target target = cuda_target();
-  target.language = Language::opencl;
-  target.warp_size = 1;
-  target.max_group_size = 256;
-  target.shared_bytes = 32 << 10;
-  target.argument_bytes = 1024;
-  target.forward_progress = false;
-  return target;
-}
+// Typical devices, for tests and for looking at code where the device is absent. Back ends start
+// from these and fill in what the device reports.
+Target cpu_target(int vector_bytes);
+Target cuda_target();
+Target opencl_target();
+Target opencl_cpu_target();
 
 }  // namespace kiln::detail::ir

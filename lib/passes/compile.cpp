@@ -52,7 +52,8 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
     verify_scatters_parallel(result, target);
   });
   finished("scatters", result, options);
-  result = offload_products(std::move(result), target, options);
+  result = offload_products(std::move(result), target, options.libraries, options.fuse,
+                            options.schedules);
   verify_after("libraries", [&] { verify_rewritten(); });
   result = expand_products(std::move(result), target);
   verify_after("products", [&] {
@@ -73,7 +74,8 @@ Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
   const auto verify_steps = [&] {
     verify_program(result.graph, result.program, target, options.donated);
   };
-  result.program = assemble(result.graph, result.fusion, target, options.donated);
+  result.program =
+      assemble(result.graph, result.fusion, target, options.donated, options.schedules);
   verify_after("lower", verify_steps);
   expand_sorts(result.program, target);
   verify_after("sorts", [&] {

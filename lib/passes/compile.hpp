@@ -8,12 +8,11 @@
 #include "ir/graph.hpp"
 #include "ir/program.hpp"
 #include "ir/target.hpp"
+#include "passes/generate.hpp"
 #include "passes/optimize.hpp"
+#include "passes/products/offload.hpp"
 
 namespace kiln::detail::passes {
-
-/// Gives a call of a vendor's library for a product, or nothing to have its kernel generated.
-using Libraries = std::function<std::optional<ir::op::LibraryCall>(const ir::ProductCall&)>;
 
 struct CompileOptions {
   /// If not, the graph is not simplified and each operation but a view has its own kernel.
@@ -25,6 +24,7 @@ struct CompileOptions {
   PassObserver observer;  ///< may be empty
   /// Those of the device, if there is one.
   Libraries libraries;
+  ScheduleOptions schedules;
 };
 
 /// The whole compiler, from a recorded graph to kernels and their launches. Sizes that are not tiny

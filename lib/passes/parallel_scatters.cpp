@@ -162,7 +162,7 @@ class ScatterRewriter {
 }  // namespace
 
 ir::Graph parallelize_scatters(ir::Graph graph, const ir::Target& target) {
-  if (target.is_cpu() || std::ranges::none_of(graph.nodes, &ir::Node::is<Scatter>)) return graph;
+  if (!target.is_gpu() || std::ranges::none_of(graph.nodes, &ir::Node::is<Scatter>)) return graph;
   // Scatters through one index then share the search for writers, or the sort.
   return merge_common_nodes(rewrite(graph, [&](ir::Graph& out, ir::Node& node) {
     return node.is<Scatter>() ? ScatterRewriter(out, node).rewrite(target) : std::nullopt;

@@ -68,8 +68,11 @@ TEST_P(Fusion, NearestCentreStoresOnlyItsResult) {
       %nearest = reduce.argmin(%distance, axes=[1])
       output %nearest)",
                                                      size[0], size[1], size[2]));
-    EXPECT_EQ(program.steps.size(), 1) << size;
-    EXPECT_EQ(allocated(program), size[0] * 8) << size;
+    // So few points cannot fill a GPU, which is faster with a thread for each distance.
+    const bool stores_distances = GetParam().is_gpu() && size[0] == 2000;
+    EXPECT_EQ(program.steps.size(), stores_distances ? 2 : 1) << size;
+    EXPECT_EQ(allocated(program), (size[0] * 8) + (stores_distances ? size[0] * size[1] * 4 : 0))
+        << size;
   }
 }
 

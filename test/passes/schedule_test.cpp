@@ -1,7 +1,10 @@
-// Every preset of every target against the graph interpreter, at sizes around each threshold. The
-// targets are shrunk, so that splits and many-row schedules are reached with little data.
+// Every kind of schedule that the generators propose, on every target, against the graph
+// interpreter, at sizes around each threshold. The targets are shrunk, so that splits and many-row
+// schedules are reached with little data.
 
 #include <gmock/gmock.h>
+
+#include <set>
 
 #include "ir/support.hpp"
 #include "ir/text/parse.hpp"
@@ -22,9 +25,10 @@ struct NamedTarget {
 void PrintTo(const NamedTarget& target, std::ostream* out) { *out << target.name; }
 
 NamedTarget shrunk(const char* name, ir::Target target) {
-  target.processors = target.is_cpu() ? 16 : 2;
+  target.processors = target.is_gpu() ? 2 : 16;
   target.cache_bytes = 1 << 16;
-  target.launch_ns = 1e6;
+  target.near_cache_bytes = 1 << 12;
+  target.rates.launch_ns = 1e6;
   return {name, target};
 }
 
@@ -35,24 +39,48 @@ class Schedules : public testing::TestWithParam<NamedTarget> {
     const ir::Graph graph =
         ir::parse(fmt::format("kir 1\n%x: {}{} = input(0)\n{}", dtype,
                               to_string(ir::Type{DType::i8, shape}).substr(2), body));
-    const ir::Target& target = GetParam().target;
-    const std::string fault = fault_of(graph, [&](const ir::Graph& g, const Tensors& inputs) {
-      const ir::Program program = passes::compile(g, target, {.donated = {true}});
+    std::vector<std::size_t> ranks{0};
+    std::size_t rank = 0;
+    const auto tuner = [&](std::span<const passes::Contender> all) {
+      for (std::size_t i = 0; i < all.size() && rank == 0; ++i) {
+        if (is_new_kind(all[i].schedule) && i > 0) ranks.push_back(i);
+      }
+      return std::min(rank, all.size() - 1);
+    };
+    const Engine engine = [&](const ir::Graph& g, const Tensors& inputs) {
+      const ir::Program program = passes::compile(
+          g, target, {.donated = {true}, .schedules = {.tuner = tuner, .contenders = SIZE_MAX}});
       for (const ir::Step& step : program.steps) {
         if (const auto* launch = std::get_if<ir::Launch>(&step.action))
           seen += launch->schedule + '\n';
       }
       return run_program(g, program, target, inputs);
-    });
-    EXPECT_EQ(fault, "") << shape << '\n' << body;
+    };
+    for (std::size_t i = 0; i < ranks.size(); ++i) {
+      rank = ranks[i];
+      EXPECT_EQ(fault_of(graph, engine), "") << shape << ", candidate " << rank << '\n' << body;
+    }
   }
 
+  /// The model's choice is always run. Its rivals are run once in a test for each generator and way
+  /// of splitting, since the kernel interpreter is slow.
+  bool is_new_kind(const std::string& schedule) {
+    std::string kind = schedule.substr(0, schedule.find(','));
+    if (const std::size_t split = schedule.find(", split"); split != std::string::npos)
+      kind += schedule.substr(split);
+    std::erase_if(kind, [](char c) { return c >= '0' && c <= '9'; });
+    return kinds.insert(kind).second;
+  }
+
+  std::set<std::string> kinds;
+  ir::Target target = GetParam().target;
   std::string seen;
 };
 
 INSTANTIATE_TEST_SUITE_P(, Schedules,
                          testing::Values(shrunk("cuda", ir::cuda_target()),
                                          shrunk("opencl", ir::opencl_target()),
+                                         shrunk("opencl_cpu", ir::opencl_cpu_target()),
                                          shrunk("avx2", ir::cpu_target(32)),
                                          shrunk("avx512", ir::cpu_target(64))),
                          testing::PrintToStringParamName());
@@ -88,6 +116,55 @@ TEST_P(Schedules, RowsAroundEachPowerOfTwo) {
   EXPECT_THAT(seen, testing::AllOf(testing::HasSubstr("row"), testing::HasSubstr("serial")));
 }
 
+TEST_P(Schedules, GroupsThatMayWaitShareALongRow) {
+  target.processors = 16;
+  for (const int length : {20001, 40000}) check({2, length}, normalise);
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("all-reduce")), target.forward_progress);
+}
+
+TEST_P(Schedules, ReductionsWalkAViewInTheOrderOfMemory) {
+  const std::string view = "%t = transpose(%x, permutation=[2, 0, 1])\n";
+  for (const char* axes : {"0, 1, 2", "0, 2", "1"}) {
+    check({5, 21, 40},
+          view + fmt::format(R"(%s = reduce.sum(%t, axes=[{0}])
+      %a = reduce.argmin(%t, axes=[{0}])
+      output %s, %a)",
+                             axes),
+          "u8");
+  }
+}
+
+TEST_P(Schedules, ShortColumnsAreUnrolledAndNotSplit) {
+  for (const Shape& shape : {Shape{16, 64}, Shape{4, 37}}) {
+    check(shape, reductions("0"));
+    check(shape, scans(0));
+  }
+}
+
+TEST_P(Schedules, StatesOfManyTypesFitInSharedMemory) {
+  check({1, 8000}, R"(%peak = reduce.max(%x, axes=[1], keepdims=true)
+    %d = sub(%x, %peak)
+    %single: f32[1, 8000] = cast(%d)
+    %whole: i64[1, 8000] = bitcast(%d)
+    %bits: u64[1, 8000] = bitcast(%d)
+    %a = reduce.deviation(%d, axes=[1])
+    %b = reduce.deviation(%single, axes=[1])
+    %c = reduce.argmax(%whole, axes=[1])
+    %e = reduce.sum(%bits, axes=[1])
+    output %a, %b, %c, %e)",
+        "f64");
+}
+
+TEST_P(Schedules, WideWindows) {
+  for (const int side : {6, 9}) {
+    check({12, 70},
+          fmt::format(R"(%windows: i32[{1}, {2}, {0}, {0}] = strided(%x, strides=[70, 1, 70, 1])
+      %y = reduce.max(%windows, axes=[2, 3])
+      output %y)",
+                      side, 13 - side, 71 - side));
+  }
+}
+
 TEST_P(Schedules, ReductionsAlongEachAxis) {
   for (const Shape& shape : {Shape{1, 70001}, Shape{3, 32768}, Shape{70, 129}, Shape{4200, 17},
                              Shape{30000, 3}, Shape{300, 260}}) {
@@ -107,7 +184,7 @@ TEST_P(Schedules, ScansAlongEachAxis) {
     check(shape, scans(1));
   }
   check({1, 300000}, "%a = scan.sum(%x, axis=1)\noutput %a", "i64");
-  EXPECT_THAT(seen, testing::HasSubstr(GetParam().target.forward_progress ? "look-back" : "split"));
+  EXPECT_THAT(seen, testing::HasSubstr(target.forward_progress ? "look-back" : "split"));
 }
 
 TEST_P(Schedules, ColumnsAreScannedInOneLaunchWhereGroupsMayWait) {
@@ -115,16 +192,16 @@ TEST_P(Schedules, ColumnsAreScannedInOneLaunchWhereGroupsMayWait) {
     check(shape, scans(0));
   check({2, 2100, 17}, scans(1));
   check({1300, 40}, "%a = scan.sum(%x, axis=0, exclusive=true)\noutput %a", "i64");
-  const bool waits = GetParam().target.forward_progress;
+  const bool waits = target.forward_progress;
   EXPECT_EQ(testing::Value(seen, testing::ContainsRegex("column[^\n]*look-back")), waits);
 }
 
 TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
-  if (!GetParam().target.is_cpu()) return;  // a GPU has the test above
+  if (target.is_gpu()) GTEST_SKIP() << "a GPU scans columns with look-back";
   check({1901, 283}, scans(0), "i64");
   check({3, 70, 2600}, scans(1), "i64");
   check({1901, 283}, "%a = scan.sum(%x, axis=0)\n%m = reduce.max(%a, axes=[0])\noutput %m", "i64");
-  EXPECT_THAT(seen, testing::HasSubstr("8 lines at a time"));
+  EXPECT_THAT(seen, testing::HasSubstr("a tile of lines at a time"));
 }
 
 TEST_P(Schedules, InterleavedComponentsShareTheirSweep) {
@@ -134,7 +211,6 @@ TEST_P(Schedules, InterleavedComponentsShareTheirSweep) {
     check(shape, reductions("1"));
     check(shape, normalise);
   }
-  EXPECT_THAT(seen, testing::Not(testing::HasSubstr("column, rows 4")));
   EXPECT_THAT(seen, testing::HasSubstr("rows 3 unrolled"));
 }
 
@@ -173,7 +249,7 @@ TEST_P(Schedules, ComponentsInOneRow) {
 TEST_P(Schedules, ByteStencilsHaveSmallTilesOnShortRows) {
   for (const int width : {48, 4100, 8300}) {
     check({2, width}, "%r = roll(%x, axis=1, shift=1)\n%y = add(%x, %r)\noutput %y", "u8");
-    if (width == 48 && GetParam().target.is_cpu()) {
+    if (width == 48 && target.is_cpu()) {
       EXPECT_EQ(seen, "flat, rows 16 lanes\n");
     }
   }
@@ -260,7 +336,7 @@ TEST_P(Schedules, ManyValuesIntoASmallTarget) {
         output %y)",
                         dtype, mode),
             dtype);
-      EXPECT_EQ(seen.find("sweep") == std::string::npos, GetParam().target.is_cpu()) << seen;
+      EXPECT_EQ(seen.find("reduction") == std::string::npos, !target.is_gpu()) << seen;
     }
   }
 }

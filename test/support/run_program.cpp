@@ -84,8 +84,11 @@ class Runner {
       parameters.push_back(scalar != nullptr ? scalars_.at(scalar->index)
                                              : std::get<ir::Literal>(parameter));
     }
-    kernel::interpret(kernel, launch.groups, memories, parameters,
-                      {.warp_size = target_.warp_size, .seed = seed_++});
+    // A kernel may count on as many groups at once as half the processors.
+    const int resident = std::max(4, target_.processors / 2);
+    kernel::interpret(
+        kernel, launch.groups, memories, parameters,
+        {.warp_size = target_.warp_size, .seed = seed_++, .resident_groups = resident});
   }
 
   void perform(const ir::Copy& copy) {

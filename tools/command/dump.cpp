@@ -24,11 +24,13 @@ using runtime::Json;
 
 ir::Target target_named(const std::string& name) {
   if (name == "cpu") return runtime::host_device().info.target;
-  static const std::map<std::string_view, ir::Target> typical{{"cuda", ir::cuda_target()},
-                                                              {"opencl", ir::opencl_target()},
-                                                              {"avx512", ir::cpu_target(64)},
-                                                              {"avx2", ir::cpu_target(32)},
-                                                              {"sse4", ir::cpu_target(16)}};
+  static const std::map<std::string_view, ir::Target> typical{
+      {"cuda", ir::cuda_target()},
+      {"opencl", ir::opencl_target()},
+      {"opencl-cpu", ir::opencl_cpu_target()},
+      {"avx512", ir::cpu_target(64)},
+      {"avx2", ir::cpu_target(32)},
+      {"sse4", ir::cpu_target(16)}};
   return typical.at(name);
 }
 
@@ -93,11 +95,9 @@ std::string text_of(const Request& request, const Subject& subject) {
     return runtime::list_kernels(passes::compile(subject.graph, subject.target, subject.options),
                                  print);
   }
-  static const std::map<std::string_view, Stage> stages{{"graph", Stage::graph},
-                                                        {"optimized", Stage::optimized},
-                                                        {"fused", Stage::fused},
-                                                        {"kernel", Stage::kernel},
-                                                        {"source", Stage::source}};
+  static const std::map<std::string_view, Stage> stages{
+      {"graph", Stage::graph}, {"optimized", Stage::optimized}, {"fused", Stage::fused},
+      {"loops", Stage::loops}, {"kernel", Stage::kernel},       {"source", Stage::source}};
   return runtime::dump(stages.at(request.stage), subject.graph, subject.target, subject.options);
 }
 

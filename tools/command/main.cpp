@@ -96,7 +96,7 @@ class CommandLine {
 
   void add_target(CLI::App& app) {
     app.add_option("--target", request_.target, "Compile for this, whether or not it is present")
-        ->check(CLI::IsMember({"cpu", "cuda", "opencl", "avx512", "avx2", "sse4"}));
+        ->check(CLI::IsMember({"cpu", "cuda", "opencl", "opencl-cpu", "avx512", "avx2", "sse4"}));
   }
 
   static void add_files(CLI::App& app, const std::string& name, std::vector<std::string>& files,
@@ -109,8 +109,8 @@ class CommandLine {
     add_target(app);
     CLI::Option* stage = app.add_option("--stage", request_.stage, "The stage")
                              ->capture_default_str()
-                             ->check(CLI::IsMember({"graph", "optimized", "fused", "kernel",
-                                                    "source", "assembly", "ptx", "dot"}));
+                             ->check(CLI::IsMember({"graph", "optimized", "fused", "loops",
+                                                    "kernel", "source", "assembly", "ptx", "dot"}));
     app.add_option("--after", request_.after, "Print the graph after this pass, such as cse")
         ->excludes(stage);
     app.add_option("--arch", request_.architecture, "The compute capability for PTX, times ten")

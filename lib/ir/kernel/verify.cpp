@@ -277,8 +277,8 @@ class Verifier {
     if (opcode == atomic && size_of(in().type) == 8) {
       require(target_->wide_atomics, "the target has no 64-bit atomics");
     }
-    if (opcode == barrier && target_->language == ir::Language::opencl) check_opencl_barrier();
-    if (!target_->is_cpu()) check_gpu_vector();
+    if (opcode == barrier && !target_->barriers_in_branches) check_opencl_barrier();
+    if (!target_->has_simd()) check_gpu_vector();
   }
 
   /// OpenCL C allows a barrier under a condition that the whole group shares, but PoCL 3.1 can

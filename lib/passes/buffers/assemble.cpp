@@ -6,9 +6,9 @@
 #include "ir/typing/infer.hpp"
 #include "passes/buffers/slots.hpp"
 #include "passes/fuse/in_place.hpp"
-#include "passes/lower/lower.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
+#include "passes/schedule/search.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -45,10 +45,11 @@ ir::SlotId slot_for(const Buffer& buffer, Slots& slots) {
 }
 
 void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
-                 const ir::Target& target, Slots& slots) {
+                 const ir::Target& target, const ScheduleOptions& options, Slots& slots) {
   Built built = build_nest(graph, {cluster.members, cluster.outputs, &fusion.stored});
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
+  if (built.alternative) choose_form(built, target);
   for (const bool updates : {true, false}) {
     for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
       const Buffer& buffer = built.nest->buffers[id];
@@ -58,7 +59,7 @@ void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cl
     }
   }
 
-  LoweredNest lowered = lower_nest(std::move(*built.nest), target);
+  GeneratedKernels lowered = generate_kernels(std::move(*built.nest), target, options);
   std::map<BufferId, ir::SlotId> placed;
   for (ir::Launch& launch : lowered.launches) {
     for (ir::SlotId& slot : launch.slots) {
@@ -95,13 +96,13 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) 
 }  // namespace
 
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated) {
+                     const std::vector<bool>& donated, const ScheduleOptions& options) {
   Slots slots(graph, fusion, donated);
   for (const Cluster& cluster : fusion.clusters) {
     if (is_opaque(graph[cluster.members[0]])) {
       slots.add_step(call_for(graph, cluster, slots));
     } else {
-      add_kernels(graph, fusion, cluster, target, slots);
+      add_kernels(graph, fusion, cluster, target, options, slots);
     }
     slots.done_with(cluster);
   }

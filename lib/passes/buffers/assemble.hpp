@@ -4,12 +4,13 @@
 
 #include "ir/program.hpp"
 #include "passes/fuse/fuse.hpp"
+#include "passes/generate.hpp"
 
 namespace kiln::detail::passes {
 
 /// Lowers each cluster and gives its buffers slots. An output takes the slot of an input at its
 /// last use wherever that is safe, which is what makes `x += y` and updates work in place.
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated);
+                     const std::vector<bool>& donated, const ScheduleOptions& options = {});
 
 }  // namespace kiln::detail::passes

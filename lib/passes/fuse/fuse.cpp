@@ -9,7 +9,7 @@
 #include "passes/fuse/in_place.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
-#include "passes/schedule/estimate.hpp"
+#include "passes/schedule/search.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -28,6 +28,8 @@ constexpr std::size_t max_partners = 3;
 constexpr std::size_t max_copies = 3;
 /// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
 constexpr double benefit_of_doubt = 1.05;
+/// A table of all pairs may not fit in memory at all, so it is worth some time not to store one.
+constexpr double benefit_for_expanded = 1.5;
 
 double bytes_of(const ir::Node& node) {
   return static_cast<double>(node.type.count()) * size_of(node.type.dtype);
@@ -79,7 +81,7 @@ class Fuser {
 
   /// A producer that is still undecided will cost at most the bytes that it is computed from.
   [[nodiscard]] double nanoseconds(const Estimate& cost) const {
-    return cost.nanoseconds(target_, [&](NodeId id) {
+    return cost.nanoseconds([&](NodeId id) {
       if (id >= frontier_ || units_.required[id]) return 1.0;
       return source_bytes_[id] / bytes_of(graph_[id]);
     });
@@ -101,9 +103,8 @@ class Fuser {
       trial.refusal = Reason::too_many_arguments;
       return trial;
     }
-    const double copies = bytes_copied_for_updates(graph_, *built.nest);
-    trial.cost = estimate(schedule_nest(std::move(*built.nest), target_), target_);
-    trial.cost->other_bytes += copies;
+    trial.cost = choose_form(built, target_);
+    trial.cost->other_bytes += bytes_copied_for_updates(graph_, *built.nest);
     return trial;
   }
 
@@ -124,6 +125,13 @@ class Fuser {
 
   double time_of(ClusterId id) { return nanoseconds(cost_of(id)); }
 
+  /// Whether the cluster gives a value that is larger than what it is computed from.
+  [[nodiscard]] bool is_broadcast_expanded(ClusterId id) const {
+    return std::ranges::any_of(clusters_[id].outputs, [&](NodeId output) {
+      return source_bytes_[output] < bytes_of(graph_[output]);
+    });
+  }
+
   /// The time saved if the trials replace their parts, and `dropped` goes too. None if one fails.
   std::optional<double> gain_of(const std::vector<Trial>& trials,
                                 std::optional<ClusterId> dropped = {}) {
@@ -131,7 +139,12 @@ class Fuser {
       return std::nullopt;
     double gain = dropped ? time_of(*dropped) * benefit_of_doubt : 0;
     for (const Trial& trial : trials) {
-      for (const ClusterId part : trial.parts) gain += time_of(part) * benefit_of_doubt;
+      const bool saves_a_table = std::ranges::any_of(trial.parts, [&](ClusterId part) {
+        return is_broadcast_expanded(part) &&
+               !std::ranges::includes(trial.cluster.outputs, clusters_[part].outputs);
+      });
+      for (const ClusterId part : trial.parts)
+        gain += time_of(part) * (saves_a_table ? benefit_for_expanded : benefit_of_doubt);
       gain -= nanoseconds(trial.cost.value_or(Estimate{}));
     }
     return gain;
@@ -165,10 +178,7 @@ class Fuser {
 
   /// A value that is larger than its sources is worth more copies: storing it would cost memory.
   [[nodiscard]] std::size_t most_copies(ClusterId id) const {
-    const bool inflated = std::ranges::any_of(clusters_[id].outputs, [&](NodeId output) {
-      return source_bytes_[output] < bytes_of(graph_[output]);
-    });
-    return inflated ? max_readers : max_copies;
+    return is_broadcast_expanded(id) ? max_readers : max_copies;
   }
 
   /// Fuses a new producer with its readers as far as that pays. Says why it goes no further.

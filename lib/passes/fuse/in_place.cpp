@@ -2,24 +2,27 @@
 
 #include <algorithm>
 
+#include "passes/loops/build.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/profile.hpp"
 
 namespace kiln::detail::passes {
 
-// Each element must be read only by the thread that writes it, and not in a later sweep. Where
-// sweeps nest, a team shares those of one depth, and all its threads read in the others.
+// Each element must be read only by the thread that writes it, and not in a later reduction.
+// Where reductions nest, threads share those of one depth, and all of them read in the others.
 bool can_overwrite(const Nest& nest, BufferId output, ir::NodeId input) {
-  const Profile profile(nest);
-  if (profile.rows == 1 && profile.passes == 0) return true;
+  const LoopNest loops = build_loops(nest);
+  const Profile profile(loops);
+  if (profile.rows == 1 && profile.reductions == 0) return true;
   const auto write = std::ranges::find(profile.accesses, output, &Profile::Access::buffer);
   const bool collides = std::ranges::find(nest.stores, output, &Store::buffer)->collides;
   return std::ranges::all_of(profile.accesses, [&](const Profile::Access& read) {
     const Buffer& buffer = nest.buffers[read.buffer];
     if (buffer.role != Buffer::Role::input || buffer.node != input) return true;
     return read.index == write->index && read.element_bytes == write->element_bytes && !collides &&
-           read.pass <= write->pass && (write->pass > 0 || profile.passes == 0) &&
-           read.depth == write->depth && profile.inner.var == no_var;
+           read.reduction <= write->reduction &&
+           (write->reduction > 0 || profile.reductions == 0) &&
+           read.axis.depth == write->axis.depth && profile.inner.var == no_var;
   });
 }
 

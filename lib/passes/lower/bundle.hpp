@@ -10,18 +10,14 @@ namespace kiln::detail::passes {
 /// threads, and one wait, serves them all. An empty state stands for the identity.
 class Bundle {
  public:
-  Bundle() = default;
-  explicit Bundle(const Combination& only) { add(only); }
-
   void add(const Combination& member) { members_.push_back(&member); }
 
-  [[nodiscard]] Values identity() const {
-    return join([&](std::size_t i) { return members_[i]->identity(); });
-  }
-
-  [[nodiscard]] Values merge(const Values& left, const Values& right) const {
-    if (left.empty() || right.empty()) return left.empty() ? right : left;
-    return join([&](std::size_t i) { return members_[i]->merge(part(left, i), part(right, i)); });
+  [[nodiscard]] Monoid monoid() const {
+    return {[this] { return join([&](std::size_t i) { return members_[i]->identity(); }); },
+            [this](const Values& left, const Values& right) {
+              return join(
+                  [&](std::size_t i) { return members_[i]->merge(part(left, i), part(right, i)); });
+            }};
   }
 
   /// The state made of `state_of(i)` for each member.

@@ -14,15 +14,16 @@ Combination::Combination(kernel::Builder& b, const Term& term, const Point& row)
       combiner_(combiner_of(term)),
       types_(state_types(term)),
       compensated_(carry_types(term).size() > types_.size()),
+      steady_(row.has(term.operands[0])),
       fed_(fed_operands(term)) {
   for (std::size_t i = fed_; i < term.operands.size(); ++i)
     fixed_.push_back(row.value(term.operands[i]));
 }
 
-bool Combination::drifts() const {
-  return is_float(term_->dtype) &&
-         (combiner_ == Combiner::sum || combiner_ == Combiner::deviation ||
-          combiner_ == Combiner::custom);
+Monoid Combination::monoid() const {
+  return {[this] { return identity(); },
+          [this](const Values& left, const Values& right) { return merge(left, right); },
+          combiner_ < Combiner::deviation};
 }
 
 Values Combination::identity() const {
@@ -36,7 +37,7 @@ Values Combination::identity() const {
     case Combiner::max:
     case Combiner::argmax: state[0] = b_->constant(ir::Literal::lowest(types_[0])); break;
     case Combiner::custom:
-      if (term_->kind == Term::Kind::fold)
+      if (term_->kind == Term::Kind::reduce)
         state.assign(fixed_.begin(), fixed_.begin() + std::ssize(types_));
       break;
     default: break;
@@ -150,7 +151,8 @@ Values Combination::merge_maps(const Values& left, const Values& right) const {
   if (!is_float(types_[0])) return both;
   kernel::Builder& b = *b_;
   const Value zero = b.like(left[0], 0);
-  return {b.select(b.equal(left[0], zero), zero, both[0]),
+  // The powers of a single factor may underflow or overflow, but not both.
+  return {steady_ ? both[0] : b.select(b.equal(left[0], zero), zero, both[0]),
           b.select(b.equal(left[1], zero), right[1], both[1])};
 }
 

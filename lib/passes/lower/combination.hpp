@@ -4,7 +4,7 @@
 
 namespace kiln::detail::passes {
 
-/// The arithmetic of a fold or a scan in one row, on states as `state_types` lays them out.
+/// The arithmetic of a reduction or a scan in one row, on states as `state_types` lays them out.
 class Combination {
  public:
   /// `row` has the term's identities and captures.
@@ -16,13 +16,15 @@ class Combination {
   [[nodiscard]] Values start() const;
   /// The operands that feed one step.
   [[nodiscard]] Values fed(const Point& point) const;
-  /// A fold's state after one more element, whose position is past all that it has seen.
+  /// A reduction's state after one more element, whose position is past all that it has seen.
   [[nodiscard]] Values step(const Values& state, const Values& fed, Value position) const;
   /// A scan's state, which may be empty, after the next element.
   [[nodiscard]] Values extend(const Values& state, const Values& fed) const;
   /// An empty state stands for the identity, and costs nothing.
   [[nodiscard]] Values merge(const Values& left, const Values& right) const;
   [[nodiscard]] Values finish(Values state) const;
+  /// `identity` and `merge`, for as long as this lives.
+  [[nodiscard]] Monoid monoid() const;
 
   // A scan's carry takes in tile after tile, or element after element, so its rounding errors would
   // pile up. It is laid out by `carry_types`, and never passes between threads.
@@ -35,10 +37,6 @@ class Combination {
 
   /// Whether `extend` costs less than `merge`, and is as accurate.
   [[nodiscard]] bool prefers_extending() const { return combiner_ == ir::Combiner::recurrence; }
-  /// Whether `merge` gives the same bits with its operands swapped.
-  [[nodiscard]] bool is_symmetric() const { return combiner_ < ir::Combiner::deviation; }
-  /// Whether a long run of steps gathers rounding error.
-  [[nodiscard]] bool drifts() const;
   /// Whether that part of the state only counts steps, and so is the same for rows side by side.
   [[nodiscard]] bool counts_steps(std::size_t part) const {
     return part == 0 && combiner_ == ir::Combiner::deviation && term_->feed == Term::Feed::elements;
@@ -58,6 +56,7 @@ class Combination {
   ir::Combiner combiner_;
   std::vector<DType> types_;
   bool compensated_;
+  bool steady_;  ///< whether its first operand is the same at every step
   std::size_t fed_;
   Values fixed_;
 };

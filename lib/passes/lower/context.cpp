@@ -4,7 +4,8 @@
 #include <bit>
 #include <cstdlib>
 #include <memory>
-#include <numeric>
+
+#include "passes/loops/sizes.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -33,20 +34,14 @@ std::size_t spare_parameters(const Nest& nest, const ir::Target& target) {
 
 }  // namespace
 
-Context::Context(const ScheduledNest& scheduled, const ir::Target& target)
-    : nest(scheduled.nest),
+Context::Context(const LoopNest& loops, int group_size, const ir::Target& target)
+    : loops(loops),
+      nest(*loops.nest),
       pool(nest.indices),
-      schedule(scheduled.schedule),
       target(target),
-      // In 64 bits, a CPU steps a product's many addresses without widening each.
-      index_type(target.is_cpu() && schedule.preset == Preset::contraction ? DType::i64
-                                                                           : index_type_for(nest)),
-      b(schedule.group_size()),
+      index_type(loops.wide_indices ? DType::i64 : index_type_for(nest)),
+      b(group_size),
       spare_parameters_(spare_parameters(nest, target)) {}
-
-std::int64_t Context::known_factor(std::int64_t size) {
-  return is_tiny(size) ? std::abs(size) : std::gcd(size, 16);
-}
 
 Value Context::parameter(Use use, ir::Literal value, std::int64_t owner) {
   const auto [known, added] = parameters_.try_emplace({use, value.bits, owner}, no_value);
@@ -99,6 +94,13 @@ std::uint32_t Context::array(BufferId buffer, bool written) {
     known->second = b.array({.element = nest.buffers[buffer].dtype, .written = written});
   }
   return known->second;
+}
+
+void Context::allocate(const Allocate& on_chip) {
+  const Buffer& buffer = nest.buffers[on_chip.buffer];
+  if (!arrays_.contains(on_chip.buffer))
+    arrays_[on_chip.buffer] = b.array({on_chip.space, buffer.dtype, buffer.count, true});
+  if (on_chip.space == kernel::Space::local) private_.insert(on_chip.buffer);
 }
 
 ir::Launch Context::finish(std::string name) {

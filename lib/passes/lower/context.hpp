@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 
 #include "ir/kernel/builder.hpp"
 #include "ir/program.hpp"
-#include "passes/schedule/schedule.hpp"
+#include "ir/target.hpp"
+#include "passes/loops/loops.hpp"
 
 namespace kiln::detail::passes {
 
@@ -18,12 +20,7 @@ using kernel::Value;
 /// is where sizes become parameters, so that the kernel serves others like them.
 class Context {
  public:
-  Context(const ScheduledNest& scheduled, const ir::Target& target);
-
-  /// Whether an extent or stride is so small that kernels may have it as a constant.
-  static bool is_tiny(std::int64_t size) { return size >= -32 && size <= 32; }
-  /// The largest number that a kernel may know to divide the size.
-  static std::int64_t known_factor(std::int64_t size);
+  Context(const LoopNest& loops, int group_size, const ir::Target& target);
 
   /// Integers of the index type: a constant; an extent or stride, which is a constant only if it is
   /// tiny; and a start or shift, and a count that a schedule chose, which never are.
@@ -45,13 +42,16 @@ class Context {
   Value scalar(std::uint32_t index, DType dtype);
   /// The kernel's array for a buffer of the nest.
   std::uint32_t array(BufferId buffer, bool written);
+  /// Makes that array one on chip.
+  void allocate(const Allocate& on_chip);
+  [[nodiscard]] bool is_private(BufferId buffer) const { return private_.contains(buffer); }
 
   /// The kernel with its arguments; `slots` are buffers of the nest.
   ir::Launch finish(std::string name);
 
+  const LoopNest& loops;
   const Nest& nest;
   const ir::IndexPool& pool;
-  const Schedule& schedule;
   const ir::Target& target;
   DType index_type;
   kernel::Builder b;
@@ -68,6 +68,7 @@ class Context {
   std::map<std::tuple<Use, std::uint64_t, std::int64_t>, Value> parameters_;
   std::map<std::uint32_t, Value> scalars_;
   std::map<BufferId, std::uint32_t> arrays_;
+  std::set<BufferId> private_;
 };
 
 }  // namespace kiln::detail::passes

@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "ir/checked.hpp"
 #include "ir/support.hpp"
+#include "passes/loops/sizes.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -48,9 +50,8 @@ Affine Indexing::sum(const Affine& a, const Affine& b) {
 
 Affine Indexing::scaled(const Affine& affine, std::int64_t coefficient, int lanes) {
   if (affine.base == no_value && affine.offset == 0 && affine.stride == 0) return affine;
-  if (!Context::is_tiny(coefficient)) {
-    return {b_.mul(value(affine, lanes), context_.size(coefficient)),
-            Context::known_factor(coefficient)};
+  if (!is_tiny(coefficient)) {
+    return {b_.mul(value(affine, lanes), context_.size(coefficient)), known_factor(coefficient)};
   }
   Affine result{no_value, 0, affine.offset * coefficient, affine.stride * coefficient};
   if (affine.base != no_value) {
@@ -67,12 +68,12 @@ Affine Indexing::constant_term(const ir::Sum& sum, bool exact) {
       std::ranges::any_of(sum.terms, [](const auto& term) { return term.second < 0; });
   if ((exact || is_stencil_) && !sum.terms.empty() && std::abs(sum.constant) < near) {
     known = sum.constant;
-  } else if ((is_stencil_ || backwards) && !sum.terms.empty() && !context_.target.is_cpu()) {
+  } else if ((is_stencil_ || backwards) && !sum.terms.empty() && !context_.target.has_simd()) {
     known = floor_mod(sum.constant, near);
   }
   const std::int64_t rest = sum.constant - known;
   if (rest == 0) return {.offset = known};
-  return {context_.shift(rest), std::gcd(rest, context_.target.is_cpu() ? 1 : 16), known};
+  return {context_.shift(rest), std::gcd(rest, context_.target.has_simd() ? 1 : 16), known};
 }
 
 Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {
@@ -86,7 +87,7 @@ Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {
 
 Value Indexing::within(ir::Index index, std::int64_t extent, Point& point) {
   const Affine at = evaluate(index, point, true);
-  if (at.base == no_value && at.stride == 0 && Context::is_tiny(extent)) {
+  if (at.base == no_value && at.stride == 0 && is_tiny(extent)) {
     return b_.integer(DType::boolean, at.offset >= 0 && at.offset < extent ? 1 : 0);
   }
   const DType as_unsigned = context_.index_type == DType::i32 ? DType::u32 : DType::u64;
@@ -150,7 +151,7 @@ Affine Indexing::divided(const ir::Atom& atom, Point& point, bool exact) {
   const std::int64_t divisor = atom.divisor;
   const bool is_mod = atom.kind == AtomKind::mod;
   Affine x = evaluate(atom.a, point, exact);
-  std::int64_t block = std::gcd(x.multiple, Context::known_factor(divisor));
+  std::int64_t block = std::gcd(x.multiple, known_factor(divisor));
   const std::int64_t last = floor_mod(x.offset, block) + (x.stride * (point.lanes() - 1));
   if (last < 0 || last >= block) {
     x = {value(x, point.lanes()), 1};
@@ -173,12 +174,13 @@ Affine Indexing::divided(const ir::Atom& atom, Point& point, bool exact) {
   return {wrapped(value({x.base, 0, x.offset - inside}), atom), block, inside, x.stride};
 }
 
-// A sliding window adds a short sweep to a position. The atom is then a function of their sum.
+// A sliding window adds a short reduction axis to a position. The atom is then a function of their
+// sum.
 ir::Var Indexing::tap_of(const ir::Atom& atom, ir::Var var) const {
   const ir::VarSet others = atom.vars & ~ir::bit(var);
   if (!std::has_single_bit(others) || (others & context_.nest.row_vars()) != 0) return no_var;
   const auto tap = static_cast<ir::Var>(std::countr_zero(others));
-  return Context::is_tiny(pool_.extent(tap)) ? tap : no_var;
+  return is_tiny(pool_.extent(tap)) ? tap : no_var;
 }
 
 bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const {
@@ -193,8 +195,8 @@ bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) c
     if (it.kind == AtomKind::data || it.vars != vars || !moves_alike(it.a) || !moves_alike(it.b))
       return false;
     if (it.kind == AtomKind::max) return pool_.extent(var) >= 3 * tile;
-    return it.divisor >= (3 * tile + (tap != no_var ? pool_.extent(tap) : 0)) *
-                             std::abs(pool_.slope(it.a, var).value_or(0));
+    return it.divisor / (3 * tile + (tap != no_var ? pool_.extent(tap) : 0)) >=
+           std::abs(pool_.slope(it.a, var).value_or(0));
   };
   const ir::Atom& it = pool_.atom(id);
   return it.kind != AtomKind::variable && holds(id) &&
@@ -216,7 +218,7 @@ Value Indexing::linear_guard(ir::Var var, Value origin, std::int64_t tile) {
     const ir::Var tap = tap_of(pool_.atom(id), var);
     const std::int64_t reach = tile - 1 + (tap != no_var ? pool_.extent(tap) - 1 : 0);
     const Value rise = b_.sub(atom_at(id, var, origin, reach), atom_at(id, var, origin, 0));
-    const std::int64_t expected = pool_.slope(id, var).value_or(0) * reach;
+    const std::int64_t expected = ir::saturating_mul(pool_.slope(id, var).value_or(0), reach);
     guard = b_.both(guard, b_.equal(rise, context_.number(expected)));
   }
   return guard;

@@ -1,21 +1,17 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "ir/program.hpp"
 #include "ir/target.hpp"
-#include "passes/nest/nest.hpp"
+#include "passes/loops/loops.hpp"
 
 namespace kiln::detail::passes {
 
-/// The kernels of one nest: several if its sweep is split. Their `slots` are positions in
-/// `buffers`.
-struct LoweredNest {
-  std::vector<Buffer> buffers;
-  std::vector<ir::Launch> launches;
-};
-
-/// Schedules a nest and writes it as kernel IR.
-LoweredNest lower_nest(Nest nest, const ir::Target& target);
+/// Writes each kernel of a tree as kernel IR. Their names begin with `label`, and their `slots` are
+/// buffers of the nest.
+std::vector<ir::Launch> lower(const LoopNest& loops, const ir::Target& target,
+                              std::string_view label);
 
 }  // namespace kiln::detail::passes

@@ -14,8 +14,8 @@ namespace {
 /// A wider stride than this is a gather.
 constexpr std::int64_t max_stride = 4;
 
-bool is_large(const Context& context, const Buffer& buffer) {
-  return buffer.role != Buffer::Role::scratch && buffer.bytes() * 4 >= context.target.cache_bytes;
+bool is_streamed(const Context& context, BufferId buffer) {
+  return std::ranges::count(context.loops.streamed, buffer) > 0;
 }
 
 }  // namespace
@@ -26,14 +26,14 @@ Value Memory::base_of(const Affine& address) {
 
 void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written) {
   const Buffer& source = context_.nest.buffers[buffer];
-  const bool streaming = context_.schedule.stream_loads && is_large(context_, source) && !written;
+  const bool streaming = is_streamed(context_, buffer) && !written;
   run({{.array = context_.array(buffer, written), .streaming = streaming}, &source, lanes, false},
       elements);
 }
 
 void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
   const Buffer& target = context_.nest.buffers[buffer];
-  const bool streaming = context_.schedule.stream_stores && is_large(context_, target);
+  const bool streaming = is_streamed(context_, buffer);
   run({{.array = context_.array(buffer, true), .streaming = streaming}, &target, lanes, true},
       elements);
 }
@@ -47,12 +47,12 @@ void Memory::run(const Job& job, std::vector<Element>& elements) {
 
   for (const auto& [key, family] : families) {
     for (auto next = family.begin(); next != family.end();) {
-      const bool cpu = context_.target.is_cpu();
+      const bool simd = context_.target.has_simd();
       const Block block =
-          cpu ? crossing_block(job, family, next->first) : aligned_block(job, family, next->first);
+          simd ? crossing_block(job, family, next->first) : aligned_block(job, family, next->first);
       if (block.width == 1) {
         single(job, *next->second);
-      } else if (cpu) {
+      } else if (simd) {
         crossing(job, family, block);
       } else {
         wide(job, family, block);
@@ -163,7 +163,7 @@ void Memory::single(const Job& job, Element& element) {
     index = b_.splat(indexing_.value({address.base, 0, 0, address.stride}, lanes), lanes);
   }
   // A CPU streams whole cache lines only.
-  if (context_.target.is_cpu()) {
+  if (context_.target.has_simd()) {
     access.streaming &= access.aligned && (mask == no_value || b_.lanes(mask) == 1) &&
                         lanes * size_of(job.buffer->dtype) >= 32;
     access.aligned = access.streaming;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "passes/lower/context.hpp"
+#include "passes/lower/monoid.hpp"
 
 namespace kiln::detail::passes {
 
@@ -30,8 +31,6 @@ struct Coordinate {
   bool overlaps = false;
 };
 
-using Values = std::vector<Value>;
-
 /// One unrolled copy of a loop's body: its variable, and the terms computed there so far.
 struct Point {
   Point* parent = nullptr;
@@ -40,6 +39,9 @@ struct Point {
   std::map<std::pair<ir::AtomId, bool>, Affine> atoms;
 
   /// These look through the enclosing loops too.
+  [[nodiscard]] bool has(TermId id) const {
+    return values.contains(id) || (parent != nullptr && parent->has(id));
+  }
   [[nodiscard]] const Values& tuple(TermId id) const;
   [[nodiscard]] Value value(TermId id) const { return id == no_term ? no_value : tuple(id)[0]; }
   [[nodiscard]] const Coordinate& coordinate_of(ir::Var var) const;

@@ -1,10 +1,10 @@
+#include "passes/lower/terms.hpp"
+
 #include <algorithm>
-#include <bit>
-#include <set>
 
 #include "ir/support.hpp"
+#include "passes/lower/combination.hpp"
 #include "passes/lower/functions.hpp"
-#include "passes/lower/kernel_writer.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -19,49 +19,21 @@ ScalarOp operation_of(ScatterMode mode) {
 
 }  // namespace
 
-kernel::Access KernelWriter::kept_array(TermId id, ir::Var var) {
-  const auto [known, added] = kept_arrays_.try_emplace(id, 0);
-  if (added) {
-    const auto length =
-        static_cast<std::uint64_t>(std::max(context_.pool.extent(var), schedule_.sweep.tile()));
-    const auto size = static_cast<std::int64_t>(std::bit_ceil(length));
-    known->second = b_.array({kernel::Space::local, nest_[id].dtype, size, true});
+TermWriter::TermWriter(Emitter& emitter, int lanes)
+    : emitter_(emitter), context_(emitter.context), b_(context_.b), nest_(context_.nest) {
+  for (TermId id = 0; id < nest_.size(); ++id) {
+    if (nest_[id].kind != Kind::check) continue;
+    const Value none = b_.integer(nest_[nest_[id].operands[0]].dtype, 0);
+    bad_indices_[id] = b_.variable(b_.splat(none, lanes));
   }
-  return {known->second};
 }
 
-void KernelWriter::write_scope(const Scope& scope, Points& points, Sweep* sweep) {
-  const auto position = [&](const Point& point) {
-    return indexing_.value({point.coordinate.at.base});
-  };
-  for (const TermId id : scope.recalled) {
-    for (Point& point : points) {
-      point.values[id] = {b_.load(kept_array(id, scope.var), position(point),
-                                  point.coordinate.at.offset, point.lanes())};
-    }
-  }
-  for (const Scope::Phase& phase : scope.phases) {
-    for (const Scope& inner : phase.sweeps) {
-      write_sweep(inner, points, sweep != nullptr ? sweep->depth + 1 : 1);
-      if (sweep == nullptr && split_.var != no_var) return;  // the finishing nest has the rest
-    }
-    write_terms(phase.terms, points, sweep);
-  }
-  for (const TermId id : scope.kept) {
-    for (const Point& point : points) {
-      b_.store(kept_array(id, scope.var), position(point), point.coordinate.at.offset,
-               b_.splat(point.value(id), point.lanes()));
-    }
-  }
-  if (is_last_stage()) write_stores(scope, points, sweep);
-}
-
-// No term depends on a row variable with one value, but the threads past it must still sit out:
-// they would read what the first thread may be overwriting in place.
-Value KernelWriter::is_needed(TermId id, const Point& point) {
+// No term depends on a row axis of one element, but the threads past it must still sit out: they
+// would read what the first thread may be overwriting in place.
+Value TermWriter::is_needed(TermId id, const Point& point) {
   ir::VarSet vars = nest_.vars(id);
   for (const ir::Var row : nest_.rows) {
-    if (!context_.target.is_cpu() && context_.pool.extent(row) == 1) vars |= ir::bit(row);
+    if (context_.pool.extent(row) == 1) vars |= ir::bit(row);
   }
   // Another tile's share is safe to read, unless that tile may be overwriting it.
   const auto overwrites = [&](const Store& store) { return store.address == nest_[id].index; };
@@ -70,60 +42,32 @@ Value KernelWriter::is_needed(TermId id, const Point& point) {
   return point.valid(b_, vars, nest_[id].mask);
 }
 
-// A scan that threads share is put off until nothing else is ready, so that others can join it.
-void KernelWriter::write_terms(const std::vector<TermId>& ids, Points& points, Sweep* sweep) {
-  std::vector<TermId> left = ids;
-  while (!left.empty()) {
-    std::vector<TermId> scans;
-    std::vector<TermId> later;
-    std::set<TermId> waiting;
-    for (const TermId id : left) {
-      if (!is_reached(id)) continue;
-      const auto waits = [&](TermId input) { return waiting.contains(input); };
-      if (!waiting.empty() && std::ranges::any_of(nest_.inputs(id), waits)) {
-        later.push_back(id);
-        waiting.insert(id);
-      } else if (nest_[id].kind != Kind::scan || nest_[id].var == no_var) {
-        write_term(id, points);
-      } else if (sweep->tiling.threads == 1) {
-        write_scans({&id, 1}, points, *sweep);
-      } else {
-        scans.push_back(id);
-        waiting.insert(id);
-      }
-    }
-    if (!scans.empty()) write_scans(scans, points, *sweep);
-    left = std::move(later);
+void TermWriter::load(TermId id, TermId as, std::vector<Point>& points) {
+  const Term& term = nest_[id];
+  const bool masked = !context_.is_private(term.buffer);
+  std::vector<Element> elements;
+  for (Point& point : points) {
+    elements.push_back(
+        {emitter_.indexing.evaluate(term.index, point), masked ? is_needed(id, point) : no_value});
+    elements.back().address.offset += term.imm;
   }
+  emitter_.memory.load(term.buffer, elements, points[0].lanes());
+  for (std::size_t i = 0; i < points.size(); ++i) points[i].values[as] = {elements[i].value};
 }
 
-void KernelWriter::write_term(TermId id, Points& points) {
+Values TermWriter::compute(TermId id, Point& point) {
   const Term& term = nest_[id];
-  if (term.kind == Kind::load) {
-    std::vector<Element> elements;
-    for (Point& point : points) {
-      elements.push_back({indexing_.evaluate(term.index, point), is_needed(id, point)});
-      elements.back().address.offset += term.imm;
-    }
-    memory_.load(term.buffer, elements, points[0].lanes());
-    for (std::size_t i = 0; i < points.size(); ++i) points[i].values[id] = {elements[i].value};
-  } else {
-    for (Point& point : points) point.values[id] = term_at(id, point);
-  }
-}
-
-Values KernelWriter::term_at(TermId id, Point& point) {
-  const Term& term = nest_[id];
+  Indexing& indexing = emitter_.indexing;
   Values operands;
   for (const TermId operand : term.operands) operands.push_back(point.value(operand));
   const auto index = [&](bool exact) {
-    return indexing_.value(indexing_.evaluate(term.index, point, exact), point.lanes());
+    return indexing.value(indexing.evaluate(term.index, point, exact), point.lanes());
   };
   switch (term.kind) {
     case Kind::constant: return {b_.constant({term.dtype, static_cast<std::uint64_t>(term.imm)})};
     case Kind::scalar: return {context_.scalar(static_cast<std::uint32_t>(term.imm), term.dtype)};
     case Kind::index: return {b_.cast(index(false), term.dtype)};
-    case Kind::within: return {indexing_.within(term.index, term.imm, point)};
+    case Kind::within: return {indexing.within(term.index, term.imm, point)};
     case Kind::compute: return {emit_operation(b_, term.op, term.dtype, std::move(operands))};
     case Kind::result: return {point.tuple(term.operands[0])[term.imm]};
     case Kind::philox:
@@ -147,55 +91,69 @@ Values KernelWriter::term_at(TermId id, Point& point) {
   }
 }
 
-// Outside the sweep that a team shares, all its threads hold the same values, and one stores them.
-Value KernelWriter::leader_mask(Point& point, const Sweep* sweep) {
-  const Value valid = point.valid(b_, every_var);
-  const bool shared = sweep != nullptr && sweep->span.tiling.threads > 1;
-  if (shared || schedule_.sweep.threads == 1) return valid;
-  return b_.both(valid, b_.equal(team_.sweep_thread, context_.number(0)));
+void TermWriter::write(const Let& let, const Site& site) {
+  for (const TermId id : let.terms) {
+    if (nest_[id].kind == Kind::load) {
+      load(id, id, *site.points);
+    } else {
+      for (Point& point : *site.points) point.values[id] = compute(id, point);
+    }
+  }
 }
 
-void KernelWriter::write_stores(const Scope& scope, Points& points, const Sweep* sweep) {
-  const int lanes = points[0].lanes();
+void TermWriter::write(const Reload& reload, const Site& site) {
+  load(reload.load, reload.term, *site.points);
+}
+
+void TermWriter::write(const Write& write, const Site& site) {
+  // Outside a reduction, all the threads and groups that share it hold the same values.
+  Value is_first = site.is_first_thread(emitter_);
+  for (const auto& [axis, window] : site.windows) {
+    const bool is_shared = window.chunk != no_value && (nest_.row_vars() & ir::bit(axis)) == 0;
+    if (is_shared) is_first = b_.both(is_first, b_.equal(window.chunk, context_.number(0)));
+  }
+  const int lanes = site.points->front().lanes();
   std::map<BufferId, std::vector<Element>> plain;  // the parts of a complex buffer go together
-  for (const std::size_t position : scope.stores) {
+  for (const std::size_t position : write.stores) {
     const Store& store = nest_.stores[position];
     std::vector<Element> elements;
-    for (Point& point : points) {
-      elements.push_back({indexing_.evaluate(store.address, point),
-                          b_.both(leader_mask(point, sweep), point.value(store.mask)),
-                          point.value(store.value)});
+    for (Point& point : *site.points) {
+      const Value mask = context_.is_private(store.buffer)
+                             ? no_value
+                             : b_.both(point.valid(b_, every_var, store.mask), is_first);
+      elements.push_back(
+          {emitter_.indexing.evaluate(store.address, point), mask, point.value(store.value)});
       elements.back().address.offset += store.part;
     }
-    if (store.collides && !schedule_.one_by_one) {
+    if (store.collides && site.is_parallel) {
       for (const Element& element : elements) {
         b_.atomic(operation_of(store.mode), context_.array(store.buffer, true),
-                  indexing_.value(element.address), element.value, element.mask);
+                  emitter_.indexing.value(element.address), element.value, element.mask);
       }
       continue;
     }
     if (store.mode != ScatterMode::assign) {
       std::vector<Element> old = elements;
-      memory_.load(store.buffer, old, lanes, true);
-      for (std::size_t i = 0; i < old.size(); ++i) {
+      emitter_.memory.load(store.buffer, old, lanes, true);
+      for (std::size_t i = 0; i < old.size(); ++i)
         elements[i].value = b_.compute(operation_of(store.mode), {old[i].value, elements[i].value});
-      }
     }
     plain[store.buffer].insert(plain[store.buffer].end(), elements.begin(), elements.end());
   }
-  for (auto& [buffer, elements] : plain) memory_.store(buffer, elements, lanes);
+  for (auto& [buffer, elements] : plain) emitter_.memory.store(buffer, elements, lanes);
 }
 
-// A bad index waits in a register until the end: a store in the body would hold back later loads.
-void KernelWriter::declare_checks() {
-  for (TermId id = 0; id < nest_.size(); ++id) {
-    if (nest_[id].kind != Kind::check) continue;
-    const Value none = b_.integer(nest_[nest_[id].operands[0]].dtype, 0);
-    bad_indices_[id] = b_.variable(b_.splat(none, schedule_.minor.lanes * schedule_.sweep.lanes));
+void TermWriter::write(const Prefetch& prefetch, const Site& site) {
+  const Term& term = nest_[prefetch.load];
+  for (Point& point : *site.points) {
+    const Affine at = emitter_.indexing.evaluate(term.index, point);
+    if (at.stride != 1 || at.base == no_value || b_.lanes(at.base) > 1) return;
+    b_.prefetch(context_.array(term.buffer, false),
+                b_.add(at.base, context_.size(prefetch.distance)), at.offset);
   }
 }
 
-void KernelWriter::report_checks() {
+void TermWriter::report_bad_indices() {
   for (const auto& [id, variable] : bad_indices_) {
     const kernel::Access report{.array = context_.array(nest_[id].buffer, true),
                                 .ordering = kernel::Ordering::relaxed};
@@ -203,9 +161,8 @@ void KernelWriter::report_checks() {
     const Value bad = b_.compute(ScalarOp::ne, {seen, b_.like(seen, 0)});
     b_.if_then(b_.any(bad), [&] {
       Value index = b_.extract(seen, 0);
-      for (int lane = 1; lane < b_.lanes(seen); ++lane) {
+      for (int lane = 1; lane < b_.lanes(seen); ++lane)
         index = b_.select(b_.equal(index, b_.like(index, 0)), b_.extract(seen, lane), index);
-      }
       b_.store(report, context_.number(0), 0, b_.cast(index, DType::i64));
     });
   }

@@ -13,14 +13,14 @@ namespace {
 
 using ir::Index;
 
-/// The longest axis whose elements may be written out side by side in one row.
-constexpr std::int64_t max_components = 4;
+/// A short axis may be written out within a row, as long as that makes no more terms than this.
+constexpr std::int64_t most_unrolled_terms = 512;
 
 /// One factor of an output's row-major position.
 struct Factor {
   std::int64_t extent = 1;
   bool flipped = false;
-  bool swept = false;
+  bool reduced = false;
   bool is_component = false;  ///< its elements would gain from being in one row
 };
 using Layout = std::vector<Factor>;
@@ -33,34 +33,34 @@ Layout layout_of(const Shape& shape) {
   return layout;
 }
 
-/// The place that runs over `shape`: `row` goes through the factors that are not swept, and a
-/// sweep variable through the others.
+/// The place that runs over `shape`: `row` goes through the factors that are not reduced, and a
+/// reduction axis through the others.
 Place place_in(const Shape& shape, const Layout& layout, Index row, Nest& nest,
                TermBuilder& builder) {
   ir::IndexPool& pool = nest.indices;
-  std::int64_t swept = 1;
-  for (const Factor& factor : layout) swept *= factor.swept ? factor.extent : 1;
-  const ir::Var sweep = swept > 1 ? builder.sweep_variable(swept, 0) : no_var;
-  Index column = swept > 1 ? pool.variable(sweep) : Index::zero;
+  std::int64_t reduced = 1;
+  for (const Factor& factor : layout) reduced *= factor.reduced ? factor.extent : 1;
+  const ir::Var axis = reduced > 1 ? builder.reduction_axis(reduced, 0) : no_var;
+  Index column = reduced > 1 ? pool.variable(axis) : Index::zero;
 
   Index position = Index::zero;
   std::int64_t stride = 1;
   for (const Factor& factor : std::views::reverse(layout)) {
-    Index& rest = factor.swept ? column : row;
+    Index& rest = factor.reduced ? column : row;
     Index digit = pool.mod(rest, factor.extent);
     rest = pool.div(rest, factor.extent);
     if (factor.flipped) digit = pool.linear(digit, -1, factor.extent - 1);
     position = pool.add(position, pool.linear(digit, stride));
     stride *= factor.extent;
   }
-  return {pool.unflatten(position, shape), no_term, true, sweep};
+  return {pool.unflatten(position, shape), no_term, true, axis};
 }
 
-/// Gives the nest a row variable for each factor that is not swept, and their row-major position.
+/// Gives the nest a row variable for each factor that is not reduced, and their row-major position.
 Index add_rows(const Layout& layout, Nest& nest) {
   Index row = Index::zero;
   for (const Factor& factor : layout) {
-    if (factor.swept) continue;
+    if (factor.reduced) continue;
     nest.rows.push_back(nest.indices.add_variable(factor.extent));
     row = nest.indices.add(nest.indices.linear(row, factor.extent),
                            nest.indices.variable(nest.rows.back()));
@@ -68,8 +68,8 @@ Index add_rows(const Layout& layout, Nest& nest) {
   return row;
 }
 
-/// Splits a factor that a reshape has made of a sweep's rows and columns, or turns round one along
-/// which a scan runs backwards. In the probe, variable i is factor i.
+/// Splits a factor that a reshape has made of a reduction's rows and columns, or turns round one
+/// along which a scan runs backwards. In the probe, variable i is factor i.
 bool refine(Layout& layout, const TermBuilder::Demand& demand, ir::IndexPool& pool) {
   for (ir::Var var = 0; var < layout.size(); ++var) {
     Factor& factor = layout[var];
@@ -91,23 +91,23 @@ bool refine(Layout& layout, const TermBuilder::Demand& demand, ir::IndexPool& po
   return false;
 }
 
-/// Whether the sweeps of each row compute something that is the same all along the last row
+/// Whether the reductions of each row compute something that is the same all along the last row
 /// variable, as the distance of two points is for the components of a force.
 bool repeats_work_along_last_row(const Nest& nest) {
   bool repeats = false;
   for (TermId id = 0; id < nest.size(); ++id) {
-    const bool is_fold = nest[id].kind == Term::Kind::fold;
+    const bool is_reduction = nest[id].kind == Term::Kind::reduce;
     // A matrix product shares it in its tiles already.
-    if (is_fold && nest[id].node->as<ir::op::Reduce>()->of_product) return false;
+    if (is_reduction && nest[id].node->as<ir::op::Reduce>()->of_product) return false;
     const ir::VarSet rows = nest.vars(id) & nest.row_vars();
-    repeats |= (is_fold || nest[id].kind == Term::Kind::compute) && rows != 0 &&
+    repeats |= (is_reduction || nest[id].kind == Term::Kind::compute) && rows != 0 &&
                rows != nest.vars(id) && (rows & ir::bit(nest.rows.back())) == 0;
   }
   return repeats;
 }
 
-/// Rows are the factors that every reduction and scan under the anchor changes with. Sweeping the
-/// rest lets each of those be computed once for all the elements that read it.
+/// Rows are the factors that every reduction and scan under the anchor changes with. Looping over
+/// the rest lets each of those be computed once for all the elements that read it.
 Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anchor) {
   const Shape shape = domain_of(graph, graph[anchor]);
   Layout layout = layout_of(shape);
@@ -124,12 +124,12 @@ Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anch
     }
     for (const TermBuilder::Demand& demand : demands) {
       for (ir::Var var = 0; var < layout.size(); ++var) {
-        if ((demand.vars & ir::bit(var)) == 0) layout[var].swept = true;
+        if ((demand.vars & ir::bit(var)) == 0) layout[var].reduced = true;
       }
     }
     const bool plain = std::ranges::none_of(
-        layout, [](const Factor& factor) { return factor.swept || factor.flipped; });
-    if (plain && layout.size() > 1 && layout.back().extent <= max_components)
+        layout, [](const Factor& factor) { return factor.reduced || factor.flipped; });
+    if (plain && layout.size() > 1 && layout.back().extent <= most_unrolled_terms / probe.size())
       layout.back().is_component = repeats_work_along_last_row(probe);
     return layout;
   }
@@ -146,12 +146,12 @@ std::optional<Layout> sibling_layout(const ir::Graph& graph, const Group& group,
     const auto* reduce = graph[id].as<ir::op::Reduce>();
     if (reduce == nullptr || graph[id].type.count() != rows) continue;
     if (graph[graph[id].operands[0]].type.shape != shape) {
-      layout = Layout{{rows}, {.extent = count / rows, .swept = true}};
+      layout = Layout{{rows}, {.extent = count / rows, .reduced = true}};
       continue;
     }
     layout.emplace();
     for (const std::int64_t extent : shape) layout->push_back({extent});
-    for (const std::int64_t axis : reduce->axes) (*layout)[axis].swept = true;
+    for (const std::int64_t axis : reduce->axes) (*layout)[axis].reduced = true;
     break;
   }
   return layout;
@@ -159,30 +159,31 @@ std::optional<Layout> sibling_layout(const ir::Graph& graph, const Group& group,
 
 /// What each member is to the others.
 struct Roles {
-  std::map<ir::NodeId, bool> sweeps;  ///< whether there is a reduction or scan under it
-  std::map<ir::NodeId, bool> read;    ///< whether another member reads it
+  std::map<ir::NodeId, bool> reduces;  ///< whether there is a reduction or scan under it
+  std::map<ir::NodeId, bool> read;     ///< whether another member reads it
 };
 
 Roles find_roles(const ir::Graph& graph, const Group& group) {
   Roles roles;
   for (const ir::NodeId id : group.members) {
-    bool sweeps = is_sweep(graph[id]);
+    bool reduces = is_reduction_or_scan(graph[id]);
     for (ir::NodeId operand : graph[id].operands) {
-      while (!roles.sweeps.contains(operand) && ir::is_view(graph[operand].operation)) {
+      while (!roles.reduces.contains(operand) && ir::is_view(graph[operand].operation)) {
         operand = graph[operand].operands[0];
       }
-      if (const auto member = roles.sweeps.find(operand); member != roles.sweeps.end()) {
-        sweeps = sweeps || member->second;
+      if (const auto member = roles.reduces.find(operand); member != roles.reduces.end()) {
+        reduces = reduces || member->second;
         roles.read[operand] = true;
       }
     }
-    roles.sweeps[id] = sweeps;
+    roles.reduces[id] = reduces;
   }
   return roles;
 }
 
 /// The nest in which each row makes all the components of its outputs, which are the elements along
-/// the anchor's short last axis. They then share their sweeps, and outputs without that axis fit.
+/// the anchor's short last axis. They then share their reductions, and outputs without that axis
+/// fit.
 std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group& group,
                                             const std::vector<ir::NodeId>& outputs, Layout layout) {
   const std::int64_t components = layout.back().extent;
@@ -202,26 +203,13 @@ std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group&
   return nest;
 }
 
-Built build(const ir::Graph& graph, const Group& group) {
-  Roles roles = find_roles(graph, group);
-  const auto count_of = [&](ir::NodeId id) {
-    return ir::element_count(domain_of(graph, graph[id]));
-  };
+std::int64_t count_of(const ir::Graph& graph, ir::NodeId id) {
+  return ir::element_count(domain_of(graph, graph[id]));
+}
 
-  // The anchor, which shapes the nest, comes first. Readers come before what they read.
-  std::vector<ir::NodeId> outputs(group.outputs.rbegin(), group.outputs.rend());
-  const auto first = std::ranges::max_element(outputs, {}, [&](ir::NodeId id) {
-    return std::tuple{!roles.read[id], roles.sweeps[id], count_of(id)};
-  });
-  std::rotate(outputs.begin(), first, first + 1);
-  const ir::NodeId anchor = outputs.front();
-  const Layout layout = roles.sweeps[anchor] ? choose_layout(graph, group, anchor)
-                                             : layout_of(domain_of(graph, graph[anchor]));
-  if (!layout.empty() && layout.back().is_component) {
-    if (auto nest = with_components_in_rows(graph, group, outputs, layout))
-      return {std::move(nest)};
-  }
-
+/// The nest whose rows are those of the first output's layout.
+Built with_layout(const ir::Graph& graph, const Group& group,
+                  const std::vector<ir::NodeId>& outputs, const Layout& layout, Roles& roles) {
   Nest nest;
   TermBuilder builder(graph, group, nest, false);
   const Index row = add_rows(layout, nest);
@@ -232,7 +220,7 @@ Built build(const ir::Graph& graph, const Group& group) {
     } else if (roles.read[id]) {
       if (builder.refusal() != Reason::none) break;
       return {{}, Reason::partly_read};
-    } else if (count_of(id) == count_of(anchor)) {
+    } else if (count_of(graph, id) == count_of(graph, outputs.front())) {
       builder.store(id, place_in(shape, layout, row, nest, builder));
     } else if (const auto shared = sibling_layout(graph, group, shape, nest.row_count())) {
       builder.store(id, place_in(shape, *shared, row, nest, builder));
@@ -242,12 +230,31 @@ Built build(const ir::Graph& graph, const Group& group) {
   }
   if (builder.refusal() != Reason::none) return {{}, builder.refusal(), builder.cut()};
 
-  const bool sweeps =
-      std::ranges::any_of(roles.sweeps, [](const auto& role) { return role.second; });
-  if (sweeps && std::ranges::any_of(nest.stores, &Store::collides)) {
+  const bool reduces =
+      std::ranges::any_of(roles.reduces, [](const auto& role) { return role.second; });
+  if (reduces && std::ranges::any_of(nest.stores, &Store::collides)) {
     return {{}, Reason::scatter_order};
   }
   return {std::move(nest), {}};
+}
+
+Built build(const ir::Graph& graph, const Group& group) {
+  Roles roles = find_roles(graph, group);
+
+  // The anchor, which shapes the nest, comes first. Readers come before what they read.
+  std::vector<ir::NodeId> outputs(group.outputs.rbegin(), group.outputs.rend());
+  const auto first = std::ranges::max_element(outputs, {}, [&](ir::NodeId id) {
+    return std::tuple{!roles.read[id], roles.reduces[id], count_of(graph, id)};
+  });
+  std::rotate(outputs.begin(), first, first + 1);
+  const ir::NodeId anchor = outputs.front();
+  const Layout layout = roles.reduces[anchor] ? choose_layout(graph, group, anchor)
+                                              : layout_of(domain_of(graph, graph[anchor]));
+  Built built = with_layout(graph, group, outputs, layout, roles);
+  if (layout.empty() || !layout.back().is_component) return built;
+  std::optional<Nest> unrolled = with_components_in_rows(graph, group, outputs, layout);
+  if (!unrolled) return built;
+  return {.nest = std::move(unrolled), .alternative = std::move(built.nest)};
 }
 
 }  // namespace

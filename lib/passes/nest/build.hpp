@@ -24,6 +24,8 @@ struct Built {
   Reason refusal = Reason::none;  ///< why there is no nest
   /// For `Reason::complex_index`, a free node that should be stored, if the group has one.
   std::optional<ir::NodeId> cut;
+  /// If `nest` has a short axis written out within its rows, the same work with a loop for it.
+  std::optional<Nest> alternative;
 };
 
 /// The group as one loop nest. This alone decides whether a fusion is legal: it tries.

@@ -30,7 +30,7 @@ TermId Nest::add(Term term) {
   if (term.mask != no_term) entry.inputs.push_back(term.mask);
   add_data_of(term.index, entry.inputs);
   for (const TermId input : entry.inputs) entry.vars |= vars(input);
-  if (term.kind == Term::Kind::fold) entry.vars &= ~ir::bit(term.var);
+  if (term.kind == Term::Kind::reduce) entry.vars &= ~ir::bit(term.var);
   if (term.kind == Term::Kind::scan && term.var != no_var) entry.vars |= ir::bit(term.var);
   entry.term = std::move(term);
   terms_.push_back(std::move(entry));
@@ -74,7 +74,7 @@ std::int64_t Nest::points(ir::VarSet vars) const {
   return count;
 }
 
-Nest Nest::rewritten(const std::map<ir::Var, ir::Index>& bindings,
+Nest Nest::rewritten(ir::IndexPool pool, const std::map<ir::Var, ir::Index>& bindings,
                      const std::function<void(Nest&, TermId, Term&)>& edit) const {
   std::vector<bool> live(size());
   for (const Store& store : stores) {
@@ -85,9 +85,11 @@ Nest Nest::rewritten(const std::map<ir::Var, ir::Index>& bindings,
     for (const TermId input : inputs(id)) live[input] = true;
   }
 
-  Nest result = *this;
-  result.terms_.clear();
-  result.known_.clear();
+  Nest result;
+  result.indices = std::move(pool);
+  result.rows = rows;
+  result.buffers = buffers;
+  result.stores = stores;
   std::vector<TermId> moved(size(), no_term);
   std::map<ir::AtomId, ir::Index> done;
   const std::function<ir::Index(const ir::Atom&)> leaf = [&](const ir::Atom& atom) {
@@ -113,24 +115,6 @@ Nest Nest::rewritten(const std::map<ir::Var, ir::Index>& bindings,
     move(store.mask);
     store.address = result.indices.substitute(store.address, leaf, done);
   }
-  return result;
-}
-
-Nest Nest::regrouped(std::span<const std::vector<ir::Var>> runs) {
-  std::map<ir::Var, ir::Index> bindings;
-  std::vector<ir::Var> grouped;
-  for (const std::vector<ir::Var>& run : runs) {
-    std::int64_t extent = 1;
-    for (const ir::Var var : run) extent *= indices.extent(var);
-    grouped.push_back(indices.add_variable(extent));
-    ir::Index rest = indices.variable(grouped.back());
-    for (const ir::Var var : std::views::reverse(run)) {
-      bindings[var] = indices.mod(rest, indices.extent(var));
-      rest = indices.div(rest, indices.extent(var));
-    }
-  }
-  Nest result = rewritten(bindings);
-  result.rows = std::move(grouped);
   return result;
 }
 

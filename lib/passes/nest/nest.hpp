@@ -12,8 +12,8 @@
 #include "ir/index.hpp"
 
 // A loop nest is what one kernel computes, before anything is decided about threads or vectors.
-// Its rows are independent. Each reduction or scan sweeps a variable of its own inside a row, and
-// sweeps of one extent share their variable, so that what they have in common is computed once.
+// Its rows are independent. Each reduction or scan walks an axis of its own inside a row, and those
+// of one extent share their axis, so that what they have in common is computed once.
 
 namespace kiln::detail::passes {
 
@@ -34,20 +34,20 @@ struct Term {
     check,     ///< (coordinate, valid): gives `valid`, and else reports the coordinate in `buffer`
     // These are tuples, read through `result`:
     philox,  ///< (key, stream, first block): the four words of block `index`
-    fold,    ///< the `Reduce` `node` over `var`, of imm elements in all, with that node's operands
+    reduce,  ///< the `Reduce` `node` over `var`, of imm elements in all, with that node's operands
     scan,    ///< the `Scan` `node` along `var`, likewise
     loop,    ///< the `Loop` `node`, run where `mask` holds
     result,  ///< (tuple): its part number imm
   };
-  /// What a fold takes at each step.
+  /// What a reduction takes at each step.
   enum class Feed : std::uint8_t {
     elements,
     factors,  ///< two operands, whose product is added with FMA
-    states,   ///< the partial states of a split fold, ahead of identities and captures
+    states,   ///< the partial states of a split reduction, ahead of identities and captures
   };
 
   Kind kind = Kind::constant;
-  DType dtype = DType::i64;  ///< for a fold or scan, that of its first operand
+  DType dtype = DType::i64;  ///< for a reduction or scan, that of its first operand
   std::vector<TermId> operands;
   std::int64_t imm = 0;
   ScalarOp op = ScalarOp::cast;
@@ -87,7 +87,7 @@ struct Store {
   std::int64_t part = 0;  ///< added to the address
   TermId value = no_term;
   TermId mask = no_term;
-  ir::Var sweep = no_var;  ///< none for a store of one value for each row
+  ir::Var axis = no_var;  ///< none for a store of one value for each row
   ir::op::ScatterMode mode = ir::op::ScatterMode::assign;
   bool collides = false;  ///< several elements may have one address
   bool in_order = false;  ///< and the result depends on which comes first
@@ -119,14 +119,12 @@ class Nest {
   /// The product of the variables' extents.
   [[nodiscard]] std::int64_t points(ir::VarSet vars) const;
 
-  /// A new nest with what the stores need. Each variable in `bindings` is replaced, and `edit` may
-  /// change a term, whose inputs are already those of the new nest, before it is added.
+  /// A new nest with what the stores need. `pool` extends this nest's with `bindings`, each of
+  /// which replaces a variable. `edit` may change a term, whose inputs are already those of the new
+  /// nest, before it is added.
   [[nodiscard]] Nest rewritten(
-      const std::map<ir::Var, ir::Index>& bindings,
+      ir::IndexPool pool, const std::map<ir::Var, ir::Index>& bindings,
       const std::function<void(Nest& into, TermId old, Term& term)>& edit = nullptr) const;
-
-  /// A new nest with one row variable for each run of the old ones, which are taken in that order.
-  [[nodiscard]] Nest regrouped(std::span<const std::vector<ir::Var>> runs);
 
  private:
   struct Entry {

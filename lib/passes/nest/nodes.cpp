@@ -15,7 +15,9 @@ bool is_update(const ir::Node& node) { return has_trait(node.operation, ir::Trai
 
 bool is_opaque(const ir::Node& node) { return has_trait(node.operation, ir::Trait::opaque); }
 
-bool is_sweep(const ir::Node& node) { return has_trait(node.operation, ir::Trait::combines); }
+bool is_reduction_or_scan(const ir::Node& node) {
+  return has_trait(node.operation, ir::Trait::combines);
+}
 
 ir::NodeId storage_of(const ir::Graph& graph, ir::NodeId id) {
   while (graph[id].is<Reshape>()) id = graph[id].operands[0];

@@ -16,7 +16,7 @@ bool is_update(const ir::Node& node);
 bool is_opaque(const ir::Node& node);
 
 /// Whether it is a `Reduce` or a `Scan`.
-bool is_sweep(const ir::Node& node);
+bool is_reduction_or_scan(const ir::Node& node);
 
 /// The node whose buffer holds this one's elements: itself, or what it reshapes.
 ir::NodeId storage_of(const ir::Graph& graph, ir::NodeId id);

@@ -5,7 +5,7 @@
 
 #include "passes/nest/nest.hpp"
 
-// What a fold or a scan carries from one element to the next.
+// What a reduction or a scan carries from one element to the next.
 
 namespace kiln::detail::passes {
 

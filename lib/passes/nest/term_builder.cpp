@@ -81,7 +81,7 @@ int TermBuilder::depth_of(ir::VarSet vars) const {
   return depth;
 }
 
-ir::Var TermBuilder::sweep_variable(std::int64_t extent, ir::VarSet outer) {
+ir::Var TermBuilder::reduction_axis(std::int64_t extent, ir::VarSet outer) {
   const int depth = depth_of(outer) + 1;
   for (const auto& [var, its_depth] : depths_) {
     if (its_depth == depth && pool_.extent(var) == extent) return var;
@@ -107,10 +107,10 @@ const Place* TermBuilder::covering(ir::NodeId id) const {
 }
 
 void TermBuilder::note_covering(ir::NodeId id, Place place) {
-  const ir::VarSet swept = vars_of(place) & ~nest_.row_vars();
-  if (std::popcount(swept) > 1 || depth_of(swept) > 1) return;
-  if (nest_.points(nest_.row_vars() | swept) != graph_[id].type.count()) return;
-  place.sweep = static_cast<ir::Var>(std::countr_zero(swept));
+  const ir::VarSet reduced = vars_of(place) & ~nest_.row_vars();
+  if (std::popcount(reduced) > 1 || depth_of(reduced) > 1) return;
+  if (nest_.points(nest_.row_vars() | reduced) != graph_[id].type.count()) return;
+  place.axis = static_cast<ir::Var>(std::countr_zero(reduced));
   coverings_.emplace(id, std::move(place));
 }
 
@@ -160,7 +160,7 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
           [&](const Map&) { return map(node, place); },
           [&](const Concatenate&) { return concatenate(node, place); },
           [&](const Gather&) { return gather(id, place); },
-          [&](const Reduce&) { return single(fold(node, place)); },
+          [&](const Reduce&) { return single(reduce(node, place)); },
           [&](const Scan&) { return single(scan(node, place)); },
           [&](const Loop&) {
             return nest_.add({.kind = Kind::loop,
@@ -341,25 +341,25 @@ TermId TermBuilder::gather(ir::NodeId id, const Place& place) {
   return term;
 }
 
-TermId TermBuilder::fold(const ir::Node& node, const Place& place) {
+TermId TermBuilder::reduce(const ir::Node& node, const Place& place) {
   const auto& op = *node.as<ir::op::Reduce>();
   const ir::Node& source = graph_[node.operands[0]];
   Shape reduced;
   for (const std::int64_t axis : op.axes) reduced.push_back(source.type.shape[axis]);
-  const ir::Var var = sweep_variable(ir::element_count(reduced), vars_of(place));
-  const Position swept = pool_.unflatten(pool_.variable(var), reduced);
+  const ir::Var var = reduction_axis(ir::element_count(reduced), vars_of(place));
+  const Position along = pool_.unflatten(pool_.variable(var), reduced);
 
   Place inner{{}, place.mask, place.covers};
-  std::size_t next_swept = 0;
+  std::size_t next_reduced = 0;
   for (std::size_t axis = 0; axis < source.type.shape.size(); ++axis) {
-    if (next_swept < swept.size() && std::cmp_equal(op.axes[next_swept], axis)) {
-      inner.at.push_back(swept[next_swept++]);
+    if (next_reduced < along.size() && std::cmp_equal(op.axes[next_reduced], axis)) {
+      inner.at.push_back(along[next_reduced++]);
     } else {
-      inner.at.push_back(place.at[op.keepdims ? axis : axis - next_swept]);
+      inner.at.push_back(place.at[op.keepdims ? axis : axis - next_reduced]);
     }
   }
 
-  Term term{.kind = Kind::fold,
+  Term term{.kind = Kind::reduce,
             .dtype = source.type.dtype,
             .imm = pool_.extent(var),
             .node = &node,
@@ -431,8 +431,7 @@ Position TermBuilder::destination(ir::NodeId id, const Place& place, Store& stor
 
 void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::Node& node = graph_[id];
-  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)),
-              .sweep = place.sweep};
+  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)), .axis = place.axis};
   const bool updates = is_update(node);
   const Position at = updates ? destination(id, place, store) : place.at;
   const ir::NodeId source = updates ? node.operands[1] : id;

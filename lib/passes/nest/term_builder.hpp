@@ -13,9 +13,9 @@ namespace kiln::detail::passes {
 /// An element of a tensor, as the loop variables reach it.
 struct Place {
   Position at;
-  TermId mask = no_term;   ///< where it is wanted; elsewhere `at` may be out of range
-  bool covers = false;     ///< the variables reach every element of the tensor
-  ir::Var sweep = no_var;  ///< for a store, the sweep that it is made in
+  TermId mask = no_term;  ///< where it is wanted; elsewhere `at` may be out of range
+  bool covers = false;    ///< the variables reach every element of the tensor
+  ir::Var axis = no_var;  ///< for a store, the reduction axis that it is made along
 };
 
 /// Turns elements of a group's nodes into terms, by pushing positions down to the loads. Its depth
@@ -37,8 +37,8 @@ class TermBuilder {
   /// Where another output has read each element of this one exactly once, if it has.
   [[nodiscard]] const Place* covering(ir::NodeId id) const;
 
-  /// The variable of that extent which sweeps just inside `outer`.
-  ir::Var sweep_variable(std::int64_t extent, ir::VarSet outer);
+  /// The reduction axis of that extent which lies just inside `outer`.
+  ir::Var reduction_axis(std::int64_t extent, ir::VarSet outer);
 
   [[nodiscard]] const std::vector<Demand>& demands() const { return demands_; }
   /// Why the terms cannot be used. Empty if they can.
@@ -66,7 +66,7 @@ class TermBuilder {
   TermId concatenate(const ir::Node& node, const Place& place);
   TermId random(const ir::Node& node, const Place& place);
   TermId gather(ir::NodeId id, const Place& place);
-  TermId fold(const ir::Node& node, const Place& place);
+  TermId reduce(const ir::Node& node, const Place& place);
   TermId scan(const ir::Node& node, const Place& place);
   Coordinate coordinate(ir::NodeId id, std::size_t axis, const Place& place);
   /// Where an update writes. Also says in `store` how, and under what condition.
@@ -92,7 +92,7 @@ class TermBuilder {
   bool probing_;
   std::map<std::tuple<ir::NodeId, Position, TermId, bool>, TermId> values_;
   std::map<ir::NodeId, Place> coverings_;
-  std::map<ir::Var, int> depths_;  ///< of the sweep variables; rows have none
+  std::map<ir::Var, int> depths_;  ///< of the reduction axes; rows have none
   std::vector<Demand> demands_;
   std::vector<ir::NodeId> chain_;  ///< what could be stored for each view that is being read
   Reason refusal_ = Reason::none;

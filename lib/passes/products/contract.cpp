@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/support.hpp"
-#include "passes/schedule/contraction.hpp"
-#include "passes/schedule/presets.hpp"
+#include "passes/schedule/generators.hpp"
+#include "passes/schedule/tiler.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -73,19 +73,19 @@ void pack_for_cpu(Contraction& c, const ir::Target& target) {
   // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
   const Loop& last = c.kept.back();
   const std::int64_t tile =
-      lanes * power_of_two_for(ceil_div(last.extent, lanes), contraction_vectors(target));
+      lanes * power_of_two_for(ceil_div(last.extent, lanes), product_vectors(target));
   const int sixteenths = target.vector_bytes == 64 ? 15 : 12;  // narrower machines cannot scatter
   const bool has_rows = last.in_a == 1 && last.extent > lanes &&
                         16 * last.extent >= sixteenths * round_up(last.extent, tile);
   if (!ready && !has_rows && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
-    pack_panels(c, lanes * contraction_vectors(target));
+    pack_panels(c, lanes * product_vectors(target));
   }
 }
 
 }  // namespace
 
 Value contract(Contraction c, const ir::Target& target) {
-  if (target.is_cpu()) pack_for_cpu(c, target);
+  if (!target.is_gpu()) pack_for_cpu(c, target);
   Shape shape;
   Integers in_a;
   Integers in_b;

@@ -1,12 +1,19 @@
 #pragma once
 
-#include "passes/compile.hpp"
+#include <functional>
+#include <optional>
+
+#include "ir/graph.hpp"
+#include "passes/generate.hpp"
 
 namespace kiln::detail::passes {
 
-/// Replaces each `Matmul` and `Conv` that a library takes with a call of it. Views of the operands
-/// become strides, and a bias and a ReLU are folded in, as far as the library agrees.
-ir::Graph offload_products(ir::Graph graph, const ir::Target& target,
-                           const CompileOptions& options);
+/// Gives a call of a vendor's library for a product, or nothing if none takes it.
+using Libraries = std::function<std::optional<ir::op::LibraryCall>(const ir::ProductCall&)>;
+
+/// Replaces a `Matmul` or a `Conv` with a call of a library wherever that is expected to be faster
+/// than generated code. `fuses` is whether fusion will follow.
+ir::Graph offload_products(ir::Graph graph, const ir::Target& target, const Libraries& libraries,
+                           bool fuses, const ScheduleOptions& schedules);
 
 }  // namespace kiln::detail::passes

@@ -1,38 +1,33 @@
 #include "passes/schedule/profile.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <map>
+
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
 using Kind = Term::Kind;
 
-/// Dearer operations are calls, which add no more code than this.
-constexpr int max_inline_size = 30;
-
 class Surveyor {
  public:
   Surveyor(const Nest& nest, Profile& profile) : nest_(nest), profile_(profile) {}
 
-  void visit(const Scope& scope, int depth, double steps) {
-    scope.for_each_term([&](TermId id) { note(id, scope, depth, steps); });
-    for (const TermId fold : scope.folds) note(fold, scope, depth, steps);
-    for (const std::size_t position : scope.stores) {
-      const Store& store = nest_.stores[position];
-      access(store.buffer, store.address, true, scope, depth);
-      profile_.operations += 2 * steps;
-      size_at(depth) += 2;
+  /// The block runs `steps` times, directly inside the reduction over `axis`.
+  void visit(const Block& block, Axis axis, double steps) {
+    const auto note_all = [&](const auto* statement) {
+      if (statement == nullptr) return;
+      for (const TermId id : statement->terms) note(id, axis, steps);
+    };
+    for (const Statement& statement : inside_loops(block)) {
+      note_all(statement.as<Let>());
+      note_all(statement.as<Prefix>());
+      note_all(statement.as<Accumulate>());
+      if (const auto* write = statement.as<Write>()) note(*write, axis, steps);
+      if (const auto* inner = statement.as<Reduction>()) note(*inner, axis.depth + 1, steps);
     }
-    scope.for_each_sweep([&](const Scope& sweep) {
-      const std::int64_t extent = nest_.indices.extent(sweep.var);
-      Profile::Sweep& longest = depth == 0 ? profile_.outer : profile_.inner;
-      if (extent > longest.extent) longest = {sweep.var, extent, longest.size};
-      if (depth == 0) ++profile_.passes;
-      visit(sweep, depth + 1, steps * static_cast<double>(extent));
-    });
   }
 
  private:
@@ -41,60 +36,66 @@ class Surveyor {
     return depth == 1 ? profile_.outer.size : profile_.inner.size;
   }
 
-  void note(TermId id, const Scope& scope, int depth, double steps) {
+  void note(const Reduction& reduction, int depth, double steps) {
+    const Axis axis{reduction.axis, depth};
+    if (std::ranges::count(profile_.reduction_axes, axis) == 0)
+      profile_.reduction_axes.push_back(axis);
+    const std::int64_t extent = nest_.indices.extent(axis.var);
+    Profile::Depth& longest = depth == 1 ? profile_.outer : profile_.inner;
+    if (extent > longest.extent) longest = {axis.var, extent, longest.size};
+    if (depth == 1) ++profile_.reductions;
+    visit(reduction.body, axis, steps * static_cast<double>(extent));
+  }
+
+  void note(const Write& write, Axis axis, double steps) {
+    for (const std::size_t position : write.stores) {
+      access(nest_.stores[position].buffer, nest_.stores[position].address, true, axis);
+      profile_.operations += 2 * steps;
+      size_at(axis.depth) += 2;
+    }
+  }
+
+  void note(TermId id, Axis axis, double steps) {
     const Term& term = nest_[id];
-    const bool invariant = nest_.vars(id) == 0 && term.kind != Kind::fold;
-    if (!invariant) {
-      const int cost =
-          cost_of(term) + static_cast<int>(nest_.indices.atoms_in(term.index).size()) / 2;
-      profile_.operations += cost * steps;
-      size_at(depth) += std::min(cost, max_inline_size);
+    if (nest_.vars(id) != 0 || term.kind == Kind::reduce) {
+      const int indexing = static_cast<int>(nest_.indices.atoms_in(term.index).size()) / 2;
+      profile_.operations += (cost_of(term) + indexing) * steps;
+      size_at(axis.depth) += code_size_of(term) + indexing;
       const bool is_position =
           term.kind == Kind::index || (term.kind == Kind::result && !is_float(term.dtype));
       if (!is_position)
         profile_.widest_value = std::max(profile_.widest_value, size_of(term.dtype));
     }
-    if (term.kind == Kind::load) access(term.buffer, term.index, false, scope, depth);
+    if (term.kind == Kind::load) access(term.buffer, term.index, false, axis);
     profile_.has_random |= term.kind == Kind::philox;
-    profile_.has_gather |=
-        term.kind == Kind::load && nest_.inputs(id).size() > (term.mask != no_term ? 1U : 0U);
-    profile_.scans += term.kind == Kind::scan ? 1 : 0;
+    profile_.has_gather |= is_gather(nest_, id);
     profile_.has_loop |= term.kind == Kind::loop;
-    if (term.kind == Kind::fold) note_sweep(*term.node->as<ir::op::Reduce>());
-    if (term.kind == Kind::scan && term.var != no_var) {
-      profile_.has_scan = true;
-      note_sweep(*term.node->as<ir::op::Scan>());
-    }
+    if (term.var == no_var) return;
+    profile_.scans += term.kind == Kind::scan ? 1 : 0;
+    profile_.in_order |= is_in_order(term);
+    profile_.has_region |= has_region(term);
   }
 
-  template <class Op>
-  void note_sweep(const Op& op) {
-    profile_.in_order |= op.in_order;
-    profile_.has_region |= op.region != nullptr;
-  }
-
-  void access(BufferId id, ir::Index index, bool is_store, const Scope& scope, int depth) {
-    const Buffer& buffer = nest_.buffers[id];
-    const auto elements = std::min(buffer.count, nest_.points(nest_.indices.vars(index)));
-    const int size = size_of(buffer.dtype);
-    profile_.accesses.push_back({id, index, is_store, size, static_cast<double>(elements) * size,
-                                 scope.var, depth, depth == 0 ? 0 : profile_.passes});
+  void access(BufferId id, ir::Index index, bool is_store, Axis axis) {
+    profile_.accesses.push_back({id, index, is_store, size_of(nest_.buffers[id].dtype),
+                                 bytes_touched(nest_, id, index), axis,
+                                 axis.depth == 0 ? 0 : profile_.reductions});
   }
 
   const Nest& nest_;
   Profile& profile_;
 };
 
-/// Whether `run` steps of `var`, from a multiple of `run`, stay inside one aligned run of elements.
-bool steps_in_aligned_runs(const ir::IndexPool& pool, ir::Index index, ir::Var var, int run) {
+/// Whether `strip` steps of `var`, from a multiple of that, stay inside one aligned strip.
+bool steps_in_aligned_strips(const ir::IndexPool& pool, ir::Index index, ir::Var var, int strip) {
   const ir::Sum& sum = pool.sum(index);
   const bool backwards = pool.slope(index, var) == -1;
-  if ((sum.constant + (backwards ? 1 : 0)) % run != 0) return false;
+  if ((sum.constant + (backwards ? 1 : 0)) % strip != 0) return false;
   return std::ranges::all_of(sum.terms, [&](const auto& term) {
     const ir::Atom& atom = pool.atom(term.first);
-    if (pool.slope(term.first, var) == 0) return term.second % run == 0;
+    if (pool.slope(term.first, var) == 0) return term.second % strip == 0;
     return atom.kind == ir::Atom::Kind::variable ||
-           (atom.kind == ir::Atom::Kind::mod && atom.divisor % run == 0);
+           (atom.kind == ir::Atom::Kind::mod && atom.divisor % strip == 0);
   });
 }
 
@@ -108,10 +109,8 @@ double bytes_where(const Profile& profile, Predicate predicate) {
 
 }  // namespace
 
-Profile::Profile(const Nest& nest) : nest(&nest), rows(nest.row_count()) {
-  const Scope row = build_loop_tree(nest);
-  Surveyor(nest, *this).visit(row, 0, static_cast<double>(rows));
-  can_split = passes == 1 && !in_order;
+Profile::Profile(const LoopNest& loops) : nest(loops.nest.get()), rows(nest->row_count()) {
+  Surveyor(*nest, *this).visit(loops.kernels.front(), {}, static_cast<double>(rows));
 
   double largest = 0;
   for (const Access& access : accesses) largest = std::max(largest, access.bytes);
@@ -131,32 +130,44 @@ Profile::Profile(const Nest& nest) : nest(&nest), rows(nest.row_count()) {
   }
 }
 
+std::int64_t Profile::stride(const Access& access, ir::Var var) const {
+  return std::abs(nest->indices.slope(access.index, var).value_or(0));
+}
+
 double Profile::contiguous_bytes(ir::Var var) const {
-  return bytes_where(*this, [&](const Access& access) {
-    const std::int64_t slope = std::abs(nest->indices.slope(access.index, var).value_or(0));
-    return slope == 1;
-  });
+  return bytes_where(*this, [&](const Access& access) { return stride(access, var) == 1; });
 }
 
 double Profile::strided_bytes(ir::Var var) const {
-  return bytes_where(*this, [&](const Access& access) {
-    return std::abs(nest->indices.slope(access.index, var).value_or(0)) > 1;
-  });
+  return bytes_where(*this, [&](const Access& access) { return stride(access, var) > 1; });
 }
 
-bool Profile::is_aligned(ir::Var var, int run) const {
+bool Profile::is_aligned(ir::Var var, int strip) const {
   const double unaligned = bytes_where(*this, [&](const Access& access) {
-    if (std::abs(nest->indices.slope(access.index, var).value_or(0)) != 1) return false;
-    return !nest->buffers[access.buffer].aligned ||
-           !steps_in_aligned_runs(nest->indices, access.index, var, run);
+    return stride(access, var) == 1 &&
+           (!nest->buffers[access.buffer].aligned ||
+            !steps_in_aligned_strips(nest->indices, access.index, var, strip));
   });
   return unaligned * 2 <= contiguous_bytes(var);
 }
 
-bool Profile::shares_loads(ir::Var var, int depth) const {
+bool Profile::shares_loads(ir::Var var) const {
   return std::ranges::any_of(accesses, [&](const Access& access) {
-    return access.depth >= depth && (nest->indices.vars(access.index) & ir::bit(var)) == 0;
+    return access.axis.depth > 0 && (nest->indices.vars(access.index) & ir::bit(var)) == 0;
   });
+}
+
+std::int64_t Profile::window_width(ir::Var var) const {
+  const ir::IndexPool& pool = nest->indices;
+  std::int64_t width = INT64_MAX;
+  for (const Access& access : accesses) {
+    for (const ir::AtomId id : pool.atoms_in(access.index)) {
+      const ir::Atom& atom = pool.atom(id);
+      if (atom.kind == ir::Atom::Kind::mod && atom.vars == ir::bit(var))
+        width = std::min(width, atom.divisor);
+    }
+  }
+  return pool.extent(var) % width == 0 ? width : 0;
 }
 
 }  // namespace kiln::detail::passes

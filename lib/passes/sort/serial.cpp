@@ -74,7 +74,7 @@ std::int64_t for_rows(SortBuilder& k, const std::function<void(Value)>& body) {
 /// An element's place is the number of those that precede it, counted for a vector at a time.
 void rank_rows(Plan& plan) {
   SortBuilder k(plan, 1);
-  const int width = plan.target.is_cpu() ? plan.target.vector_bytes / size_of(k.key_type()) : 1;
+  const int width = plan.target.has_simd() ? plan.target.vector_bytes / size_of(k.key_type()) : 1;
   const std::uint32_t keys = k.on_chip(Space::local, k.key_type(), longest_ranked_row);
   const std::uint32_t ranks = k.on_chip(Space::local, DType::i32, longest_ranked_row);
   const Value length = k.cast(k.length(), DType::i32);
@@ -173,7 +173,7 @@ void radix_sort_chunks(Plan& plan) {
     Counters counters(k);
     const std::uint32_t counts = k.bind(table, problem.index, false);
     const std::uint32_t earlier = k.on_chip(Space::local, problem.index, radix);
-    const int width = plan.target.is_cpu() ? 16 : 1;
+    const int width = plan.target.has_simd() ? 16 : 1;
     k.for_range(k.number(0), k.number(radix), k.number(width), [&](Value digit) {
       const Value sum = k.variable(k.splat(k.like(chunk.row, 0), width));
       const auto add_chunks = [&](Value first, Value limit, std::uint32_t into) {

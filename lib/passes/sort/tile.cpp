@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "passes/lower/thread_group.hpp"
+
 namespace kiln::detail::passes::sort {
 namespace {
 
 bool has_warps(const Plan& plan) { return plan.target.warp_size == lanes; }
-
-/// The sum of `count` elements from `first` on, of which there are fewer than `most`.
-Value sum_some(SortBuilder& k, std::uint32_t array, Value first, Value count, int most, Value sum) {
-  for (int i = 0; i + 1 < most; ++i) {
-    sum = k.add(sum, k.load({array}, first, i, 1, k.less(k.number(i), count)));
-  }
-  return sum;
-}
 
 }  // namespace
 
@@ -31,28 +25,10 @@ TileShape TileShape::largest(const Plan& plan) {
 }
 
 Value sum_before(SortBuilder& k, int threads, Value value) {
-  const DType dtype = k.type(value).element;
-  const int width = has_warps(k.plan()) ? lanes : 16;
-  const int parts = threads / width;
-  const Value part = k.quotient(k.thread_id(), width);
-  const Value lane = k.remainder(k.thread_id(), width);
-  Value sum = value;
-  if (has_warps(k.plan())) {
-    for (int distance = 1; distance < width; distance *= 2) {
-      const Value other =
-          k.shuffle(sum, k.bit_op(ScalarOp::bit_and, k.plus(lane, -distance), width - 1));
-      sum = k.select(k.less(lane, k.number(distance)), sum, k.add(sum, other));
-    }
-  } else {
-    const std::uint32_t values = k.on_chip(Space::shared, dtype, threads);
-    k.store({values}, k.thread_id(), 0, value);
-    k.barrier();
-    sum = sum_some(k, values, k.times(part, width), lane, width, sum);
-  }
-  const std::uint32_t totals = k.on_chip(Space::shared, dtype, parts);
-  k.store({totals}, part, 0, sum, k.equal(lane, k.number(width - 1)));
-  k.barrier();
-  return sum_some(k, totals, k.number(0), part, parts, k.sub(sum, value));
+  const Monoid sum{[&] { return Values{k.like(value, 0)}; },
+                   [&](const Values& a, const Values& b) { return Values{k.add(a[0], b[0])}; }};
+  ThreadGroup group(k, {threads}, k.plan().target.warp_size);
+  return group.scan(sum, {value}, group.along(0)).before[0];
 }
 
 TileSorter::TileSorter(SortBuilder& k, const TileShape& shape, Value valid)

@@ -18,8 +18,7 @@ struct TileShape {
   int items = 1;  ///< for each thread
 };
 
-/// The sum of the values of the threads before this one. It has barriers, and needs another before
-/// it runs again.
+/// The sum of the values of the threads before this one. It has barriers.
 Value sum_before(SortBuilder& k, int threads, Value value);
 
 /// Orders a tile by one digit, stably, into shared memory. Each warp takes a stretch of the tile,

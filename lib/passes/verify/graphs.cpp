@@ -127,7 +127,7 @@ void verify_no_dead_code(const Graph& graph) {
 }
 
 void verify_scatters_parallel(const Graph& graph, const Target& target) {
-  if (target.is_cpu()) return;
+  if (!target.is_gpu()) return;
   ensure_live_nodes(graph, "a large scatter is left to one thread", [&](const Node& node) {
     const auto* scatter = node.as<op::Scatter>();
     if (scatter == nullptr || scatter->unique) return true;

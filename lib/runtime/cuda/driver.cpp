@@ -28,15 +28,24 @@ ir::Target target_of(CUdevice device) {
   target.max_group_size = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   target.shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
   target.processors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.resident_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  target.registers = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
+  // The first cache and shared memory are one store, of which a little is always cache.
+  target.near_cache_bytes =
+      attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) + (28 << 10);
   target.cache_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
 
   // Memory moves data twice a cycle, and real kernels reach a part of either peak.
   const double memory_ghz = attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * 1e-6;
   const double bus_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8.0;
-  if (memory_ghz * bus_bytes > 0) target.bytes_per_ns = 0.9 * 2 * memory_ghz * bus_bytes;
+  if (memory_ghz * bus_bytes > 0) target.rates.bytes_per_ns = 0.9 * 2 * memory_ghz * bus_bytes;
   const double ghz = attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1e-6;
   const int f32_lanes = architecture(device) <= 80 ? 64 : 128;
-  if (ghz > 0) target.operations_per_ns = 0.75 * ghz * f32_lanes * target.processors;
+  if (ghz > 0) {
+    target.rates.operations_per_ns = 0.75 * ghz * f32_lanes * target.processors;
+    target.rates.library_flops_per_ns = 1.9 * target.rates.operations_per_ns;
+    target.rates.accesses_per_ns = 0.88 * ghz * target.processors;
+  }
   return target;
 }
 

@@ -61,7 +61,7 @@ class CudaExecutable final : public Executable {
   }
 
  private:
-  static constexpr std::size_t max_arguments = ir::cuda_target().argument_bytes / 8;
+  static constexpr std::size_t max_arguments = ir::max_argument_bytes / 8;
 
   std::shared_ptr<Session> session_;
   Owned<CUlibrary> library_;

@@ -14,6 +14,7 @@
 #include "runtime/observe/dump.hpp"
 #include "runtime/observe/steps.hpp"
 #include "runtime/plan/plan.hpp"
+#include "runtime/plan/tuning.hpp"
 #include "runtime/support/isolate.hpp"
 #include "runtime/vendor/choose.hpp"
 
@@ -21,12 +22,14 @@ namespace kiln::detail {
 namespace runtime {
 namespace {
 
-std::string kernel_listing(const ir::Program& program) {
+/// Each launch with `text_of` it, and the other steps in a line.
+template <class F>
+std::string listing(const ir::Program& program, const F& text_of) {
   std::string text;
   for (const ir::Step& step : program.steps) {
     if (const auto* launch = std::get_if<ir::Launch>(&step.action)) {
-      text += fmt::format("# {} groups: {}\n{}\n", launch->groups, launch->schedule,
-                          kernel::print(*launch->kernel));
+      text +=
+          fmt::format("# {} groups: {}\n{}\n", launch->groups, launch->schedule, text_of(*launch));
     } else {
       const StepSummary summary = summarize(step, program);
       text += fmt::format("# {}: {}\n\n", summary.name, details_of(summary));
@@ -57,7 +60,15 @@ std::string dump(Stage stage, const ir::Graph& graph, const ir::Target& target,
     case Stage::graph: return ir::print(graph);
     case Stage::optimized: return ir::print(passes::optimize(graph, options.fuse));
     case Stage::fused: return passes::describe_fusion(graph, target, options);
-    case Stage::kernel: return kernel_listing(passes::compile(graph, target, options));
+    case Stage::loops: {
+      passes::CompileOptions printing = options;
+      printing.schedules.prints_loops = true;
+      return listing(passes::compile(graph, target, printing),
+                     [](const ir::Launch& launch) { return launch.loops; });
+    }
+    case Stage::kernel:
+      return listing(passes::compile(graph, target, options),
+                     [](const ir::Launch& launch) { return kernel::print(*launch.kernel); });
     case Stage::source:
       return list_kernels(passes::compile(graph, target, options),
                           [&](const auto& kernel) { return codegen::source(kernel, target); });
@@ -84,7 +95,10 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
     result.device =
         compile_for(device, result.graph, result.options, current_options().fallback).device;
   }
-  if (result.device == &device) result.options.libraries = vendor::libraries_of(device);
+  if (result.device == &device) {
+    result.options.libraries = vendor::libraries_of(device);
+    result.options.schedules = schedule_options_for(device, {});
+  }
   return result;
 }
 

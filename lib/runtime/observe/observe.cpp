@@ -20,6 +20,7 @@ void log_planning(const DeviceState& device, const ir::Graph& graph,
   };
   show(Verbosity::graphs, Stage::graph, "the graph");
   show(Verbosity::plans, Stage::fused, "its kernels");
+  show(Verbosity::graphs, Stage::loops, "their loops");
   show(Verbosity::graphs, Stage::kernel, "their IR");
   show(Verbosity::sources, Stage::source, "their source");
 }

@@ -26,14 +26,17 @@ bool floats_have(cl_device_id device, cl_device_fp_config feature) {
 /// OpenCL reports neither bandwidth nor lanes, so these are typical of a compute unit of its kind.
 void estimate_rates(cl_device_id device, ir::Target& target) {
   const double ghz = std::max(property<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY) * 1e-3, 1.0);
-  const bool gpu = is_gpu(device);
-  target.bytes_per_ns = gpu ? 20.0 * target.processors : std::min(8.0 * target.processors, 100.0);
-  target.operations_per_ns = (gpu ? 90 : 4) * ghz * target.processors;
-  target.launch_ns = gpu ? 6000 : 20000;
+  ir::Rates& rates = target.rates;
+  rates.bytes_per_ns =
+      target.is_gpu() ? 20.0 * target.processors : std::min(8.0 * target.processors, 100.0);
+  rates.operations_per_ns = (target.is_gpu() ? 90 : 8) * ghz * target.processors;
+  rates.accesses_per_ns = (target.is_gpu() ? 0.88 : 2) * ghz * target.processors;
+  if (target.is_gpu()) rates.launch_ns = 6000;
 }
 
 ir::Target target_of(cl_device_id device) {
-  ir::Target target = ir::opencl_target();
+  const bool is_cpu = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  ir::Target target = is_cpu && !is_gpu(device) ? ir::opencl_cpu_target() : ir::opencl_target();
   const auto lower = [](int& limit, std::uint64_t value) {
     limit = static_cast<int>(std::min<std::uint64_t>(limit, value));
   };

@@ -11,6 +11,7 @@
 #include "runtime/plan/call.hpp"
 #include "runtime/plan/chains.hpp"
 #include "runtime/plan/layout.hpp"
+#include "runtime/plan/tuning.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/vendor/choose.hpp"
 
@@ -88,16 +89,30 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
                           const passes::CompileOptions& options, bool fallback) {
   passes::CompileOptions placed = options;
   placed.libraries = vendor::libraries_of(device);
+  placed.schedules = schedule_options_for(device, options.schedules);
   ir::Program program = passes::compile(graph, device.info.target, placed);
-  if (device.info.has_double || std::ranges::none_of(program.steps, uses_double)) {
-    return {std::move(program), &device};
-  }
+  if (can_run(program, device)) return {std::move(program), &device};
   fall_back(device, "cannot compute in double", fallback);
   DeviceState& host = host_device();
   return {passes::compile(
               graph, host.info.target,
               {.fuse = options.fuse, .moving = options.moving, .observer = options.observer}),
           &host};
+}
+
+bool can_run(const ir::Program& program, const DeviceState& device) {
+  return device.info.has_double || std::ranges::none_of(program.steps, uses_double);
+}
+
+Plan plan_of(const PlacedProgram& placed, std::size_t inputs, const Definitions& definitions,
+             bool fallback) {
+  Plan plan{.device = placed.device};
+  lay_out_buffers(placed.program, inputs, plan);
+  const auto kernels = add_actions(plan, placed.program, definitions, fallback);
+  observe_steps(placed.program, plan);
+  // Logs and traces show each launch.
+  if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);
+  return plan;
 }
 
 Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& definitions,
@@ -108,13 +123,9 @@ Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& d
   }
   ObservedPlanning planning(device, graph, options);
   const PlacedProgram placed = compile_for(device, graph, planning.options(), fallback);
-  Plan plan{.device = placed.device, .fell_back = placed.device != &device};
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);
-  lay_out_buffers(placed.program, inputs, plan);
-  const auto kernels = add_actions(plan, placed.program, definitions, fallback);
-  observe_steps(placed.program, plan);
-  // Logs and traces show each launch.
-  if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);
+  Plan plan = plan_of(placed, inputs, definitions, fallback);
+  plan.fell_back = placed.device != &device;
   return plan;
 }
 

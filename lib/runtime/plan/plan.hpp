@@ -75,7 +75,14 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
 /// Logs that the CPU stands in for a device, or throws `DeviceError` if that is not allowed.
 void fall_back(const DeviceState& device, std::string_view shortcoming, bool allowed);
 
-/// All but the key. The definitions are read, and not kept.
+/// Whether the device has the element types that a program computes in.
+bool can_run(const ir::Program& program, const DeviceState& device);
+
+/// Loads a program's kernels and lays out its buffers. The plan has no key.
+Plan plan_of(const PlacedProgram& placed, std::size_t inputs, const Definitions& definitions,
+             bool fallback);
+
+/// The same from a graph. The definitions are read, and not kept.
 Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& definitions,
                const passes::CompileOptions& options, bool fallback);
 

@@ -1,0 +1,221 @@
+// Each loop around an access steps it by some stride. Taken together, a few loops touch a number of
+// contiguous strips: their footprint. The footprint of a vector or a warp says how many lines one
+// instruction touches. That of the loops whose lines the cache can keep says how much of each line
+// is used, and that of the loops whose strips a prefetcher can follow, how long its streams are.
+
+#include "passes/cost/access.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "passes/loops/sizes.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+constexpr int threads_in_step = 32;  // of a GPU, whether or not kernels can shuffle between them
+constexpr double gpu_line_bytes = 128;
+constexpr double scattered = 1e18;  // the stride of a position that data decides
+
+struct Step {
+  double stride;  ///< in bytes
+  double trips;
+};
+
+struct Footprint {
+  double strip;  ///< bytes from the first element of a strip to the end of its last
+  double strips = 1;
+  double wanted;  ///< the bytes of the elements in all of them
+
+  /// Elements that are less than a line apart are in one strip.
+  Footprint(std::vector<Step> steps, double element, double line)
+      : strip(element), wanted(element) {
+    std::ranges::sort(steps, {}, &Step::stride);
+    for (const auto& [stride, trips] : steps) {
+      if (stride == 0) continue;
+      if (stride <= std::max(strip, line)) {
+        strip += stride * (trips - 1);
+      } else {
+        strips *= trips;
+      }
+      wanted = std::min(wanted * trips, strip * strips);
+    }
+  }
+
+  [[nodiscard]] double lines(double line) const { return strips * std::ceil(strip / line); }
+};
+
+class AccessModel {
+ public:
+  AccessModel(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
+              const LoopStack& loops, const ir::Target& target)
+      : pool_(nest.indices),
+        buffer_(nest.buffers[buffer]),
+        index_(index),
+        is_store_(is_store),
+        loops_(loops),
+        target_(target),
+        element_(size_of(buffer_.dtype)),
+        copies_(loops.copies(pool_.vars(index))) {}
+
+  /// Neighbouring copies that are one aligned access share an instruction.
+  [[nodiscard]] AccessCost for_warp(const std::vector<int>& group) const {
+    std::vector<Step> steps;
+    double width = 1;
+    for (const LoopStack::Level& level : loops_.levels()) {
+      const bool is_strip = level.loop->is_lockstep() && level.loop->kind != LoopKind::thread;
+      if (!is_strip || stride(level) != element_) continue;
+      width = aligned_width(std::min(level.trips, target_.vector_bytes / element_));
+      steps.push_back({element_, width});
+    }
+    int left = threads_in_step;
+    for (int dimension = 0; dimension < std::ssize(group) && left > 1; ++dimension) {
+      const int threads = std::min(left, group[dimension]);
+      left /= threads;
+      for (const LoopStack::Level& level : loops_.levels()) {
+        if (level.loop->kind == LoopKind::thread && level.loop->dimension == dimension)
+          steps.push_back({stride(level), std::min<double>(threads, extent(level))});
+      }
+    }
+    const double sector = target_.rates.line_bytes;
+    const Footprint warp(std::move(steps), element_, sector);
+    double lines = std::min(warp.lines(gpu_line_bytes),
+                            std::ceil(static_cast<double>(buffer_.bytes()) / gpu_line_bytes));
+    // Stores go on to the shared cache at once, where a sector that is partly written costs a line.
+    if (is_store_ && warp.wanted < warp.lines(sector) * sector / 2) lines = warp.lines(sector);
+    const double instructions = copies_ / width;
+    return {instructions * (2 + divisions()), instructions * lines, waste()};
+  }
+
+  [[nodiscard]] AccessCost for_core() const {
+    const For* simd = loops_.simd_loop();
+    const std::optional<std::int64_t> slope = simd != nullptr ? pool_.slope(index_, simd->axis) : 0;
+    const bool bends = simd != nullptr && bends_within_vectors(*simd);
+    if (slope && std::abs(*slope) <= 1 && !bends)
+      return {copies_ * (*slope < 0 ? 2 : 1), copies_, waste()};
+
+    const auto lanes = static_cast<double>(simd->count);
+    // Copies that are neighbours in memory are loaded as vectors, and transposed in registers.
+    double neighbours = 1;
+    for (const LoopStack::Level& level : loops_.levels()) {
+      if (level.loop->kind == LoopKind::unrolled && stride(level) == element_)
+        neighbours = std::min(level.trips, lanes);
+    }
+    const double apart = slope && !bends ? static_cast<double>(std::abs(*slope)) : scattered;
+    if (neighbours >= 4 || neighbours == apart) {
+      const double pieces = neighbours == apart ? 1 : lanes / neighbours;
+      return {copies_ * (pieces + std::log2(neighbours) + 1), copies_ * pieces, waste()};
+    }
+    if (apart <= 4) return {copies_ * 2 * apart, copies_ * apart * (is_store_ ? 4 : 1), waste()};
+    const double each = is_store_ ? 5 : 4;
+    return {copies_ * ((each * lanes) + (4 * divisions())), copies_ * each * lanes, waste()};
+  }
+
+ private:
+  [[nodiscard]] double extent(const LoopStack::Level& level) const {
+    return std::ceil(static_cast<double>(pool_.extent(level.loop->axis)) /
+                     static_cast<double>(level.loop->step));
+  }
+
+  [[nodiscard]] double stride(const LoopStack::Level& level) const {
+    const std::optional<std::int64_t> slope = pool_.slope(index_, level.loop->axis);
+    if (!slope) return scattered;
+    const double step =
+        level.loop->deals_chunks() ? level.range : static_cast<double>(level.loop->step);
+    return std::abs(static_cast<double>(*slope)) * step * element_;
+  }
+
+  /// The widest access, of at most that many elements, that every other loop keeps aligned.
+  [[nodiscard]] double aligned_width(double most) const {
+    auto width = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
+    for (const auto& [atom, coefficient] : pool_.sum(index_).terms) {
+      if (std::abs(coefficient) != 1) width = std::gcd(width, coefficient);
+    }
+    return buffer_.aligned ? static_cast<double>(width) : 1;
+  }
+
+  [[nodiscard]] double divisions() const {
+    return static_cast<double>(std::ranges::count_if(pool_.atoms_in(index_), [&](ir::AtomId id) {
+      return pool_.atom(id).kind > ir::Atom::Kind::data;
+    }));
+  }
+
+  /// Whether wraps and edges come so often that lowering does not look for tiles without them.
+  [[nodiscard]] bool bends_within_vectors(const For& simd) const {
+    return std::ranges::any_of(pool_.atoms_in(index_), [&](ir::AtomId id) {
+      const ir::Atom& atom = pool_.atom(id);
+      if (atom.kind <= ir::Atom::Kind::data || (atom.vars & ir::bit(simd.axis)) == 0) return false;
+      if (atom.kind == ir::Atom::Kind::max) return pool_.extent(simd.axis) < 3 * simd.count;
+      return atom.divisor < 3 * simd.count && known_factor(atom.divisor) % simd.count != 0;
+    });
+  }
+
+  /// The loops in the order in which they touch memory: those in lockstep, then the serial ones
+  /// from the inside, then the grid's.
+  [[nodiscard]] std::vector<Step> steps_in_time(std::size_t& in_lockstep) const {
+    std::vector<const LoopStack::Level*> order;
+    for (const LoopStack::Level& level : std::views::reverse(loops_.levels()))
+      order.push_back(&level);
+    const auto rank = [](const LoopStack::Level* level) {
+      if (level->loop->kind == LoopKind::grid) return 2 + level->loop->dimension;
+      return level->loop->is_lockstep() ? 0 : 1;
+    };
+    std::ranges::stable_sort(order, {}, rank);
+    in_lockstep = std::ranges::count(order, 0, rank);
+    std::vector<Step> steps;
+    steps.reserve(order.size());
+    for (const LoopStack::Level* level : order)
+      steps.push_back({stride(*level), std::clamp(level->trips, 1.0, extent(*level))});
+    return steps;
+  }
+
+  [[nodiscard]] double waste() const {
+    if (buffer_.bytes() <= target_.near_cache_bytes) return 1;
+    const double line = target_.rates.line_bytes;
+    std::size_t in_lockstep = 0;
+    const std::vector<Step> steps = steps_in_time(in_lockstep);
+    // The footprint of as many loops as have at most so many strips, and of those in lockstep.
+    const auto within = [&](double strips) {
+      const auto first = [&](std::size_t count) {
+        return Footprint({steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(count)},
+                         element_, line);
+      };
+      std::size_t count = in_lockstep;
+      while (count < steps.size() && first(count + 1).strips <= strips) ++count;
+      return first(count);
+    };
+    // A GPU's groups run side by side, and share lines through the last cache.
+    const auto cache =
+        static_cast<double>(target_.is_gpu() ? target_.cache_bytes : target_.near_cache_bytes);
+    const Footprint cached = within(cache / 4 / line);
+    double waste = cached.lines(line) * line / cached.wanted;
+    if (target_.rates.streams > 0) {
+      constexpr double most_slowing = 4;  // loads that run ahead hide the rest
+      const double stream = within(target_.rates.streams).strip;
+      waste *= std::min(most_slowing, 1 + (target_.rates.stream_start_bytes / stream));
+    }
+    return waste;
+  }
+
+  const ir::IndexPool& pool_;
+  const Buffer& buffer_;
+  ir::Index index_;
+  bool is_store_;
+  const LoopStack& loops_;
+  const ir::Target& target_;
+  double element_, copies_;
+};
+
+}  // namespace
+
+AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
+                          const LoopStack& loops, const std::vector<int>& group,
+                          const ir::Target& target) {
+  const AccessModel model(nest, buffer, index, is_store, loops, target);
+  return target.is_gpu() ? model.for_warp(group) : model.for_core();
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "ir/target.hpp"
+#include "passes/loops/loops.hpp"
+
+namespace kiln::detail::passes {
+
+/// What a scheduled nest costs, roughly. Schedules, fusions and library calls are all compared by
+/// this.
+struct Estimate {
+  std::map<ir::NodeId, double> reads;  ///< bytes from each input
+  double other_bytes = 0;              ///< written, and passed between the kernels of a split
+  double ns_per_byte = 0;
+
+  // The times that would each be the whole if nothing else held the device up.
+  double computing_ns = 0;
+  double accessing_ns = 0;  ///< loads and stores, as far as the first cache
+  double waiting_ns = 0;    ///< chains of dependent work that too few threads overlap
+
+  double launching_ns = 0;
+  double compile_ns = 0;
+  double operations = 0;  ///< the arithmetic that is asked for, in additions
+  double occupancy = 1;   ///< the share of the processors that it keeps busy
+
+  [[nodiscard]] double bytes() const;
+  /// Its time, with each input's bytes scaled by `weight` if there is one.
+  [[nodiscard]] double nanoseconds(const std::function<double(ir::NodeId)>& weight = {}) const;
+};
+
+Estimate estimate(const LoopNest& loops, const ir::Target& target);
+
+}  // namespace kiln::detail::passes

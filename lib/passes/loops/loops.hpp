@@ -1,0 +1,207 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "ir/kernel/kernel.hpp"
+#include "passes/nest/nest.hpp"
+
+// The loop IR. A `Nest` says what is computed, as terms that are functions of its axes; a
+// `LoopNest` says in what order, and on which threads and lanes. It begins as one serial loop for
+// each axis, transforms rewrite it, and lowering turns any tree that verifies into kernel IR.
+//
+// Terms never mention loops. The position along an axis is the sum of trip * step over the loops of
+// that axis around a statement, so splitting a loop changes no index expression. The tree does not
+// hold extents either: the outermost loop of an axis covers whatever the axis has, and each inner
+// one covers a step of the loop outside it.
+
+namespace kiln::detail::passes {
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// The last three kinds run their trips in lockstep, statement by statement, so an unrolled loop is
+/// also jammed into the loops inside it. The lockstep loops of an axis are its *tile*: they are its
+/// innermost loops, each directly inside the one before.
+enum class LoopKind : std::uint8_t {
+  serial,
+  grid,  ///< a trip for each thread group; outside every other kind
+  unrolled,
+  thread,  ///< a trip for each thread of a group
+  lane,    ///< SIMD lanes; where kernels compute on single values, the elements of one wide access
+};
+
+/// What the loop just outside a tile does where the tile overhangs the end of the axis.
+enum class Tail : std::uint8_t {
+  mask,    ///< every tile masks its accesses
+  branch,  ///< only a tile that overhangs does
+  peel,    ///< serial loops: the rest gets a loop of its own, which is not unrolled
+  shift,   ///< the tile moves back over its neighbour, and masks only its stores
+  none,    ///< the tile divides the extent, and the kernel serves no other extent
+};
+
+struct For {
+  ir::Var axis = 0;
+  std::int64_t step = 1;
+  LoopKind kind = LoopKind::serial;
+  /// The trips of a lockstep loop. A grid loop that has a count deals its axis out in that many
+  /// *chunks*, which are whole numbers of steps and differ by at most one.
+  std::int64_t count = 0;
+  int dimension = 0;  ///< of the grid or of the group; 0 varies fastest
+  Tail tail = Tail::mask;
+  ir::Var counter = no_var;  ///< for a grid loop, a variable through which terms see the trip
+  Block body;
+
+  [[nodiscard]] bool is_lockstep() const { return kind >= LoopKind::unrolled; }
+  [[nodiscard]] bool deals_chunks() const { return kind == LoopKind::grid && count > 0; }
+};
+
+/// Computes terms, in order. They may be used until the end of the block.
+struct Let {
+  std::vector<TermId> terms;
+};
+
+/// Gives a term the value of a load from where it was stored, in place of computing it again.
+struct Reload {
+  TermId term = no_term, load = no_term;
+};
+
+/// Makes some of the nest's stores.
+struct Write {
+  std::vector<std::size_t> stores;
+};
+
+/// Puts a scratch buffer on chip until the end of the block. One that is private to a thread must
+/// be a whole number of tiles, since its accesses are not masked.
+struct Allocate {
+  BufferId buffer = 0;
+  kernel::Space space = kernel::Space::local;
+};
+
+/// Lets a group's threads read what the others have written.
+struct Barrier {};
+
+/// Asks the cache for what a load will read `distance` elements further on.
+struct Prefetch {
+  TermId load = no_term;
+  std::int64_t distance = 0;
+};
+
+/// The running state of a reduction or a scan, in registers. If the axis is dealt out in chunks,
+/// states pass between them through scratch buffers, one for each part of the state.
+struct Accumulator {
+  TermId term = no_term;
+  /// Receive the chunk's total, for a later kernel, in place of a result.
+  std::vector<BufferId> partial;
+  /// Hold the totals that an earlier kernel left. A scan starts from those before its own chunk.
+  std::vector<BufferId> earlier;
+  /// Keep the state between the trips of a serial loop of the axis that is outside the `Reduction`.
+  std::vector<BufferId> carried;
+  /// The tile status through which running groups exchange their totals.
+  std::optional<BufferId> status;
+};
+
+/// The loops of a reduction axis, and the accumulators that live across them. At its end the states
+/// of all lanes and threads are merged, and each of those has the result.
+struct Reduction {
+  ir::Var axis = 0;
+  std::vector<Accumulator> accumulators;
+  /// Copies of each reduction's accumulator, which unrolled trips take in turn.
+  int interleave = 1;
+  /// For the accumulators' buffers: the row's number, and the place of its state for this chunk.
+  ir::Index row = ir::Index::zero, address = ir::Index::zero;
+  Block body;
+};
+
+/// Feeds the element in hand to reductions of the enclosing `Reduction`.
+struct Accumulate {
+  std::vector<TermId> terms;
+};
+
+/// Computes scans of the enclosing `Reduction` over its tile. They do not depend on each other, so
+/// they share their exchanges between threads.
+struct Prefix {
+  std::vector<TermId> terms;
+};
+
+/// Adds reductions' accumulators to a second level of totals, and starts them again.
+struct Flush {
+  std::vector<TermId> terms;
+};
+
+struct Statement : std::variant<For, Reduction, Let, Reload, Write, Accumulate, Prefix, Flush,
+                                Allocate, Barrier, Prefetch> {
+  using variant::variant;
+
+  template <class T>
+  [[nodiscard]] T* as() {
+    return std::get_if<T>(this);
+  }
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(this);
+  }
+  /// Null unless it is a `For` or a `Reduction`.
+  [[nodiscard]] Block* body() {
+    if (auto* loop = as<For>()) return &loop->body;
+    return as<Reduction>() != nullptr ? &as<Reduction>()->body : nullptr;
+  }
+  [[nodiscard]] const Block* body() const { return const_cast<Statement*>(this)->body(); }
+
+  template <class Visitor>
+  decltype(auto) visit(Visitor&& visitor) const {
+    return std::visit(std::forward<Visitor>(visitor), static_cast<const variant&>(*this));
+  }
+};
+
+struct LoopNest {
+  /// Candidate schedules share it until one of them changes it.
+  std::shared_ptr<const Nest> nest;
+  /// A launch for each, in order. Stores that none of them makes are left to `finishing_nest`.
+  std::vector<Block> kernels;
+  /// A counter from which groups take their numbers, so that they may wait for each other.
+  std::optional<BufferId> tickets;
+  std::vector<BufferId> streamed;  ///< buffers whose accesses bypass the caches
+  bool wide_indices = false;       ///< indices have 64 bits even if they fit in 32
+
+  /// A copy of the nest that is this one's own.
+  Nest& edit() {
+    const auto copy = std::make_shared<Nest>(*nest);
+    nest = copy;
+    return *copy;
+  }
+  [[nodiscard]] std::int64_t extent(ir::Var axis) const { return nest->indices.extent(axis); }
+};
+
+/// Calls `function` on every `T` in a block, outer ones first.
+template <class T, class B, class F>
+void for_each(B& block, const F& function) {
+  for (auto& statement : block) {
+    if (auto* found = statement.template as<T>()) function(*found);
+    if (auto* body = statement.body()) for_each<T>(*body, function);
+  }
+}
+
+/// The innermost block of a run of loops, each of which begins the body of the one before.
+template <class B>
+B& inside_loops(B& block) {
+  auto* loop = block.empty() ? nullptr : block.front().template as<For>();
+  return loop != nullptr ? inside_loops(loop->body) : block;
+}
+
+/// The outermost loop of the axis in a block, if it has one.
+const For* first_loop_of(const Block& block, ir::Var axis);
+
+/// The trips of a loop that covers `range` elements.
+std::int64_t trips_of(const For& loop, std::int64_t range);
+
+/// The elements that one of those trips covers, unless it meets the end of the axis.
+std::int64_t span_of(const For& loop, std::int64_t range);
+
+/// The threads along each dimension of a kernel's groups.
+std::vector<int> group_shape(const Block& kernel);
+
+}  // namespace kiln::detail::passes

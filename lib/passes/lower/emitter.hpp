@@ -1,0 +1,23 @@
+#pragma once
+
+#include "passes/lower/indexing.hpp"
+#include "passes/lower/memory.hpp"
+#include "passes/lower/thread_group.hpp"
+
+namespace kiln::detail::passes {
+
+/// What every statement of one kernel is written with.
+struct Emitter {
+  Emitter(const LoopNest& loops, const Block& kernel, const ir::Target& target)
+      : context(loops, threads_in(group_shape(kernel)), target),
+        indexing(context),
+        memory(context, indexing),
+        group(context.b, group_shape(kernel), target.warp_size) {}
+
+  Context context;
+  Indexing indexing;
+  Memory memory;
+  ThreadGroup group;
+};
+
+}  // namespace kiln::detail::passes

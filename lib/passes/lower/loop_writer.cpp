@@ -1,0 +1,262 @@
+// The loops of an axis are of three sorts. The outer ones only narrow the axis's window. The one
+// just outside the tile steps through that window, and deals with the tile that overhangs. The tile
+// itself turns the window into a position, and perhaps a mask, for each unrolled copy.
+
+#include "passes/lower/loop_writer.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "ir/support.hpp"
+#include "passes/loops/sizes.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+class LoopWriter {
+ public:
+  LoopWriter(Emitter& emitter, const For& loop, const Site& site, const BlockWriter& write_block)
+      : emitter_(emitter),
+        context_(emitter.context),
+        b_(context_.b),
+        loop_(loop),
+        site_(site),
+        write_block_(write_block),
+        extent_(context_.pool.extent(loop.axis)),
+        tile_(loop.is_lockstep() ? Tile::from(loop, context_.target)
+                                 : Tile::in(loop.body, loop.axis, context_.target)) {
+    site_.is_parallel |= loop.kind != LoopKind::serial;
+    const auto open = site.windows.find(loop.axis);
+    window_ = open != site.windows.end() ? open->second
+                                         : Window{.first = context_.number(0),
+                                                  .limit = context_.size(extent_),
+                                                  .masked = !divides(tile_.size())};
+  }
+
+  void write(const Grid& grid) {
+    if (loop_.is_lockstep()) {
+      enter_tile(window_);
+    } else if (loop_.kind == LoopKind::grid) {
+      write_grid_loop(grid.trip(loop_));
+    } else if (narrows()) {
+      step_through(window_.first, window_.limit, loop_.step, [&](Value first) {
+        Window part = part_of_window(first, context_.number(loop_.step));
+        part.resumed = b_.less(window_.first, first);
+        write_body(part);
+      });
+    } else if (loop_.tail == Tail::peel || (shifts() && tile_.lanes() > 1)) {
+      whole_tiles_then_rest();
+    } else {
+      step_through(window_.first, window_.limit, loop_.step, [&](Value at) { guarded_tile(at); });
+    }
+  }
+
+ private:
+  [[nodiscard]] bool narrows() const {
+    const For* next = first_loop_of(loop_.body, loop_.axis);
+    return next != nullptr && !next->is_lockstep();
+  }
+
+  [[nodiscard]] bool divides(std::int64_t count) const {
+    const bool is_promised = loop_.tail == Tail::none && !loop_.is_lockstep();
+    return is_promised || known_factor(extent_) % count == 0;
+  }
+
+  [[nodiscard]] bool shifts() const {
+    return loop_.tail == Tail::shift && !divides(loop_.step) && extent_ > loop_.step;
+  }
+
+  void step_through(Value first, Value limit, std::int64_t step,
+                    const std::function<void(Value)>& body) {
+    b_.for_range(first, limit, context_.number(step), body);
+  }
+
+  Window part_of_window(Value first, Value length) {
+    Window part = window_;
+    part.first = first;
+    part.limit = context_.end_of(first, length, window_.limit);
+    return part;
+  }
+
+  void write_body(const Window& window) {
+    if (first_loop_of(loop_.body, loop_.axis) == nullptr) {
+      enter_tile(window);
+      return;
+    }
+    Site inner = site_;
+    inner.windows[loop_.axis] = window;
+    write_block_(loop_.body, inner);
+  }
+
+  void write_grid_loop(Value trip) {
+    std::vector<Point> counted;
+    if (loop_.counter != no_var) {
+      counted = points_within(*site_.points, {{loop_.counter, {trip, 1}}});
+      site_.points = &counted;
+      window_.counter = loop_.counter;
+      window_.chunk = trip;
+      window_.chunks = trips_of(loop_, extent_);
+    }
+    if (loop_.deals_chunks()) {
+      // The first few chunks have one step more than the others.
+      const std::int64_t steps = ceil_div(extent_, loop_.step);
+      const Value step = context_.number(loop_.step);
+      const Value each = context_.count(steps / loop_.count);
+      const Value longer = context_.count(steps % loop_.count);
+      const Value extra = b_.cast(b_.less(trip, longer), context_.index_type);
+      const Value before = b_.add(b_.mul(trip, each), b_.compute(ScalarOp::min, {trip, longer}));
+      write_body(part_of_window(b_.mul(before, step), b_.mul(b_.add(each, extra), step)));
+    } else if (narrows()) {
+      const Value span = context_.count(loop_.step);
+      write_body(part_of_window(b_.mul(trip, span), span));
+    } else {
+      guarded_tile(b_.mul(trip, context_.number(loop_.step)));
+    }
+  }
+
+  [[nodiscard]] Window tile_at(Value origin, bool masked) const {
+    Window window = window_;
+    window.first = origin;
+    window.masked = masked;
+    return window;
+  }
+
+  void shifted_tile(Value origin) {
+    const Value last = b_.sub(window_.limit, context_.number(loop_.step));
+    Window window = tile_at(b_.compute(ScalarOp::min, {origin, last}), false);
+    window.unshifted = origin;
+    write_body(window);
+  }
+
+  /// A tile that may or may not overhang.
+  void guarded_tile(Value origin) {
+    const bool may_branch = context_.target.barriers_in_branches || !has_barriers(loop_.body);
+    if (shifts()) {
+      shifted_tile(origin);
+    } else if (loop_.tail == Tail::branch && may_branch && !divides(loop_.step)) {
+      const Value whole = b_.at_most(b_.add(origin, context_.number(loop_.step)), window_.limit);
+      b_.if_then(
+          whole, [&] { write_body(tile_at(origin, false)); },
+          [&] { write_body(tile_at(origin, true)); });
+    } else {
+      write_body(tile_at(origin, !divides(loop_.step)));
+    }
+  }
+
+  /// Whether threads meet inside a block, or around it, in the reduction that it is a part of.
+  [[nodiscard]] bool has_barriers(const Block& block) const {
+    bool found = false;
+    const auto is_shared = [&](const Block& inside, ir::Var axis) {
+      return Tile::in(inside, axis, context_.target).threads() > 1;
+    };
+    for_each<Barrier>(block, [&](const Barrier& /*barrier*/) { found = true; });
+    for_each<Reduction>(block, [&](const Reduction& it) { found |= is_shared(it.body, it.axis); });
+    for_each<Prefix>(block, [&](const Prefix& /*scans*/) { found |= tile_.threads() > 1; });
+    return found;
+  }
+
+  [[nodiscard]] Tile rolled_tile() const {
+    return tile_.rolled(tile_.is_vector && tile_.threads() > 1 && divides(tile_.strip()));
+  }
+
+  /// With no unrolling, so that the rest adds little code.
+  void write_rest(Value first, Value limit) {
+    const std::int64_t step = rolled_tile().size();
+    step_through(first, limit, step, [&](Value origin) {
+      Window window = tile_at(origin, !divides(step));
+      window.rolled = true;
+      write_body(window);
+    });
+  }
+
+  void whole_tiles_then_rest() {
+    const std::int64_t step = loop_.step;
+    const Value first = window_.first;
+    const Value limit = window_.limit;
+    if (extent_ < step) {
+      write_rest(first, limit);
+    } else if (tile_.lanes() > 1 &&
+               emitter_.indexing.linear_guard(loop_.axis, first, step) != no_value) {
+      step_through(first, limit, step, [&](Value origin) { linear_tile_or_rest(origin); });
+    } else {
+      const Value end = divides(step) ? limit : b_.sub(limit, b_.remainder(limit, step));
+      step_through(first, end, step, [&](Value origin) { write_body(tile_at(origin, false)); });
+      if (shifts()) {
+        b_.if_then(b_.less(end, limit), [&] { shifted_tile(end); });
+      } else if (!divides(step)) {
+        write_rest(end, limit);
+      }
+    }
+  }
+
+  /// A tile that meets a wrap or an edge of a view must gather its lanes, and is a tail too.
+  void linear_tile_or_rest(Value origin) {
+    const Value end = b_.add(origin, context_.number(loop_.step));
+    const Value plain = b_.both(b_.at_most(end, window_.limit),
+                                emitter_.indexing.linear_guard(loop_.axis, origin, loop_.step));
+    Window linear = tile_at(origin, false);
+    linear.linear = true;
+    b_.if_then(
+        plain, [&] { write_body(linear); },
+        [&] { write_rest(origin, b_.compute(ScalarOp::min, {end, window_.limit})); });
+  }
+
+  /// How many elements of a tile exist for sure, where one tile of vectors is the whole axis. The
+  /// kernel then serves only extents that have as many.
+  [[nodiscard]] std::int64_t surely_valid(const Tile& tile) const {
+    if (tile.lanes() == 1 || extent_ > tile.size() || site_.windows.contains(loop_.axis)) return 0;
+    const std::int64_t all_but_one = tile.size() - tile.lanes();
+    return extent_ > all_but_one && !std::has_single_bit(static_cast<unsigned>(tile.copies()))
+               ? all_but_one
+               : static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(extent_)));
+  }
+
+  void enter_tile(const Window& window) {
+    const Tile tile = window.rolled ? rolled_tile() : tile_;
+    const bool whole_strips = tile.lanes() == 1 && divides(tile.strip());
+    const std::int64_t valid = surely_valid(tile);
+    std::vector<Coordinate> coordinates = tile.coordinates(emitter_, loop_.axis, window.first);
+    for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
+      Coordinate& it = coordinates[copy];
+      const auto position = [&] { return emitter_.indexing.value(it.at, tile.lanes()); };
+      it.linear_tile = window.linear ? tile.size() : 0;
+      if (window.unshifted != no_value) {
+        it.at.multiple = std::gcd(it.at.multiple, known_factor(extent_));
+        it.valid = b_.at_most(window.unshifted, position());
+        it.overlaps = true;
+      } else if (window.masked && it.at.offset + tile.lanes() > valid) {
+        // A strip needs one mask if it is to be one access.
+        const bool follows = whole_strips && copy % tile.strip() > 0;
+        it.valid = follows ? coordinates[copy - 1].valid : b_.less(position(), window.limit);
+      }
+    }
+
+    std::vector<Point> points = points_within(*site_.points, coordinates);
+    Site inner = site_;
+    inner.points = &points;
+    inner.tile = &tile;
+    inner.windows.erase(loop_.axis);
+    for (const Tile::Level& level : tile.levels)
+      inner.bound_dimensions |= level.kind == LoopKind::thread ? 1U << level.dimension : 0;
+    write_block_(tile.body != nullptr ? *tile.body : loop_.body, inner);
+  }
+
+  Emitter& emitter_;
+  Context& context_;
+  kernel::Builder& b_;
+  const For& loop_;
+  Site site_;
+  const BlockWriter& write_block_;
+  std::int64_t extent_;
+  Tile tile_;
+  Window window_;
+};
+
+}  // namespace
+
+void write_loop(Emitter& emitter, const Grid& grid, const For& loop, const Site& site,
+                const BlockWriter& write_block) {
+  LoopWriter(emitter, loop, site, write_block).write(grid);
+}
+
+}  // namespace kiln::detail::passes

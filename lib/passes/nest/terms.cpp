@@ -1,0 +1,74 @@
+#include "passes/nest/terms.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "passes/nest/states.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+int region_cost(const ir::Region& region) {
+  int cost = 0;
+  if (!region) return cost;
+  for (const ir::Node& node : region->nodes) {
+    if (const auto* map = node.as<ir::op::Map>()) cost += ir::info(map->op).cost;
+  }
+  return cost;
+}
+
+}  // namespace
+
+int cost_of(const Term& term) {
+  using Kind = Term::Kind;
+  constexpr int typical_trips = 32;
+  switch (term.kind) {
+    case Kind::constant:
+    case Kind::scalar:
+    case Kind::result: return 0;
+    case Kind::compute: return ir::info(term.op).cost * (term.dtype == DType::f64 ? 2 : 1);
+    case Kind::load: return 2;
+    case Kind::philox: return 30;
+    case Kind::reduce: {
+      const auto& op = *term.node->as<ir::op::Reduce>();
+      return (op.combiner >= ir::Combiner::argmin ? 5 : 1) + region_cost(op.region);
+    }
+    case Kind::scan: return 3 + region_cost(term.node->as<ir::op::Scan>()->region);
+    case Kind::loop: {
+      const auto& op = *term.node->as<ir::op::Loop>();
+      return typical_trips * (2 + region_cost(op.condition) + region_cost(op.body));
+    }
+    default: return 1;
+  }
+}
+
+int code_size_of(const Term& term) {
+  constexpr int largest_inlined = 30;  // more expensive operations are calls or loops
+  return std::min(cost_of(term), largest_inlined);
+}
+
+bool is_in_order(const Term& term) {
+  const auto* reduce = term.node->as<ir::op::Reduce>();
+  return reduce != nullptr ? reduce->in_order : term.node->as<ir::op::Scan>()->in_order;
+}
+
+bool has_region(const Term& term) { return combiner_of(term) == ir::Combiner::custom; }
+
+std::string_view combiner_name(const Term& term) {
+  static constexpr std::array names{"sum",    "prod", "min",        "max",   "argmin",
+                                    "argmax", "var",  "recurrence", "custom"};
+  return names[static_cast<std::size_t>(combiner_of(term))];
+}
+
+bool is_gather(const Nest& nest, TermId id) {
+  return nest[id].kind == Term::Kind::load &&
+         nest.inputs(id).size() > (nest[id].mask != no_term ? 1U : 0U);
+}
+
+double bytes_touched(const Nest& nest, BufferId buffer, ir::Index index) {
+  const Buffer& it = nest.buffers[buffer];
+  return static_cast<double>(std::min(it.count, nest.points(nest.indices.vars(index)))) *
+         size_of(it.dtype);
+}
+
+}  // namespace kiln::detail::passes

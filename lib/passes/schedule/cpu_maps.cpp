@@ -1,0 +1,80 @@
+// Schedules for element-wise work on a CPU: a few vectors at a time along the axis that is
+// contiguous, and squares that are transposed in registers where operands disagree on that.
+
+#include "passes/schedule/cpu_limits.hpp"
+#include "passes/schedule/generators.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using namespace cpu;
+
+/// Whether a row meets a wrap or an edge, where its tile must gather every lane.
+bool has_edges(const SchedulingContext& at) {
+  const ir::IndexPool& pool = at.profile.nest->indices;
+  const auto bends = [&](ir::AtomId id) {
+    const ir::Atom& atom = pool.atom(id);
+    return (atom.kind == ir::Atom::Kind::mod || atom.kind == ir::Atom::Kind::max) &&
+           atom.vars == ir::bit(at.minor.var);
+  };
+  return std::ranges::any_of(at.profile.accesses, [&](const Profile::Access& access) {
+    return std::ranges::any_of(pool.atoms_in(access.index), bends);
+  });
+}
+
+Schedule flat(const SchedulingContext& at) {
+  const Profile& profile = at.profile;
+  const std::int64_t width = at.extent(at.minor);
+  // A tile that meets an edge takes the slow path, so short rows have small tiles. Bytes have no
+  // gather, which makes their slow path expensive to run and to compile.
+  const bool edges = has_edges(at);
+  int vector = lanes_for(profile, at.target);
+  if (edges && vector > at.target.vector_bytes / 4)
+    vector = std::max(16, power_of_two_for(width / 128, vector));
+  const bool near_edges = (edges || profile.is_stencil) && width < 256 * std::max(16, vector);
+  const int most = profile.has_loop || near_edges ? 1 : 4;
+
+  Tiler tiler = start(at, "flat");
+  tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)),
+                        unrolled(vectors_for(width, vector, profile.row_size, most))});
+  distribute_rows(tiler, at, profile.has_loop ? group_elements / 16 : group_elements);
+  return tiler.finish();
+}
+
+Schedule transposed(const SchedulingContext& at) {
+  const int size = at.profile.row_size;
+  const int vector = lanes_for(at.profile, at.target);
+  const std::int64_t height = at.extent(at.major);
+  const int rows =
+      height <= vector ? static_cast<int>(height) : copies_within(nest_budget, size, vector);
+  // Each row of a tile writes a whole cache line.
+  const int line = at.target.rates.line_bytes / at.target.vector_bytes;
+  const int vectors = at.extent(at.minor) >= std::int64_t{4} * vector
+                          ? copies_within(nest_budget, rows * size, line)
+                          : 1;
+
+  Tiler tiler = start(at, "tiled");
+  tiler.tile(at.minor, {lanes(vector), unrolled(vectors)});
+  tiler.tile(at.major, {unrolled(rows)});
+  // Masks would turn a transpose into gathers.
+  tiler.handle_tail(at.minor, Tail::shift);
+  tiler.handle_tail(at.major, Tail::shift);
+  tiler.distribute({{at.minor, tiler.tile_of(at.minor) * 16},
+                    {at.major, std::int64_t{rows} * std::max(16, 256 / vector)},
+                    {at.batch}});
+  return tiler.finish();
+}
+
+}  // namespace
+
+void propose_cpu_maps(Proposals& proposals) {
+  const int vector = lanes_for(proposals.profile(), proposals.target());
+  const SchedulingContext* crossed = proposals.fused_for_transpose();
+  if (crossed != nullptr && crossed->extent(crossed->minor) >= vector &&
+      !proposals.profile().has_loop) {
+    proposals.add(transposed(*crossed));
+  }
+  proposals.add(flat(proposals.fused(vector)));
+}
+
+}  // namespace kiln::detail::passes

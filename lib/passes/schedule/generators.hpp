@@ -1,0 +1,24 @@
+#pragma once
+
+#include "passes/schedule/context.hpp"
+
+// Generators propose schedules from a nest's structure, and size their tiles for the target. They
+// do not choose between them: the cost model does.
+
+namespace kiln::detail::passes {
+
+/// A tile of sums of products for each thread, if the factors each have rows that the other does
+/// not change with.
+void propose_products(Proposals& proposals);
+
+/// For nests with no reduction, and for the rest.
+void propose_cpu_maps(Proposals& proposals);
+void propose_cpu_reductions(Proposals& proposals);
+void propose_gpu_maps(Proposals& proposals);
+void propose_gpu_reductions(Proposals& proposals);
+
+/// The SIMD registers across one tile of a product on the CPU. Packed factors come in panels of
+/// that width.
+inline int product_vectors(const ir::Target& target) { return target.vector_registers / 8; }
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,80 @@
+// Schedules for element-wise work on a GPU, which is a matter of wide, coalesced accesses and of
+// having enough of them in flight.
+
+#include <algorithm>
+
+#include "ir/support.hpp"
+#include "passes/schedule/generators.hpp"
+#include "passes/schedule/gpu_limits.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using namespace gpu;
+
+int strip_for_rows(const SchedulingContext& at) {
+  return at.extent(at.minor) >= 16 ? strip_along(at, at.minor.var, at.profile.row_size) : 1;
+}
+
+/// The elements as one line.
+Schedule flat(const SchedulingContext& at) {
+  const Profile& profile = at.profile;
+  const int strip = strip_for_rows(at);
+  const bool is_large = profile.rows >= 4 * capacity(at.target) && !profile.has_loop;
+  Tiler tiler = start(at, "flat");
+  tiler.tile(at.minor,
+             {lanes(strip), threads(group_of(at.target, 256)),
+              unrolled(is_large ? repeats_for(profile, 32, strip, profile.row_size) : 1)});
+  tiler.distribute({{at.minor}, {at.major}, {at.batch}});
+  return tiler.finish();
+}
+
+/// A stencil's neighbouring rows share their loads, in registers or in the first cache. Such tiles
+/// balance better when they are small.
+Schedule stencil(const SchedulingContext& at) {
+  const int strip = strip_for_rows(at);
+  const int group = group_of(at.target, 128);
+  const int across = std::min(group, 32);
+  const int rows = copies_within(nest_budget, strip * at.profile.row_size, strip > 1 ? 1 : 4);
+  Tiler tiler = start(at, "flat");
+  tiler.tile(at.minor, {lanes(strip), threads(across)});
+  tiler.tile(at.major, {unrolled(rows), threads(group / across)});
+  tiler.distribute({{at.minor}, {at.major}, {at.batch}});
+  return tiler.finish();
+}
+
+/// Each thread moves a small square, so both directions use whole sectors with no shared memory.
+Schedule transposed(const SchedulingContext& at) {
+  const Profile& profile = at.profile;
+  const std::int64_t height = at.extent(at.major);
+  const int group = group_of(at.target, 128);
+  const int vector = at.target.vector_bytes / profile.widest_access;
+  const int side = copies_within(nest_budget, 4 * profile.row_size, std::clamp(vector, 2, 4));
+  const int strip = profile.is_aligned(at.minor.var, side) ? side : 1;
+  const int rows = height < 8 ? static_cast<int>(height) : side;
+  const int least_across = std::min(group, strip > 1 ? 8 : 32);
+  const int down = power_of_two_for(ceil_div(height, rows), std::min(group / least_across, 16));
+  Tiler tiler = start(at, "tiled");
+  tiler.tile(at.minor, {lanes(strip), threads(group / down), unrolled(side / strip)});
+  tiler.tile(at.major, {lanes(rows), threads(down)});
+  // Tiles that share cache lines along the shorter side then run at the same time.
+  if (height < at.extent(at.minor)) {
+    tiler.distribute({{at.major}, {at.minor}, {at.batch}});
+  } else {
+    tiler.distribute({{at.minor}, {at.major}, {at.batch}});
+  }
+  return tiler.finish();
+}
+
+}  // namespace
+
+void propose_gpu_maps(Proposals& proposals) {
+  const SchedulingContext* crossed = proposals.fused_for_transpose();
+  if (crossed != nullptr && crossed->extent(crossed->minor) >= 8 && !proposals.profile().has_loop)
+    proposals.add(transposed(*crossed));
+  const SchedulingContext& plain =
+      proposals.fused(proposals.profile().is_stencil ? 128 : INT64_MAX);
+  proposals.add(plain.extent(plain.major) > 1 ? stencil(plain) : flat(plain));
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,338 @@
+// Schedules for reductions and scans on a GPU. They differ in what neighbouring threads take:
+//
+//   serial   whole rows of their own, so they never meet
+//   column   neighbouring rows, while threads further apart share each row
+//   row      neighbouring elements of one row
+//
+// Where the rows alone cannot fill the device, each comes in a form whose groups share rows too.
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "ir/support.hpp"
+#include "passes/nest/states.hpp"
+#include "passes/schedule/generators.hpp"
+#include "passes/schedule/gpu_limits.hpp"
+
+namespace kiln::detail::passes {
+namespace {
+
+using namespace gpu;
+
+/// The most bytes of a row that one thread holds in registers.
+constexpr int resident_bytes = 128;
+
+/// Threads exchange states through shared scratch, with an array for each part of one element type.
+/// Scans that share an exchange may take half of it. A user's combiner may need more registers than
+/// a large group leaves to each thread.
+int largest_group(const SchedulingContext& at) {
+  const Nest& nest = *at.profile.nest;
+  std::map<DType, int> arrays{{DType::i32, 1}};  // for a ticket
+  for (TermId id = 0; id < nest.size(); ++id) {
+    if (nest[id].var == no_var) continue;
+    std::map<DType, int> parts;
+    for (const DType dtype : state_types(nest[id]))
+      arrays[dtype] = std::max(arrays[dtype], ++parts[dtype]);
+  }
+  int bytes = 0;
+  for (const auto& [dtype, count] : arrays) bytes += count * size_of(dtype);
+  return copies_within(at.target.shared_bytes / (at.profile.scans > 0 ? 2 : 1), bytes,
+                       group_of(at.target, at.profile.has_region ? 256 : 1024));
+}
+
+class Generator {
+ protected:
+  Generator(Proposals& proposals, const SchedulingContext& at)
+      : proposals_(proposals),
+        at_(at),
+        profile_(at.profile),
+        target_(at.target),
+        axis_{profile_.outer.var, 1},
+        length_(profile_.outer.extent),
+        largest_group_(largest_group(at)),
+        group_(std::min(largest_group_, 256)),
+        capacity_(capacity(target_)) {}
+
+  [[nodiscard]] int large_group(int wanted) const { return std::min(largest_group_, wanted); }
+
+  [[nodiscard]] bool may_split() const { return at_.may_split && profile_.reductions == 1; }
+
+  [[nodiscard]] bool may_look_back(std::int64_t tile) const {
+    return target_.forward_progress && may_split() && profile_.scans > 0 && length_ > 4 * tile;
+  }
+
+  [[nodiscard]] std::int64_t row_groups(const Tiler& tiler) const {
+    return ceil_div(at_.extent(at_.minor), tiler.tile_of(at_.minor)) *
+           ceil_div(at_.extent(at_.major), tiler.tile_of(at_.major));
+  }
+
+  void add(const Tiler& tiler) { proposals_.add(tiler.finish()); }
+
+  /// With enough chunks to fill half the device so many times, if the rows do not fill it.
+  void add_split(Tiler tiler, int half_waves) {
+    const std::int64_t groups = row_groups(tiler);
+    if (!may_split() || groups >= ceil_div(capacity_, tiler.group_size())) return;
+    const std::int64_t tiles = ceil_div(length_, tiler.tile_of(axis_));
+    std::int64_t chunks =
+        std::min(capacity_ * half_waves / 2 / tiler.group_size() / groups, tiles / 2);
+    // Each chunk of a scan adds up all those before it.
+    if (profile_.scans > 0) chunks = std::min<std::int64_t>(chunks, 512);
+    if (chunks < 2) return;
+    tiler.split_reduction(ceil_div(tiles, chunks) * tiler.tile_of(axis_));
+    add(tiler);
+  }
+
+  void add_chained(Tiler tiler) {
+    tiler.apply(transform::ChainScan{axis_.var});
+    add(tiler);
+  }
+
+  Proposals& proposals_;
+  const SchedulingContext& at_;
+  const Profile& profile_;
+  const ir::Target& target_;
+  Axis axis_;
+  std::int64_t length_;
+  int largest_group_, group_;
+  std::int64_t capacity_;
+};
+
+class AcrossRows : Generator {
+ public:
+  AcrossRows(Proposals& proposals, const SchedulingContext& at) : Generator(proposals, at) {}
+
+  void serial() {
+    const int rows = profile_.rows >= capacity_ && profile_.shares_loads(at_.minor.var) ? 2 : 1;
+    const int whole = longest_unrolled(profile_, rows, nest_budget);
+    const auto inner = static_cast<int>(std::min<std::int64_t>(profile_.inner.extent, whole));
+    const int step = profile_.outer.size + (inner * profile_.inner.size);
+    const int steps =
+        std::max(copies_within(body_budget, rows * step, 4), profile_.has_random ? 4 : 1);
+    Tiler tiler = start(at_, "serial");
+    tiler.tile(at_.minor, {threads(std::min(group_, 128)), unrolled(rows)});
+    tiler.tile_reductions(
+        1, {unrolled(steps)},
+        {whole, copies_within(body_budget, rows * steps * profile_.inner.size, 4)});
+    tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    add(tiler);
+  }
+
+  void column() {
+    const std::int64_t width = at_.extent(at_.minor);
+    const bool in_vectors = profile_.rows >= capacity_ * 16 / length_ &&
+                            width % (target_.vector_bytes / profile_.widest_access) == 0;
+    const int strip = in_vectors ? strip_along(at_, at_.minor.var, 4 * profile_.outer.size) : 1;
+    const std::int64_t strips = ceil_div(width, strip);
+    const bool rows_suffice = strips >= capacity_ / 2 || length_ <= 16;
+    const int across = power_of_two_for(strips, rows_suffice ? group_ : std::min(group_, 32));
+    const int down = rows_suffice ? 1 : power_of_two_for(length_ / 4, group_ / across);
+    const Tiler tiler = columns(
+        {lanes(strip), threads(across)},
+        {unrolled(repeats_for(profile_, 128, strip, profile_.outer.size, 16)), threads(down)});
+    add(tiler);
+    add_split(tiler, strip > 1 ? 1 : 2);
+    if (!rows_suffice) chained_columns();
+  }
+
+ private:
+  Tiler columns(const Cuts& across, const Cuts& down) {
+    Tiler tiler = start(at_, "column");
+    tiler.tile(at_.minor, across);
+    tiler.tile_reductions(
+        1, down, {longest_unrolled(profile_, count_of(across, LoopKind::lane), body_budget)});
+    tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    return tiler;
+  }
+
+  /// A group for each tile reads the matrix once, and in the order in which it lies.
+  void chained_columns() {
+    const int steps = copies_within(nest_budget, profile_.outer.size,
+                                    resident_bytes / std::max(4, profile_.widest_value));
+    const int group = large_group(512);
+    const int across = power_of_two_for(at_.extent(at_.minor), std::min(group, 64));
+    const Cuts down{unrolled(steps), threads(group / across)};
+    if (may_look_back(elements_in(down))) add_chained(columns({threads(across)}, down));
+  }
+};
+
+class AlongRows : Generator {
+ public:
+  /// With `components`, each thread takes all of the short minor axis as one row.
+  AlongRows(Proposals& proposals, const SchedulingContext& at, int depth, bool components)
+      : Generator(proposals, at),
+        depth_(depth),
+        components_(components ? static_cast<int>(at.extent(at.minor)) : 1),
+        rows_(profile_.rows / components_),
+        whole_(std::min(16, longest_unrolled(profile_, 4, nest_budget))) {
+    const Profile::Depth& longest = profile_.at_depth(depth);
+    const int outer_copies = depth == 2 && length_ <= whole_ ? static_cast<int>(length_) : 1;
+    size_ = (longest.size * outer_copies * components_) +
+            (depth == 1 ? whole_ * profile_.inner.size : 0);
+    strip_ = strip_along(at, longest.var, size_);
+    if (profile_.reductions > 1 && longest.extent % strip_ != 0) strip_ = 1;
+    strips_ = ceil_div(longest.extent, strip_);
+  }
+
+  void propose() {
+    if (size_ > nest_budget && components_ > 1) return;
+    if (depth_ == 1 && profile_.reductions > 1) {
+      resident();
+    } else if (profile_.scans > 0) {
+      scanned_in_strips();
+      scanned_in_long_strips();
+    } else {
+      streamed(group_, 64);
+      // Fewer groups leave more of the first cache, which shared scratch is carved from.
+      if (profile_.has_gather && large_group(1024) > group_) streamed(large_group(1024), 128);
+    }
+  }
+
+ private:
+  /// Shuffles need whole warps, and small groups cannot fill a multiprocessor, so a group may take
+  /// several rows. `shared_rows` are unrolled in each thread.
+  Tiler rows(const Cuts& along, int shared_rows = 1) {
+    const int several = std::max(1, std::min(group_, 128) / count_of(along, LoopKind::thread));
+    Tiler tiler = start(at_, "row");
+    // A thread's own inner reductions take a vector at a time.
+    const int inner_steps =
+        depth_ == 1 ? copies_within(body_budget,
+                                    count_of(along, LoopKind::lane) *
+                                        count_of(along, LoopKind::unrolled) * profile_.inner.size,
+                                    4)
+                    : 1;
+    tiler.tile_reductions(depth_, along, {whole_, profile_.inner.extent > 0 ? inner_steps : 1});
+    if (components_ > 1) {
+      tiler.tile(at_.minor, {unrolled(components_)});
+      tiler.tile(at_.major, {threads(several)});
+    } else {
+      tiler.tile(at_.minor, {unrolled(shared_rows), threads(several)});
+    }
+    tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    return tiler;
+  }
+
+  /// For a scan, each warp takes its repeats side by side, so that only one total of it need pass
+  /// through shared scratch.
+  [[nodiscard]] Cuts tile(int strip, int all, int repeats) const {
+    const int first = profile_.scans > 0 ? std::min(all, target_.warp_size) : all;
+    return {lanes(strip), threads(first), unrolled(repeats), threads(all / first)};
+  }
+
+  /// The bytes of registers that one strip takes.
+  [[nodiscard]] int strip_bytes() const {
+    return strip_ * components_ * std::max(4, profile_.widest_value);
+  }
+
+  /// Several reductions of one row. If it is one tile, it stays in registers between them.
+  void resident() {
+    const int most_threads = large_group(1024);
+    const int usual = copies_within(nest_budget, strip_ * size_, 64 / strip_bytes());
+    const int most = copies_within(2 * nest_budget, strip_ * size_, resident_bytes / strip_bytes());
+    const int all =
+        std::max(power_of_two_for(ceil_div(strips_, usual), most_threads),
+                 power_of_two_for(strips_, std::min(length_ > 16 ? 8 : 4, most_threads)));
+    const std::int64_t needed = ceil_div(strips_, all);
+    add(rows(tile(strip_, all, needed <= most ? power_of_two_for(needed, most) : usual)));
+    // A tile that just covers the row has few threads that only mask. It serves fewer lengths, so
+    // it is only for large work.
+    for (const int fewer : {all, all / 2}) {
+      if (fewer < 8 || rows_ < 16 * capacity_ / length_) continue;
+      const std::int64_t repeats = ceil_div(strips_, fewer);
+      if (repeats <= most && !std::has_single_bit(static_cast<std::uint64_t>(repeats)))
+        add(rows(tile(strip_, fewer, static_cast<int>(repeats))));
+    }
+    if (needed > most / 2) all_reduced(most);
+  }
+
+  /// The groups of a row must all run at once, so it takes at most half the multiprocessors.
+  void all_reduced(int repeats) {
+    const bool one_axis = std::ranges::count(profile_.reduction_axes, 1, &Axis::depth) == 1;
+    if (!target_.forward_progress || !at_.may_split || profile_.scans > 0 || !one_axis) return;
+    for (int all = group_; all <= large_group(1024); all *= 2) {
+      const std::int64_t tiles = ceil_div(strips_, std::int64_t{all} * repeats);
+      if (tiles < 2 || tiles > std::min(all, target_.processors / 2)) continue;
+      Tiler tiler = rows(tile(strip_, all, repeats));
+      tiler.apply(transform::AllReduce{axis_.var});
+      add(tiler);
+      return;
+    }
+  }
+
+  void add_scan(const Cuts& along) {
+    const Tiler tiler = rows(along);
+    add(tiler);
+    if (count_of(along, LoopKind::thread) >= 128 && may_look_back(elements_in(along))) {
+      add_chained(tiler);
+    } else {
+      add_split(tiler, 8);
+    }
+  }
+
+  /// Coalesced, with an exchange between threads for each strip.
+  void scanned_in_strips() {
+    const int bytes = target_.warp_size > 1 ? resident_bytes : 32;
+    const int repeats = copies_within(nest_budget, strip_ * size_, bytes / strip_bytes());
+    const int all = power_of_two_for(ceil_div(strips_, std::min(repeats, 4)),
+                                     rows_ * 32 < capacity_ ? group_ : std::min(group_, 32));
+    add_scan(tile(strip_, all, power_of_two_for(ceil_div(strips_, all), repeats)));
+  }
+
+  /// Longer strips spread each exchange over more elements, and coalesce less well.
+  void scanned_in_long_strips() {
+    const int strip = copies_within(nest_budget, size_, 8);
+    if (strip <= strip_) return;
+    const int most =
+        may_look_back(std::int64_t{strip} * large_group(512)) && rows_ < target_.processors
+            ? group_
+            : large_group(512);
+    const int filling = std::max(32, power_of_two_for(capacity_ / 2 / rows_, most));
+    add_scan(tile(strip, power_of_two_for(ceil_div(length_, strip), std::min(filling, most)), 1));
+  }
+
+  /// One reduction, with that many bytes of loads in flight for each thread.
+  void streamed(int group, int bytes) {
+    // Rows that read the same operand take turns with it while it is in a register.
+    const bool in_pairs = depth_ == 1 && components_ == 1 && at_.extent(at_.minor) >= 1024 &&
+                          profile_.shares_loads(at_.minor.var) &&
+                          profile_.strided_bytes(at_.minor.var) == 0;
+    const int shared_rows = in_pairs ? copies_within(nest_budget, strip_ * size_, 4) : 1;
+    const int repeats = shared_rows > 1 ? 1 : repeats_for(profile_, bytes, strip_, size_);
+    const int filling =
+        std::max(32, power_of_two_for(capacity_ / ceil_div(rows_, shared_rows), group));
+    const int all = std::max(power_of_two_for(ceil_div(strips_, repeats), std::min(filling, group)),
+                             power_of_two_for(strips_, std::min(8, group)));
+    const Tiler tiler =
+        rows(tile(strip_, all, power_of_two_for(ceil_div(strips_, all), repeats)), shared_rows);
+    add(tiler);
+    if (depth_ == 1) add_split(tiler, group > group_ ? 2 : 8);
+  }
+
+  int depth_, components_;
+  std::int64_t rows_;
+  int whole_;     ///< the longest of the other reductions that is unrolled
+  int size_ = 0;  ///< instructions for one element
+  int strip_ = 1;
+  std::int64_t strips_ = 0;
+};
+
+}  // namespace
+
+void propose_gpu_reductions(Proposals& proposals) {
+  const SchedulingContext& at = proposals.fused(INT64_MAX);
+  const Profile& profile = at.profile;
+  AcrossRows across(proposals, at);
+  const bool lies_across = at.extent(at.minor) > 1 && profile.strided_bytes(profile.outer.var) >
+                                                          profile.strided_bytes(at.minor.var);
+  if (profile.in_order) return across.serial();
+
+  if (lies_across) across.column();
+  across.serial();
+  AlongRows(proposals, at, 1, false).propose();
+  if (const SchedulingContext* components = proposals.fused_for_components())
+    AlongRows(proposals, *components, 1, true).propose();
+  if (profile.inner.extent >= 16 && profile.scans == 0)
+    AlongRows(proposals, at, 2, false).propose();
+}
+
+}  // namespace kiln::detail::passes

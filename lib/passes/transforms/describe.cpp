@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "ir/support.hpp"
+#include "passes/loops/print.hpp"
+#include "passes/transforms/transforms.hpp"
+
+namespace kiln::detail::passes {
+
+std::string describe(const Transform& transform, const Nest& nest) {
+  using namespace passes::transform;
+  const auto axis = [&](ir::Var var) { return axis_name(nest, var); };
+  const auto loop = [&](const LoopName& name) {
+    return fmt::format("{}:{}", axis(name.axis.var), name.step);
+  };
+  const auto binding = [&](const Bind& it) {
+    if (it.kind == LoopKind::unrolled) return "unroll " + loop(it.loop);
+    if (it.kind == LoopKind::lane) return "vectorise " + loop(it.loop);
+    return fmt::format("bind {} to {}.{}", loop(it.loop),
+                       it.kind == LoopKind::grid ? "grid" : "thread", it.dimension);
+  };
+  return std::visit(
+      Overloaded{
+          [](const Fuse& it) {
+            std::string text = "fuse";
+            for (const auto& parts : it.axes) text += fmt::format(" ({})", fmt::join(parts, ", "));
+            return text;
+          },
+          [&](const Permute& it) {
+            return fmt::format("permute {} as [{}] to ({})", axis(it.axis),
+                               fmt::join(it.shape, ", "), fmt::join(it.permutation, ", "));
+          },
+          [&](const Split& it) { return fmt::format("split {} by {}", loop(it.loop), it.factor); },
+          [&](const Reorder& it) {
+            std::string text = "reorder";
+            for (const LoopName& name : it.loops) text += ' ' + loop(name);
+            return text;
+          },
+          binding,
+          [&](const HandleTail& it) {
+            return fmt::format("{} tail on {}", name_of(it.tail), loop(it.loop));
+          },
+          [&](const Interleave& it) {
+            return fmt::format("interleave {} {} times", axis(it.axis.var), it.copies);
+          },
+          [&](const BlockSums& it) { return "sum in blocks along " + axis(it.axis.var); },
+          [&](const SplitReduction& it) {
+            return fmt::format("split the reduction over {} in {}", axis(it.axis), it.chunks);
+          },
+          [&](const HoistReduction& it) { return "hoist the reduction over " + axis(it.axis); },
+          [&](const ChainScan& it) { return "chain the scan along " + axis(it.axis); },
+          [&](const AllReduce& it) { return "all-reduce along " + axis(it.axis); },
+          [](const Cache& it) { return fmt::format("cache %{}", it.term); },
+          [](const PrefetchRow&) { return std::string("prefetch the next row"); },
+          [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
+          [](const WidenIndices&) { return std::string("widen indices"); },
+      },
+      transform);
+}
+
+}  // namespace kiln::detail::passes

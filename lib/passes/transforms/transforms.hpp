@@ -1,0 +1,156 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "passes/loops/loops.hpp"
+
+// The transforms of the loop IR. Each is a few numbers and a function from a tree to a tree that
+// computes the same values, apart from the order in which a reduction meets its elements. None
+// decides anything: one that does not apply is an `InternalError`. Most have the names and the
+// meanings that they have in Halide and TVM.
+
+namespace kiln::detail::passes {
+
+/// An axis where it is inside `depth` reductions, its own included. Rows have a depth of 0. Several
+/// reductions may walk one axis, and a transform changes the loops of them all.
+struct Axis {
+  ir::Var var = no_var;
+  int depth = 0;
+  bool operator==(const Axis&) const = default;
+};
+
+/// The outermost loop of an axis that has this step.
+struct LoopName {
+  Axis axis;
+  std::int64_t step = 1;
+};
+
+namespace transform {
+
+// These two rewrite the nest's index expressions and build its loops anew, so they come first.
+
+/// Makes one row axis of each list of the old ones, in this order. An empty list has one element.
+struct Fuse {
+  std::vector<std::vector<ir::Var>> axes;
+};
+
+/// Views a reduction axis as a row-major tensor of `shape`, and walks its transpose.
+struct Permute {
+  ir::Var axis = 0;
+  std::vector<std::int64_t> shape;
+  std::vector<std::size_t> permutation;
+};
+
+/// Puts a new serial loop around a serial one, which is left with `factor` trips.
+struct Split {
+  LoopName loop;
+  std::int64_t factor = 1;
+};
+
+/// Moves these loops, in this order, outside the other loops of the rows.
+struct Reorder {
+  std::vector<LoopName> loops;
+};
+
+/// Changes how a serial loop's trips run. A lockstep loop of one trip is dropped.
+struct Bind {
+  LoopName loop;
+  LoopKind kind = LoopKind::grid;
+  int dimension = 0;
+};
+
+struct HandleTail {
+  LoopName loop;
+  Tail tail = Tail::mask;
+};
+
+/// Gives reductions several accumulators, so that their steps do not wait for each other.
+struct Interleave {
+  Axis axis;
+  int copies = 1;
+};
+
+/// Sums floats a block at a time, so that rounding error grows with neither the length of a block
+/// nor their number alone. It leaves short loops as they are.
+struct BlockSums {
+  static constexpr std::int64_t steps = 1024;  ///< of each accumulator in a block
+  Axis axis;
+};
+
+/// Deals the one reduction of a row out to groups, as TVM's `rfactor` does. A reduction leaves a
+/// partial result for each chunk to `finishing_nest`. A scan needs the chunks before its own, so a
+/// kernel for their totals comes first, and one more for each scan that feeds another.
+struct SplitReduction {
+  ir::Var axis = 0;
+  std::int64_t chunks = 1;
+};
+
+/// After `SplitReduction`, moves the walk along the chunk outside the serial loops of the rows. A
+/// group then crosses all its rows for each tile of the axis.
+struct HoistReduction {
+  ir::Var axis = 0;
+};
+
+/// Gives each tile of a row's one reduction to a group. Scans get their prefixes in the same launch
+/// by decoupled look-back (Merrill and Garland, 2016); reductions are as for `SplitReduction`.
+struct ChainScan {
+  ir::Var axis = 0;
+};
+
+/// Gives each tile of the axis to a group, for all of a row's reductions. The groups of a row wait
+/// for each other's totals with their tiles still in registers, so all must run at once.
+struct AllReduce {
+  ir::Var axis = 0;
+};
+
+/// Stores a term in a private array where a row first computes it, for its later reductions.
+struct Cache {
+  TermId term = no_term;
+};
+
+/// While a row's second reduction works from cache, fetches what the next row's first will read.
+struct PrefetchRow {};
+
+/// Lets a buffer's accesses bypass the caches.
+struct Stream {
+  BufferId buffer = 0;
+};
+
+/// Computes indices in 64 bits, so that a CPU steps many addresses without widening each.
+struct WidenIndices {};
+
+void apply(const Fuse& fuse, LoopNest& loops);
+void apply(const Permute& permute, LoopNest& loops);
+void apply(const Split& split, LoopNest& loops);
+void apply(const Reorder& reorder, LoopNest& loops);
+void apply(const Bind& bind, LoopNest& loops);
+void apply(const HandleTail& handle, LoopNest& loops);
+void apply(const Interleave& interleave, LoopNest& loops);
+void apply(const BlockSums& block, LoopNest& loops);
+void apply(const SplitReduction& split, LoopNest& loops);
+void apply(const HoistReduction& hoist, LoopNest& loops);
+void apply(const ChainScan& chain, LoopNest& loops);
+void apply(const AllReduce& share, LoopNest& loops);
+void apply(const Cache& cache, LoopNest& loops);
+void apply(const PrefetchRow& prefetch, LoopNest& loops);
+void apply(const Stream& stream, LoopNest& loops);
+void apply(const WidenIndices& widen, LoopNest& loops);
+
+}  // namespace transform
+
+using Transform =
+    std::variant<transform::Fuse, transform::Permute, transform::Split, transform::Reorder,
+                 transform::Bind, transform::HandleTail, transform::Interleave,
+                 transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
+                 transform::ChainScan, transform::AllReduce, transform::Cache,
+                 transform::PrefetchRow, transform::Stream, transform::WidenIndices>;
+
+/// A transform in words. `nest` is that of the finished schedule, which names the axes.
+std::string describe(const Transform& transform, const Nest& nest);
+
+/// The nest that merges partial results and makes the stores that the kernels leave, if any.
+std::optional<Nest> finishing_nest(const LoopNest& loops);
+
+}  // namespace kiln::detail::passes
