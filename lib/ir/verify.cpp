@@ -14,7 +14,8 @@ using typing::require;
 
 class Verifier {
  public:
-  Verifier(const Graph& graph, int depth) : graph_(graph), depth_(depth) {}
+  Verifier(const Graph& graph, int depth, bool needs_output = true)
+      : graph_(graph), depth_(depth), needs_output_(needs_output) {}
 
   std::optional<Fault> run() {
     NodeId id = 0;
@@ -51,7 +52,7 @@ class Verifier {
   }
 
   void check_outputs() const {
-    require(!graph_.outputs.empty(), "there must be at least one");
+    require(!graph_.outputs.empty() || !needs_output_, "there must be at least one");
     for (const NodeId output : graph_.outputs) {
       require(output < graph_.size(), "there is no node {}", output);
       require(!is_tuple(graph_[output].operation),
@@ -63,6 +64,7 @@ class Verifier {
 
   const Graph& graph_;
   int depth_;
+  bool needs_output_;
   std::unordered_set<std::uint32_t> inputs_, scalars_;
 };
 
@@ -71,7 +73,8 @@ class Verifier {
 std::optional<Fault> find_fault(const Graph& graph) { return Verifier(graph, 0).run(); }
 
 void verify(const Graph& graph) {
-  const std::optional<Fault> fault = find_fault(graph);
+  // The compiler gets a graph without outputs when values that are all stored are explained.
+  const std::optional<Fault> fault = Verifier(graph, 0, /*needs_output=*/false).run();
   if (!fault) return;
   if (fault->node == graph.size()) fail("invalid graph: {}", fault->message);
   fail("invalid graph: {}\n  {}", fault->message, NodePrinter(graph).line(fault->node, 2));

@@ -11,6 +11,8 @@
 #include "ir/support.hpp"
 #include "passes/gradient/gradient.hpp"
 #include "passes/gradient/rules.hpp"
+#include "passes/verify/graphs.hpp"
+#include "passes/verify/verify.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -103,12 +105,14 @@ class Linearization {
 
 ir::Graph differentiate_forward(ir::Graph graph, std::span<const Direction> directions,
                                 bool contract) {
+  const ir::Graph given = verifying() ? graph : ir::Graph();
   const std::vector<bool> live = ir::live_nodes(graph);
   Linearization linearization(graph, directions, contract);
   for (NodeId id = 0; id < live.size(); ++id) {
     if (live[id]) linearization.visit(id);
   }
   for (NodeId& output : graph.outputs) output = linearization.tangent_of(output).id;
+  verify_after("forward-gradient", [&] { verify_gradient(given, given.outputs, graph); });
   return graph;
 }
 

@@ -13,6 +13,8 @@
 #include "ir/support.hpp"
 #include "passes/gradient/gradient.hpp"
 #include "passes/gradient/rules.hpp"
+#include "passes/verify/graphs.hpp"
+#include "passes/verify/verify.hpp"
 
 namespace kiln::detail::passes {
 namespace gradient {
@@ -184,6 +186,7 @@ std::vector<std::optional<Value>> pull_back(ir::Graph& graph, std::span<const No
 
 ir::Graph differentiate(ir::Graph graph, std::span<const ir::NodeId> arguments, bool contract) {
   using namespace gradient;
+  const ir::Graph given = verifying() ? graph : ir::Graph();
   std::vector<ir::NodeId> nodes(graph.size());
   std::iota(nodes.begin(), nodes.end(), 0);
   const Value loss{&graph, graph.outputs.at(0)};
@@ -194,6 +197,7 @@ ir::Graph differentiate(ir::Graph graph, std::span<const ir::NodeId> arguments, 
     const std::optional<Value>& found = gradients[i];
     graph.outputs.push_back((found ? *found : zeros_like({&graph, arguments[i]})).id);
   }
+  verify_after("gradient", [&] { verify_gradient(given, arguments, graph); });
   return graph;
 }
 
