@@ -95,7 +95,13 @@ void IndexPool::PositionSet::grow() {
   }
 }
 
-IndexPool::IndexPool() { intern({}); }
+IndexPool::IndexPool() {
+  constexpr std::size_t usual_atoms = 16;
+  atoms_.reserve(usual_atoms);
+  links_.reserve(usual_atoms);
+  entries_.reserve(4 * usual_atoms);
+  intern({});
+}
 
 Index IndexPool::intern(Sum sum) {
   Entry made{.range = {sum.constant, sum.constant}, .middle = sum.constant};
@@ -148,6 +154,7 @@ Index IndexPool::intern_atom(Atom atom) {
 std::vector<AtomId> IndexPool::collect_atoms(std::span<const Index> indices) const {
   std::vector<bool> seen(atoms_.size());
   std::vector<AtomId> found;
+  found.reserve(std::min<std::size_t>(atoms_.size(), 16));
   const auto note = [&](Index index) {
     for (const auto& [id, coefficient] : sum(index).terms) {
       if (!seen[id]) found.push_back(id);

@@ -147,6 +147,61 @@ TEST_F(HeldValues, OfOneSortAreComputedOnce) {
   EXPECT_THAT(indices.to_vector(), ElementsAre(1, 3, 0, 2));
 }
 
+TEST_F(HeldValues, AreStoredIfTheyWouldBeScannedAgainAndAgain) {
+  const Tensor counts = filled<std::int64_t>({100'000}, 2);
+  const Tensor forwards = cumsum(counts);
+  const Tensor backwards = cumsum(counts, 0, {.reverse = true});
+  for (int i = 0; i < 2; ++i) eval(forwards(i), backwards(i));
+  const double moved = detail::runtime::tally.bytes_moved;
+  for (int i = 0; i < 100'000; i += 500) {
+    ASSERT_EQ(forwards(i).item(), 2 * (i + 1));
+    ASSERT_EQ(backwards(i).item(), 2 * (100'000 - i));
+  }
+  EXPECT_LT(detail::runtime::tally.bytes_moved - moved, 100'000) << "a read scanned again";
+}
+
+TEST_F(HeldValues, StayPendingIfTheyAreCheapOrThereIsNoRoom) {
+  limit_memory(3 * bytes);
+  const Tensor counts = filled<std::int64_t>({n}, 2);
+  const Tensor offsets = cumsum(counts);
+  const std::int64_t before = stats().live_bytes;
+  for (int i = 0; i < 4; ++i) ASSERT_EQ(max(offsets).item(), 2 * n);
+  EXPECT_EQ(stats().live_bytes, before);
+  const Tensor small = filled({64}, 1);
+  const Tensor cheap = small * 2;
+  for (int i = 0; i < 4; ++i) ASSERT_EQ(max(cheap).item(), 2);
+  EXPECT_THAT(dump(Stage::graph, cheap), HasSubstr("mul"));
+}
+
+class KeptStates : public OnNewDevice {
+ protected:
+  KeptStates() {
+    Tensor x = filled({n}, 0);
+    for (int i = 0; i < 100; ++i) states.push_back(x = x * 0.5F + 1);
+  }
+  static float expected(int i) {
+    float x = 0;
+    for (; i >= 0; --i) x = (x * 0.5F) + 1;
+    return x;
+  }
+  std::vector<Tensor<float>> states;
+};
+
+TEST_F(KeptStates, AreReadLastFirstWithFewKernels) {
+  for (int i = 99; i >= 0; --i) ASSERT_THAT(states[i].to_vector(), Each(expected(i)));
+  EXPECT_LE(stats().kernels_compiled, 8);
+}
+
+TEST_F(KeptStates, AreReducedInOrderWithFewKernels) {
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(max(states[i]).item(), expected(i));
+  EXPECT_LE(stats().kernels_compiled, 8);
+}
+
+TEST_F(KeptStates, AreSampledInAnyOrderWithFewKernels) {
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(states[i * 37 % 100](5).item(), expected(i * 37 % 100));
+  EXPECT_LE(stats().kernels_compiled, 16);
+}
+
 using OneTensor = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(OneTensor);
 

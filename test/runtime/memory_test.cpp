@@ -179,6 +179,21 @@ TEST_F(Laziness, ReportsAFailureAtTheReadAndNotAtAnAssignment) {
   EXPECT_THAT(v.to_vector(), Each(400));
 }
 
+TEST_F(Laziness, TriesAGraphThatFailsLessAndLessOften) {
+  int calls = 0;
+  const CustomOp op = custom_op("fail", {.shape = [](auto in) { return std::vector{in[0]}; },
+                                         .host =
+                                             [&](auto, auto) {
+                                               ++calls;
+                                               throw std::runtime_error("planted");
+                                             }});
+  Tensor<int> v = op(filled<int>({4}, 0));
+  for (int i = 0; i < 20'000; ++i) v = v + 1;
+  EXPECT_THAT([&] { eval(v); }, ThrowsMessage<std::exception>(HasSubstr("planted")));
+  // Each attempt plans the whole graph, so their lengths must grow geometrically.
+  EXPECT_LE(calls, 10);
+}
+
 /// Fails each call of one kind in turn, in a plan of several steps that overwrites its inputs.
 template <class Expected>
 void fail_every_call(Fault Faults::* kind, bool needs_new_device) {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "runtime/device/device_state.hpp"
-#include "runtime/graph/laziness.hpp"
+#include "runtime/evaluate/cutter.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"

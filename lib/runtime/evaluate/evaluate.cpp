@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/cutter.hpp"
 #include "runtime/evaluate/evaluator.hpp"
-#include "runtime/graph/laziness.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/support/floating_point.hpp"
 #include "runtime/support/lifetime.hpp"

@@ -6,7 +6,6 @@
 #include "kiln/options.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/transfer.hpp"
-#include "runtime/evaluate/retention.hpp"
 #include "runtime/evaluate/translate.hpp"
 #include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
@@ -19,7 +18,7 @@ namespace kiln::detail::runtime {
 namespace {
 
 /// Weighed in words of key, which is roughly what a plan's memory follows.
-struct PlanCache : LruCache<std::shared_ptr<const Plan>> {
+struct PlanCache : LruCache<std::shared_ptr<const CachedPlan>> {
   static constexpr std::size_t overhead = 128;
   PlanCache() : LruCache(2048 * overhead) {}
 };
@@ -51,25 +50,25 @@ void Evaluator::compute(DeviceState& device) {
                           [&](auto id) { return snapshot_.entries()[id].input; })) {
     return;
   }
-  choose_outputs(snapshot_, device);
-  const std::shared_ptr<const Plan>& plan = find_plan(device);
+  find_usage(snapshot_, device);
+  const std::shared_ptr<const CachedPlan>& plan = find_plan(device);
   bind(*plan);
   try {
     run_.finish();
   } catch (...) {
     if (run_.has_overwritten()) {
       collect_outputs(*plan, std::make_shared<UnfinishedRun>(plan, run_));
-      commit();
+      commit(*plan);
     }
     throw;
   }
   tally.bytes_moved += plan->bytes_moved;
   if (plan->fell_back) ++counters.fallbacks;
   collect_outputs(*plan, nullptr);
-  commit();
+  commit(*plan);
 }
 
-const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
+const std::shared_ptr<const CachedPlan>& Evaluator::find_plan(DeviceState& device) {
   const ActiveOptions options = current_options();
   key_.clear();
   key_.push_back(reinterpret_cast<std::uintptr_t>(&device) | (options.fuse ? 1 : 0) |
@@ -78,16 +77,18 @@ const std::shared_ptr<const Plan>& Evaluator::find_plan(DeviceState& device) {
 
   const std::uint64_t code = hash(key_);
   const auto matches = [&](const auto& plan) { return plan && plan->key == key_; };
-  std::shared_ptr<const Plan>& recent = recent_plans_[code % recent_plans_.size()];
+  std::shared_ptr<const CachedPlan>& recent = recent_plans_[code % recent_plans_.size()];
   if (matches(recent)) return recent;
   auto& cache = immortal<PlanCache>();
   recent = cache.find(code).value_or(nullptr);
   if (matches(recent)) return recent;
 
-  auto plan = std::make_shared<Plan>(isolated([&] {
-    return make_plan(device, to_graph(snapshot_), definitions_of(snapshot_),
-                     compile_options(snapshot_, options.fuse), options.fallback);
-  }));
+  Translation translated = translate(snapshot_, options.fuse);
+  Plan made = isolated([&] {
+    return make_plan(device, translated.graph, definitions_of(snapshot_), translated.options,
+                     options.fallback);
+  });
+  auto plan = std::make_shared<CachedPlan>(std::move(made), std::move(translated.fates));
   plan->key = key_;
   recent = cache.insert(code, std::move(plan), PlanCache::overhead + key_.size(), matches);
   return recent;
@@ -144,7 +145,7 @@ void Evaluator::collect_outputs(const Plan& plan,
   }
 }
 
-[[gnu::flatten]] void Evaluator::commit() {
+[[gnu::flatten]] void Evaluator::commit(const CachedPlan& plan) {
   auto output = outputs_.begin();
   const auto next_storage = [&](ir::NodeId id) -> Storage&& {
     if (!inherited_.empty()) output->checks.add(inherited_[id]);
@@ -155,10 +156,13 @@ void Evaluator::collect_outputs(const Plan& plan,
     Entry& entry = entries[id];
     PendingNode& node = *entry.node;
     if (entry.input) continue;
-    entry.watched &= entry.held && !entry.output;
-    if (!entry.output) {
-      if (entry.in_order) keep_order(node.operation);
-      node.left_pending |= entry.held && entry.operand_count != 0 && !ir::is_view(node.operation);
+    const passes::Fate fate = plan.fates[id];
+    entry.watched &= (entry.external || fate.left_pending) && !fate.stored;
+    if (!fate.stored) {
+      if (fate.in_order) passes::keep_order(node.operation);
+      node.left_pending |= fate.left_pending;
+      // A tape refers to every value of the forward pass, and lets go of them at its end.
+      node.costly = fate.costly && node.tape.load(std::memory_order_relaxed) == nullptr;
       continue;
     }
     for (Handle& operand : node.operands.handles()) dropped_.push_back(std::move(operand));

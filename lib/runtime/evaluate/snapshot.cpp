@@ -58,7 +58,7 @@ bool Snapshot::try_take(std::span<const Handle> roots, const DeviceState* device
     }
     entries_[visited_.back()].root = true;
   }
-  for (Entry& entry : entries_) entry.held |= entry.node->has_more_references_than(entry.uses);
+  for (Entry& entry : entries_) entry.external |= entry.node->has_more_references_than(entry.uses);
   return true;
 }
 
@@ -158,7 +158,7 @@ void Snapshot::add_input(PendingNode* node, bool shared) {
   // A stored tuple stands for the result that is being taken from it, and keeps that alive.
   const auto& result = std::get<ir::op::Result>(path_.back().node->operation);
   Entry& entry = add(node->operands.handles()[result.index].get(), false);
-  entry.input = entry.held = true;
+  entry.input = entry.external = true;
 }
 
 Entry& Snapshot::add(PendingNode* node, bool shared) {

@@ -5,27 +5,31 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "passes/fuse/outputs.hpp"
 #include "runtime/graph/node.hpp"
 
 namespace kiln::detail::runtime {
 
-/// A node of a snapshot, and what the evaluation will do with it.
+/// A node of a snapshot, and who refers to it.
 struct Entry {
   PendingNode* node = nullptr;
   std::uint32_t first_operand = 0, operand_count = 0;
   std::uint32_t uses = 0;  ///< references from within the snapshot, and from the roots
 
-  bool input = false;    ///< stored already
-  bool root = false;     ///< asked for
-  bool claimed = false;  ///< by this snapshot
-  bool watched = false;  ///< goes back on its watch list afterwards
-  bool held = false;     ///< something outside the snapshot refers to it
+  bool input = false;     ///< stored already
+  bool root = false;      ///< asked for
+  bool claimed = false;   ///< by this snapshot
+  bool watched = false;   ///< goes back on its watch list afterwards
+  bool external = false;  ///< externally referenced: something outside the snapshot refers to it
 
-  bool output = false;    ///< will be stored
-  bool survives = false;  ///< can be reached from outside afterwards
-  bool donated = false;   ///< an input that may be overwritten
-  bool in_order = false;  ///< a reduction or scan that gets `in_order` from now on
-  bool moving = false;    ///< a slice whose first start is an argument
+  bool moving = false;  ///< a slice whose first start is an argument
+  passes::Usage usage;
+
+  /// Whether it is an input whose buffer only the snapshot's pending nodes keep alive.
+  [[nodiscard]] bool is_dead_input() const {
+    if (!input || external || root) return false;
+    return !node->storage.buffer->is_borrowed() && node->storage.buffer->has_one_owner();
+  }
 };
 
 /// The pending graph below some roots, numbered with operands first, and claimed so that no other

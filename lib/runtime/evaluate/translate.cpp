@@ -1,6 +1,11 @@
 #include "runtime/evaluate/translate.hpp"
 
+#include <algorithm>
+#include <bit>
+
+#include "kiln/options.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/batches.hpp"
 #include "runtime/graph/export.hpp"
 #include "runtime/graph/labels.hpp"
 
@@ -23,19 +28,50 @@ bool renames_input(const Snapshot& snapshot, const Entry& entry) {
          snapshot.entries()[snapshot.operands(entry)[0]].input;
 }
 
+std::int64_t free_bytes(const DeviceState& device) {
+  return std::min(device.pool.limit(), device.info.memory_bytes) - device.pool.bytes_in_use();
+}
+
 std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << position; }
 
 }  // namespace
+
+void find_usage(Snapshot& snapshot, const DeviceState& device) {
+  bool any_slice = false;
+  std::int64_t recomputed_bytes = 0;
+  for (Entry& entry : snapshot.entries()) {
+    const PendingNode& node = *entry.node;
+    passes::Usage& usage = entry.usage;
+    usage.required = entry.root;
+    if (entry.input) {
+      usage.dead_input = entry.is_dead_input();
+      usage.donatable = usage.dead_input && node.storage.buffer->device == &device;
+      continue;
+    }
+    any_slice |= std::holds_alternative<op::Slice>(node.operation);
+    if (entry.root || entry.operand_count == 0) continue;
+    usage.optional = entry.external;
+    usage.superseded = node.left_pending && !entry.external;
+    usage.broadcast_expanded = node.is_broadcast_expanded();
+    // Storing it only saves time, so it must not be what makes an evaluation run out of memory.
+    if (node.costly && node.bytes() <= (free_bytes(device) / 4) - recomputed_bytes) {
+      usage.recomputed = true;
+      recomputed_bytes += node.bytes();
+    }
+  }
+  if (any_slice && current_options().fuse) mark_batches(snapshot);
+}
 
 [[gnu::flatten]] void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words) {
   words.push_back(snapshot.entries().size());
   for (const Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
-    const std::uint64_t head = static_cast<std::uint64_t>(node.type.dtype) | bit(entry.output, 8) |
+    const std::uint64_t head = static_cast<std::uint64_t>(node.type.dtype) |
+                               (std::uint64_t{std::bit_cast<std::uint8_t>(entry.usage)} << 24) |
                                (std::uint64_t{entry.operand_count} << 32);
     // The three common kinds are spelt out here, for speed.
     if (entry.input) {
-      words.push_back(head | bit(true, 9) | bit(entry.donated, 10) | bit(is_aligned(entry), 11) |
+      words.push_back(head | bit(true, 9) | bit(is_aligned(entry), 11) |
                       (node.type.shape.size() << 16));
       for (const std::int64_t extent : node.type.shape) words.push_back(extent);
     } else if (const auto* map = std::get_if<op::Map>(&node.operation)) {
@@ -49,7 +85,7 @@ std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << positio
       words.insert(words.end(), slice.starts.begin() + 1, slice.starts.end());
       words.insert(words.end(), slice.steps.begin(), slice.steps.end());
     } else {
-      words.push_back(head | bit(entry.in_order, 14));
+      words.push_back(head);
       ir::encode(node.operation, words);
       ir::encode(node.type, words);
     }
@@ -69,22 +105,11 @@ ir::Graph to_graph(const Snapshot& snapshot) {
     }
     ir::Operation operation =
         renames_input(snapshot, entry) ? op::Reshape{} : entry.node->operation;
-    if (entry.in_order) keep_order(operation);
     exporter.add(std::move(operation), entry.node->type, snapshot.operands(entry));
   }
   ir::Graph graph = std::move(exporter).finish();
-  for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
-    const Entry& entry = snapshot.entries()[id];
-    if (const auto label = label_of(*entry.node)) graph.labels.emplace(id, *label);
-    if (!entry.output) continue;
-    if (!ir::is_tuple(entry.node->operation)) {
-      graph.outputs.push_back(id);
-      continue;
-    }
-    std::uint32_t index = 0;
-    for (const ir::Type& type : result_types(*entry.node)) {
-      graph.outputs.push_back(graph.add(op::Result{index++}, type, {id}));
-    }
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    if (const auto label = label_of(*snapshot.entries()[id].node)) graph.labels.emplace(id, *label);
   }
   return graph;
 }
@@ -97,14 +122,17 @@ Definitions definitions_of(const Snapshot& snapshot) {
   return definitions;
 }
 
-passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse) {
-  passes::CompileOptions options{.fuse = fuse};
-  for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
-    const Entry& entry = snapshot.entries()[id];
-    if (entry.input) options.donated.push_back(entry.donated);
-    if (entry.moving) options.moving.push_back(id);
+Translation translate(const Snapshot& snapshot, bool fuse) {
+  Translation result{to_graph(snapshot), {.fuse = fuse}};
+  std::vector<passes::Usage> usage;
+  for (const Entry& entry : snapshot.entries()) {
+    if (entry.moving) result.options.moving.push_back(static_cast<ir::NodeId>(usage.size()));
+    usage.push_back(entry.usage);
   }
-  return options;
+  passes::Outputs outputs = passes::choose_outputs(result.graph, usage);
+  result.options.donated = std::move(outputs.donated);
+  result.fates = std::move(outputs.fates);
+  return result;
 }
 
 std::vector<ir::Type> result_types(const PendingNode& tuple) {
@@ -123,11 +151,6 @@ std::vector<ir::Type> result_types(const PendingNode& tuple) {
     types.push_back({region[id].type.dtype, tuple.type.shape});
   }
   return types;
-}
-
-void keep_order(ir::Operation& operation) {
-  if (auto* reduce = std::get_if<op::Reduce>(&operation)) reduce->in_order = true;
-  if (auto* scan = std::get_if<op::Scan>(&operation)) scan->in_order = true;
 }
 
 }  // namespace kiln::detail::runtime

@@ -8,26 +8,33 @@
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/plan/plan.hpp"
 
-// From a snapshot whose outputs have been chosen to what the compiler sees of it. Inputs, scalars,
-// definitions and outputs are numbered in the order of the entries.
+// From a snapshot to what the compiler sees of it. Inputs, scalars, definitions and outputs are
+// numbered in the order of the entries.
 
 namespace kiln::detail::runtime {
 
-/// Appends words that are equal exactly when `to_graph` and `compile_options` give the same, but
-/// for the values of scalars and the starts of moving slices.
+/// Fills in each entry's `usage` and `moving`, for an evaluation on the device.
+void find_usage(Snapshot& snapshot, const DeviceState& device);
+
+/// Appends words that are equal exactly when `translate` gives the same, but for the values of
+/// scalars and the starts of moving slices.
 void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words);
 
-/// Node numbers are entry numbers. A tuple that is an output gives all its results.
+/// The graph, still without outputs. Node numbers are entry numbers.
 ir::Graph to_graph(const Snapshot& snapshot);
+
+struct Translation {
+  ir::Graph graph;
+  passes::CompileOptions options;
+  std::vector<passes::Fate> fates;  ///< by entry
+};
+
+/// The graph with the outputs that the compiler chooses for it. It comes after `find_usage`.
+Translation translate(const Snapshot& snapshot, bool fuse);
 
 Definitions definitions_of(const Snapshot& snapshot);
 
-passes::CompileOptions compile_options(const Snapshot& snapshot, bool fuse);
-
 /// The types of a tuple's results.
 std::vector<ir::Type> result_types(const PendingNode& tuple);
-
-/// Sets `in_order` on a reduction or a scan.
-void keep_order(ir::Operation& operation);
 
 }  // namespace kiln::detail::runtime

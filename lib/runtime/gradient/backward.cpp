@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <set>
 #include <utility>
 
@@ -11,8 +10,8 @@
 #include "kiln/detail/promotion.hpp"
 #include "kiln/options.hpp"
 #include "passes/gradient/gradient.hpp"
+#include "runtime/evaluate/cutter.hpp"
 #include "runtime/graph/import.hpp"
-#include "runtime/graph/laziness.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/support/hash.hpp"
@@ -27,10 +26,6 @@ namespace op = ir::op;
 using ir::NodeId;
 using Handles = std::vector<Handle>;
 using Kind = Tape::Kind;
-
-/// A backward graph of more nodes is evaluated in pieces, as a long loop of the user's is.
-constexpr std::size_t max_uncut = 2048;
-constexpr std::size_t piece_size = 100;
 
 /// A tape's graph, whose node numbers are its positions, followed by that of its gradients.
 struct Backward {
@@ -125,7 +120,7 @@ class Replay {
       if (is_own && node.definition) definitions_.push_back(node.definition);
       if (backward.uses[id] == 0) continue;
       values_[id] = std::move(items[id].value);
-      if (cutting_ && is_own && node.is_stored()) forward_cuts_.insert(id);
+      if (cutter_.is_active() && is_own && node.is_stored()) forward_cuts_.insert(id);
     }
     for (Tape::Restatement& call : tape->restatements()) {
       if (call.transpose) transposes_.push_back(std::move(call.transpose));
@@ -144,39 +139,24 @@ class Replay {
         values_[id] = transposes_[linear->index](take(node.operands)[0]);
       } else {
         values_.record(id, node);
-        if (cutting_) add_to_piece(id);
+        if (cutter_.is_active()) add_to_piece(id);
       }
     }
     return take(backward_.graph.outputs);
   }
 
  private:
-  /// Pieces share kernels if they end where the forward pass was cut, or at one place of its loop.
-  bool ends_piece(NodeId id) const {
-    const auto was_cut = [&](NodeId operand) { return forward_cuts_.contains(operand); };
-    if (piece_.size() < piece_size) return false;
-    if (std::ranges::any_of(backward_.graph[id].operands, was_cut)) return true;
-    const std::uint32_t site = values_[id].get()->site;
-    return piece_.size() >= (site_.value_or(site) == site ? 2 : 3) * piece_size;
-  }
-
   void add_to_piece(NodeId id) {
-    const PendingNode& node = *values_[id].get();
-    const bool worth_storing = node.placement == Placement::fixed && !node.is_inflated() &&
-                               !ir::is_view(node.operation) && !ir::is_tuple(node.operation);
-    if (!worth_storing) return;
     piece_.push_back(id);
-    if (!ends_piece(id)) return;
-    site_ = node.site;
-    Handles needed_later;
+    const auto was_cut = [&](NodeId operand) { return forward_cuts_.contains(operand); };
+    if (!cutter_.ends_piece(values_[id],
+                            std::ranges::any_of(backward_.graph[id].operands, was_cut)))
+      return;
+    Handles needed;
     for (const NodeId member : std::exchange(piece_, {})) {
-      if (values_[member]) needed_later.push_back(values_[member]);
+      if (values_[member]) needed.push_back(values_[member]);
     }
-    try {
-      runtime::evaluate(needed_later);
-    } catch (const std::exception&) {
-      cutting_ = false;  // the values stay pending, and a read reports it
-    }
+    cutter_.cut(std::move(needed));
   }
 
   Handles take(const std::vector<NodeId>& ids) { return std::move(values_.take(ids)); }
@@ -186,10 +166,9 @@ class Replay {
   std::vector<std::shared_ptr<const CustomOpDefinition>> definitions_;
   std::vector<Tape::LinearMap> transposes_;
   std::map<NodeId, Handles> calls_;  // what each `ExternalGradient` gave
-  bool cutting_ = backward_.steps.size() > max_uncut;
+  PieceCutter cutter_{backward_.steps.size()};
   std::set<NodeId> forward_cuts_;
   std::vector<NodeId> piece_;
-  std::optional<std::uint32_t> site_;
 };
 
 }  // namespace
@@ -201,7 +180,7 @@ Handles record_backward(Tape::Lease tape, const Handle& loss, std::span<const No
   const DeviceScope scope(device_of(loss));
   Replay replay(*backward, std::move(tape));
   Handles gradients = replay.run();
-  limit_together(gradients);
+  cut_together(gradients);
   return gradients;
 }
 

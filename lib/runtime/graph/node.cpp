@@ -68,7 +68,7 @@ std::uint32_t kind_of(const ir::Operation& operation) {
   return map != nullptr ? 32 + static_cast<std::uint32_t>(map->op) : operation.index();
 }
 
-/// What a new node takes from its operands: its device, and what the limits on laziness look at.
+/// What a new node takes from its operands: its device, and what the cutter looks at.
 class Summary {
  public:
   void add(const PendingNode& operand) {
@@ -89,6 +89,7 @@ class Summary {
     core_count_ = std::max(core_count_, operand.core_count);
     depth_ = std::max(depth_, operand.depth.load(relaxed));
     size_ += operand.size.load(relaxed);
+    failures_ = std::max(failures_, operand.failures.load(relaxed));
   }
 
   void apply_to(PendingNode& node) const {
@@ -96,6 +97,7 @@ class Summary {
     const bool generated = strongest_ == Placement::scalar && !node.type.shape.empty();
     node.placement.store(generated ? Placement::generated : strongest_, relaxed);
     node.traced = traced_ || std::holds_alternative<ir::op::Parameter>(node.operation);
+    node.failures.store(failures_, relaxed);
     node.depth.store(depth_ + 1, relaxed);
     node.size.store(static_cast<std::uint32_t>(std::min(size_ + 1, saturated)), relaxed);
     node.site = (sites_ << 8) + kind_of(node.operation);  // the fifth level falls off the top
@@ -107,6 +109,7 @@ class Summary {
   bool any_ = false, traced_ = false;
   Placement strongest_ = Placement::scalar;
   DeviceState* device_ = nullptr;  // of the operands with the strongest say, unless they are apart
+  std::uint8_t failures_ = 0;
   std::uint32_t depth_ = 0, sites_ = 0;
   std::uint64_t size_ = 0;
   std::int64_t core_count_ = 0;

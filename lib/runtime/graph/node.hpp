@@ -86,7 +86,7 @@ struct PendingNode {
     return references.load(std::memory_order_acquire) != known * one_reference;
   }
   /// Whether it is much larger than what it is made of, as a table of all pairs is.
-  [[nodiscard]] bool is_inflated() const { return count / 4 > core_count; }
+  [[nodiscard]] bool is_broadcast_expanded() const { return count / 4 > core_count; }
 
   /// Fails if a thread, this one included, holds the claim.
   [[nodiscard]] bool try_claim() noexcept;
@@ -98,7 +98,9 @@ struct PendingNode {
   std::atomic<bool> stored = false;
   std::atomic<runtime::Placement> placement = runtime::Placement::fixed;
   bool traced = false;
-  bool left_pending = false;  ///< it was computed while a handle held it, and not stored
+  bool left_pending = false;  ///< it was computed while externally referenced, and not stored
+  bool costly = false;        ///< and should be stored if it is computed again
+  std::atomic<std::uint8_t> failures = 0;  ///< of early evaluations, here or in a pending operand
   DeviceState* device = nullptr;
   runtime::Operands operands;  ///< of a stored tuple, its results
 

@@ -9,7 +9,6 @@
 #include "kiln/options.hpp"
 #include "passes/optimize.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/evaluate/retention.hpp"
 #include "runtime/evaluate/translate.hpp"
 #include "runtime/observe/dump.hpp"
 #include "runtime/observe/steps.hpp"
@@ -80,13 +79,16 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
   DeviceState& device = values.empty() ? state_of(current_device()) : *values[0].get()->device;
   Snapshot snapshot;
   snapshot.take(values, nullptr);
-  if (!roots_only) choose_outputs(snapshot, device);
-  Preview result{to_graph(snapshot), compile_options(snapshot, current_options().fuse), &device};
-  std::vector<ir::NodeId>& outputs = result.graph.outputs;
+  const bool fuse = current_options().fuse;
   if (roots_only) {
-    outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
+    Preview result{to_graph(snapshot), {.fuse = fuse}, &device};
+    result.graph.outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
     return result;
   }
+  find_usage(snapshot, device);
+  Translation translated = translate(snapshot, fuse);
+  Preview result{std::move(translated.graph), std::move(translated.options), &device};
+  const std::vector<ir::NodeId>& outputs = result.graph.outputs;
   const std::span<const Entry> entries = snapshot.entries();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] >= entries.size() || !entries[outputs[i]].root) result.held.push_back(i);

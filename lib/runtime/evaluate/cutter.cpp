@@ -1,13 +1,13 @@
-#include "runtime/graph/laziness.hpp"
+#include "runtime/evaluate/cutter.hpp"
 
 #include <algorithm>
-#include <array>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "passes/fuse/input_bytes.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/evaluate/retention.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/observe/trace.hpp"
@@ -26,24 +26,37 @@ constexpr std::uint32_t depth_limit = 100;
 constexpr std::uint32_t size_limit = 1024;
 constexpr std::uint32_t estimated_size_limit = 4 * size_limit;
 
-/// Set while this thread runs work that nobody asked for, which must not start more.
-constinit thread_local bool flushing = false;
+/// A sequence of more operations is evaluated in pieces of about `depth_limit`, as a long loop is.
+constexpr std::size_t longest_uncut = 2048;
+constexpr std::uint8_t most_failures = 24;
 
-/// Evaluates values for the sake of a limit. A failure leaves them pending, to be reported by a
-/// read.
-void flush(std::span<const Handle> values, std::string_view reason) noexcept {
+/// Set while this thread runs work that a limit has started, which must not start more.
+constinit thread_local bool flushing = false;
+constinit thread_local CutSites thread_sites;
+
+/// Says whether it succeeded. A failure leaves the values pending, to be reported by a read.
+bool evaluate_early(std::span<const Handle> values, std::string_view reason) noexcept {
   const DefaultFloats floats;
   log(Verbosity::events, "evaluating {} early: {}", ir::to_string(type_of(values[0])), reason);
   const double start = trace::now();
-  flushing = true;
+  bool succeeded = true;
   try {
     evaluate(values);
   } catch (...) {
-    // The next attempt is a whole limit away.
-    for (const Handle& value : values) value.get()->depth = value.get()->size = 0;
+    succeeded = false;
+    for (const Handle& value : values) {
+      std::atomic<std::uint8_t>& failures = value.get()->failures;
+      failures = std::min<std::uint8_t>(failures + 1, most_failures);
+    }
   }
-  flushing = false;
   if (trace::enabled()) trace::add({"flush", "flush", Json::object({{"reason", reason}})}, start);
+  return succeeded;
+}
+
+void flush(std::span<const Handle> values, std::string_view reason) noexcept {
+  flushing = true;
+  evaluate_early(values, reason);
+  flushing = false;
 }
 
 /// Replaces a node's upper bounds with the truth. Fails if another thread is at work on its graph.
@@ -58,45 +71,24 @@ bool measure(const Handle& value) {
       const Entry& operand = snapshot.entries()[id];
       if (!operand.input) depth = std::max(depth, operand.node->depth.load(relaxed));
     }
-    // A lower figure stands: it holds back a flush that has failed.
-    entry.node->depth.store(std::min(depth + 1, entry.node->depth.load(relaxed)), relaxed);
+    entry.node->depth.store(depth + 1, relaxed);
     entry.node->size.store(std::min(++size, entry.node->size.load(relaxed)), relaxed);
   }
   return true;
 }
 
-/// The places where this thread has cut graphs. Cutting a loop at the same place each time gives
-/// the same graph each time, and so the same kernels.
-class Sites {
- public:
-  [[nodiscard]] bool contains(std::uint32_t site) const {
-    return std::ranges::find(sites_, site) != sites_.end();
-  }
-  void add(std::uint32_t site) {
-    if (!contains(site)) sites_[next_++ % sites_.size()] = site;
-  }
-
- private:
-  std::array<std::uint32_t, 8> sites_{};
-  std::size_t next_ = 0;
-};
-
-constinit thread_local Sites cut_sites;
-
-/// How many halves of a limit may pass while waiting for a better place than this to cut.
-std::uint32_t patience(const PendingNode& node, bool assignment) {
-  if (node.is_inflated()) return 12;
-  // Before an assignment the old value is still held, and would be stored beside the new one.
-  if (!assignment) return 8;
-  return cut_sites.contains(node.site) ? 2 : 3;
-}
-
 bool is_over_limit(const Handle& value, bool assignment) {
   const PendingNode& node = *value.get();
   if (node.depth < depth_limit && node.size < estimated_size_limit) return false;
-  const std::uint32_t halves = patience(node, assignment);
+  const auto reaches = [&](std::uint64_t amount, std::uint64_t limit) {
+    // Before an assignment the old value is still referenced, and would be stored beside the new.
+    return amount >= thread_sites.hysteresis(node, limit) && (assignment || amount >= 4 * limit);
+  };
+  // Each attempt at a graph that fails plans all of it, so the next waits for twice the depth.
+  const std::uint8_t failures = node.failures.load(relaxed);
   const auto exceeds = [&](std::uint32_t size) {
-    return node.depth >= depth_limit * halves / 2 || node.size >= size / 2 * halves;
+    return reaches(node.depth, std::uint64_t{depth_limit} << failures) ||
+           (failures == 0 && reaches(node.size, size));
   };
   return exceeds(estimated_size_limit) && measure(value) && exceeds(size_limit);
 }
@@ -104,9 +96,15 @@ bool is_over_limit(const Handle& value, bool assignment) {
 void limit_graph(const Handle& value, bool assignment) {
   if (!is_over_limit(value, assignment)) return;
   const PendingNode& node = *value.get();
-  cut_sites.add(node.site);
+  thread_sites.add(node);
   flush({&value, 1}, node.depth >= depth_limit ? "its chain of pending operations is long"
                                                : "it has many pending operations");
+}
+
+bool is_worth_storing(const Handle& value) {
+  const PendingNode& node = *value.get();
+  return node.placement == Placement::fixed && !node.is_broadcast_expanded() &&
+         !ir::is_view(node.operation) && !ir::is_tuple(node.operation);
 }
 
 /// How many bytes pending values may keep alive on their own.
@@ -126,13 +124,18 @@ std::optional<std::vector<Handle>> choose_to_flush(DeviceState& device, std::int
     return std::nullopt;
   }
   std::vector<Handle> chosen;
-  const InputBytes inputs(snapshot);
-  std::int64_t gain = inputs.total_orphans();
+  passes::InputBytes inputs;
+  for (const Entry& entry : snapshot.entries()) {
+    entry.input ? inputs.add_input(entry.node->bytes(), entry.is_dead_input())
+                : inputs.add_operation(snapshot.operands(entry));
+  }
+  std::int64_t gain = inputs.total_dead();
   for (const ir::NodeId id : snapshot.roots()) {
     Entry& entry = snapshot.entries()[id];
-    if (entry.input || !entry.held) continue;
+    if (entry.input || !entry.external) continue;
     entry.watched = true;
-    if (entry.node->bytes() > inputs.orphans_below(id) || entry.node->is_inflated()) continue;
+    if (entry.node->bytes() > inputs.dead_below(id) || entry.node->is_broadcast_expanded())
+      continue;
     gain -= entry.node->bytes();
     chosen.push_back(share(entry.node));
   }
@@ -185,9 +188,40 @@ void apply_limits(const Handle& value, bool assignment) {
 
 }  // namespace
 
+bool CutSites::contains(const PendingNode& node) const {
+  return std::ranges::find(sites_, node.site) != sites_.end();
+}
+
+void CutSites::add(const PendingNode& node) {
+  if (!contains(node)) sites_[next_++ % sites_.size()] = node.site;
+}
+
+std::uint64_t CutSites::hysteresis(const PendingNode& node, std::uint64_t limit) const {
+  if (node.is_broadcast_expanded()) return 6 * limit;
+  return contains(node) ? limit : limit + (limit / 2);
+}
+
+PieceCutter::PieceCutter(std::size_t operations) : active_(operations > longest_uncut) {}
+
+bool PieceCutter::ends_piece(const Handle& value, bool reads_a_cut) {
+  if (!is_worth_storing(value)) return false;
+  const PendingNode& node = *value.get();
+  // The wait for a cut of the forward pass is one more limit long.
+  if (++length_ < (reads_a_cut ? depth_limit : sites_.hysteresis(node, 2 * depth_limit)))
+    return false;
+  sites_.add(node);
+  length_ = 0;
+  return true;
+}
+
+void PieceCutter::cut(std::vector<Handle> needed) {
+  std::erase_if(needed, std::not_fn(is_worth_storing));
+  active_ = needed.empty() || evaluate_early(needed, "it is part of a long backward pass");
+}
+
 bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
 
-void limit_together(std::span<const Handle> values) {
+void cut_together(std::span<const Handle> values) {
   const auto is_due = [](const Handle& value) {
     return !value.get()->is_stored() && is_over_limit(value, false);
   };

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kiln/detail/handle.hpp"
+#include "kiln/device.hpp"
+#include "kiln/error.hpp"
+
+// A pending graph cannot grow for ever, nor keep unlimited memory alive. The cutter decides when
+// work starts that nobody has asked for, and at which values. `assigned` and `created` call it for
+// every new tensor. What else an evaluation stores is the compiler's choice (passes/fuse/outputs).
+
+namespace kiln::detail::runtime {
+
+/// The places in a program where graphs were cut. Cutting a loop at the same place each time gives
+/// the same graph each time, and so the same kernels.
+class CutSites {
+ public:
+  /// The length at which a graph that ends in this node is cut. A place that is new, or that would
+  /// store much, gets more than `limit`, in the hope that a better one comes first.
+  [[nodiscard]] std::uint64_t hysteresis(const PendingNode& node, std::uint64_t limit) const;
+  void add(const PendingNode& node);
+
+ private:
+  [[nodiscard]] bool contains(const PendingNode& node) const;
+
+  std::array<std::uint32_t, 8> sites_{};
+  std::size_t next_ = 0;
+};
+
+/// Cuts a sequence of operations that Kiln records itself, as in a backward pass. No `Tensor` is
+/// assigned in it, so it is measured in operations.
+class PieceCutter {
+ public:
+  explicit PieceCutter(std::size_t operations);
+
+  /// Whether the sequence is long enough to be cut, and no cut has failed.
+  [[nodiscard]] bool is_active() const { return active_; }
+  /// Counts a value that was just recorded, and says whether a piece ends with it. Pieces share
+  /// kernels best if they end at a value that `reads_a_cut` of the forward pass.
+  [[nodiscard]] bool ends_piece(const Handle& value, bool reads_a_cut);
+  /// Evaluates those of the piece's values that are still needed, as far as they are worth storing.
+  void cut(std::vector<Handle> needed);
+
+ private:
+  bool active_;
+  std::uint64_t length_ = 0;
+  CutSites sites_;
+};
+
+/// Evaluates new values together if any is over a limit. One by one, each would compute again
+/// what they share.
+void cut_together(std::span<const Handle> values);
+
+/// Runs the pending work that frees memory on a device, and says whether there was any.
+bool make_room(DeviceState& device);
+
+/// Calls a function, and again for as long as it runs out of memory and room can be made.
+template <class Function>
+auto with_room(DeviceState& device, Function function) {
+  // Even if this thread finds nothing to run, another may just have run it: hence the last try.
+  for (bool last = false;; last = !make_room(device)) {
+    try {
+      return function();
+    } catch (const OutOfMemory&) {
+      if (last) throw;
+    }
+  }
+}
+
+}  // namespace kiln::detail::runtime
