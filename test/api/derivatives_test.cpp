@@ -71,7 +71,7 @@ Doubles joined(std::initializer_list<Doubles> parts) {
 }
 
 using Derivatives = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Derivatives);
+KILN_ON_EVERY_DEVICE_SAMPLED(Derivatives);
 
 // A sum of functions is one kernel, and no fault in one of them can hide in it.
 TEST_P(Derivatives, OfFunctionsOfOneNumber) {

@@ -15,7 +15,7 @@ using Function = std::function<Floats(In)>;
 Floats gradient(const Function& f, In x) { return std::get<0>(grad(f)(x)); }
 
 using Gradients = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Gradients);
+KILN_ON_EVERY_DEVICE_SAMPLED(Gradients);
 
 TEST_P(Gradients, MirrorNestedArguments) {
   const Floats a = tensor({1.0F, 2.0F});
@@ -80,7 +80,7 @@ TEST_P(Gradients, OfALongLoopTakeLinearWork) {
   const Floats x = counting<float>(2);
   const auto before = stats().kernels_launched;
   EXPECT_TEXT(gradient(f, x), "[1. 1.]");
-  EXPECT_LT(stats().kernels_launched - before, turns / 2);
+  EXPECT_LT(stats().kernels_launched - before, fused() ? turns / 2 : turns * 40);
 }
 
 TEST_P(Gradients, Nest) {
@@ -161,8 +161,8 @@ TEST_P(Gradients, OfACustomOpComeFromItsDefinition) {
 TEST_P(Gradients, FuseWithTheForwardPass) {
   const Floats x = counting<float>({64, 256});
   const Floats weights = counting<float>(256);
-  EXPECT_EQ(kernels_for(gradient([](In a) { return sum(nn::gelu(a) * sin(a)); }, x)), 1);
-  EXPECT_EQ(kernels_for(gradient([&](In a) { return sum(nn::softmax(a) * weights); }, x)), 1);
+  EXPECT_FUSED_KERNELS(1, gradient([](In a) { return sum(nn::gelu(a) * sin(a)); }, x));
+  EXPECT_FUSED_KERNELS(1, gradient([&](In a) { return sum(nn::softmax(a) * weights); }, x));
 }
 
 TEST_P(Gradients, OfARepeatedStepCompileNothingAndKeepNothing) {

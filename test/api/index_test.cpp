@@ -4,7 +4,7 @@ namespace kiln::test {
 namespace {
 
 using Subscripts = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Subscripts);
+KILN_ON_EVERY_DEVICE_SAMPLED(Subscripts);
 
 constexpr Slice whole = slice();
 
@@ -129,7 +129,7 @@ TEST_P(Subscripts, Take) {
   EXPECT_TEXT(take_along_axis(x, tensor({2, 0}, {2, 1}), 1), "[[2] [3]]");
   EXPECT_TEXT(take_along_axis(x, tensor({1}, {1, 1}), 0), "[[3 4 5]]");
   EXPECT_ERROR(take_along_axis(x, counting(2), 1), ShapeError, "indices of shape (2,)");
-  EXPECT_EQ(kernels_for(sum(take(x * 2, counting(2) % 2) + 1, 1)), 1);
+  EXPECT_FUSED_KERNELS(1, sum(take(x * 2, counting(2) % 2) + 1, 1));
 }
 
 TEST_P(Subscripts, Scatter) {
@@ -150,7 +150,7 @@ TEST_P(Subscripts, PutSeveralTensorsInOneKernel) {
   const Tensor order = tensor({2, 0, 1});
   const Tensor a = put(counting(3), order, counting(3), {.unique = true});
   const Tensor b = put(counting<float>(3), order, counting<float>(3) * 2, {.unique = true});
-  EXPECT_EQ(kernels_for(a, b), 1);
+  EXPECT_FUSED_KERNELS(1, a, b);
   EXPECT_EQ(text(a) + text(b), "[1 2 0][2. 4. 0.]");
 }
 

@@ -20,7 +20,7 @@ namespace kiln::test {
 namespace {
 
 using Interface = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Interface);
+KILN_ON_EVERY_DEVICE_SAMPLED(Interface);
 
 template <class... Errors>
 constexpr bool are_errors = (std::derived_from<Errors, Error> && ...);

@@ -70,7 +70,7 @@ class LargeProducts : public OnEveryDevice {
  private:
   Philox rng_{6};
 };
-KILN_ON_QUICK_DEVICES(LargeProducts);
+KILN_ON_EVERY_DEVICE_SAMPLED(LargeProducts);
 
 const auto times = [](const auto& a, const auto& b) { return matmul(a, b); };
 const auto convolved = [](const auto& x, const auto& w) { return nn::conv(x, w); };

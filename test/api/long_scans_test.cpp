@@ -9,7 +9,7 @@ namespace kiln::test {
 namespace {
 
 using LongScans = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(LongScans);
+KILN_ON_EVERY_DEVICE_SAMPLED(LongScans);
 
 using Complex = std::complex<float>;
 

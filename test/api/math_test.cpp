@@ -8,7 +8,7 @@ namespace kiln::test {
 namespace {
 
 using Functions = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Functions);
+KILN_ON_EVERY_DEVICE_SAMPLED(Functions);
 
 using C128 = std::complex<double>;
 

@@ -67,7 +67,7 @@ void check_activations(double tolerance) {
 }
 
 using Networks = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Networks);
+KILN_ON_EVERY_DEVICE_SAMPLED(Networks);
 using NetworkCases = OnEveryDevice;
 KILN_ON_EVERY_DEVICE(NetworkCases);
 
@@ -127,8 +127,8 @@ TEST_P(Networks, NormalizationsAreStableAndFused) {
   EXPECT_ERROR(nn::layer_norm(x, ones<float>(3), 0), ShapeError, "a gain of shape (3,)");
 
   const Floats rows = counting<float>({64, 256}), gain = counting<float>(256);
-  EXPECT_EQ(kernels_for(nn::gelu(nn::layer_norm(rows + gain, gain, gain))), 1);
-  EXPECT_EQ(kernels_for(nn::softmax(nn::relu(rows + gain)) * gain), 1);
+  EXPECT_FUSED_KERNELS(1, nn::gelu(nn::layer_norm(rows + gain, gain, gain)));
+  EXPECT_FUSED_KERNELS(1, nn::softmax(nn::relu(rows + gain)) * gain);
 }
 
 TEST_P(Networks, CrossEntropyTakesClassesOrProbabilities) {
@@ -172,7 +172,7 @@ TEST_P(Networks, MaxPoolGivesItsGradientToTheFirstOfEquals) {
   const auto pooled = [](const Floats& x) { return sum(nn::max_pool(x, 2)); };
   EXPECT_TEXT(std::get<0>(grad(pooled)(ones<float>({1, 1, 2, 3}))), "[[[[1. 0. 0.] [0. 0. 0.]]]]");
   const Floats images = counting<float>({4, 8, 16, 16});
-  EXPECT_EQ(kernels_for(nn::relu(nn::max_pool(images + 1, 3, {.stride = 2, .padding = 1}))), 1);
+  EXPECT_FUSED_KERNELS(1, nn::relu(nn::max_pool(images + 1, 3, {.stride = 2, .padding = 1})));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace kiln::test {
 namespace {
 
 using Numbers = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Numbers);
+KILN_ON_EVERY_DEVICE_SAMPLED(Numbers);
 
 using std::int16_t, std::int64_t, std::int8_t, std::uint64_t, std::uint8_t;
 using C64 = std::complex<float>;

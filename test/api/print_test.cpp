@@ -6,7 +6,7 @@ namespace kiln::test {
 namespace {
 
 using Printing = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Printing);
+KILN_ON_EVERY_DEVICE_SAMPLED(Printing);
 
 TEST_P(Printing, AlignsAndNests) {
   EXPECT_EQ(printed(tensor<int>({1, -20, 3, 4}, {2, 2})), "[[  1 -20]\n [  3   4]]");

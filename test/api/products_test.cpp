@@ -6,7 +6,7 @@ namespace kiln::test {
 namespace {
 
 using Products = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Products);
+KILN_ON_EVERY_DEVICE_SAMPLED(Products);
 
 using ProductsAnywhere = OnEveryDevice;
 KILN_ON_EVERY_DEVICE(ProductsAnywhere);
@@ -99,7 +99,7 @@ TEST_P(Products, RunWithTheirNeighboursAsOneKernel) {
   const Tensor w = counting<float>({4, 3, 3, 3});
   const Tensor bias = counting<float>(4);
   const Tensor y = nn::relu(nn::conv(-x, w, bias, {.padding = 1}));
-  EXPECT_EQ(kernels_for(y), 1);
+  EXPECT_FUSED_KERNELS(1, y);
   EXPECT_EQ(max(y).item(), 0);
 }
 

@@ -7,7 +7,7 @@ namespace kiln::test {
 namespace {
 
 using Random = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Random);
+KILN_ON_EVERY_DEVICE_SAMPLED(Random);
 
 using Words = std::vector<std::uint32_t>;
 

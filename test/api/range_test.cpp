@@ -9,7 +9,7 @@ namespace kiln::test {
 namespace {
 
 using Ranges = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Ranges);
+KILN_ON_EVERY_DEVICE_SAMPLED(Ranges);
 
 using Floats = Tensor<float>;
 

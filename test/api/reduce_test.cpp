@@ -4,7 +4,7 @@ namespace kiln::test {
 namespace {
 
 using Reductions = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Reductions);
+KILN_ON_EVERY_DEVICE_SAMPLED(Reductions);
 
 TEST_P(Reductions, TakeAxesAndKeepdims) {
   const Tensor x = counting({2, 3});
@@ -77,12 +77,12 @@ TEST_P(Reductions, FuseIntoSoftmaxAndLayerNorm) {
   const Tensor x = counting<float>({8, 100});
   const auto e = exp(x - max(x, -1, keepdims));
   const Tensor softmax = e / sum(e, -1, keepdims);
-  EXPECT_EQ(kernels_for(softmax), 1);
+  EXPECT_FUSED_KERNELS(1, softmax);
   EXPECT_TRUE(allclose(sum(softmax, -1), 1));
 
   const auto centred = x - mean(x, -1, keepdims);
   const Tensor normal = centred * rsqrt(mean(centred * centred, -1, keepdims) + 1e-5);
-  EXPECT_EQ(kernels_for(normal), 1);
+  EXPECT_FUSED_KERNELS(1, normal);
   EXPECT_TRUE(allclose(var(normal, -1), 1));
 }
 
@@ -93,8 +93,8 @@ TEST_P(Reductions, FindNearestCentresWithNoBufferOfDistances) {
   reset_stats();
   const auto live = stats().live_bytes;
   const Tensor nearest = argmin(sum(square(points(slice(), newaxis) - centres), -1), 1);
-  EXPECT_EQ(kernels_for(nearest), 1);
-  EXPECT_LT(stats().peak_bytes - live, 1000 * 50);
+  EXPECT_FUSED_KERNELS(1, nearest);
+  EXPECT_EQ(stats().peak_bytes - live < std::int64_t{1000} * 50, fused());
   EXPECT_TEXT(nearest(slice(3, {}, 300)), "[0 15 30 45]");
 }
 

@@ -9,7 +9,7 @@ namespace kiln::test {
 namespace {
 
 using Rows = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Rows);
+KILN_ON_EVERY_DEVICE_SAMPLED(Rows);
 
 /// Compares reductions, a broadcast back and a scan of three rows with plain loops.
 void expect_rows_of(int length) {

@@ -4,7 +4,7 @@ namespace kiln::test {
 namespace {
 
 using Scans = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Scans);
+KILN_ON_EVERY_DEVICE_SAMPLED(Scans);
 
 TEST_P(Scans, RunEitherWay) {
   const Tensor x = tensor<std::int8_t>({100, 2, 30, 4, 5, 6}, {2, 3});
@@ -48,8 +48,8 @@ TEST_P(Scans, FuseRandomWalksWithTheirFirstPassage) {
   };
   reset_stats();
   const auto live = stats().live_bytes;
-  EXPECT_EQ(kernels_for(first_passage(0.9)), 1);
-  EXPECT_LT(stats().peak_bytes - live, 256 * 520);
+  EXPECT_FUSED_KERNELS(1, first_passage(0.9));
+  EXPECT_EQ(stats().peak_bytes - live < std::int64_t{256} * 520, fused());
   const auto compiled = stats().kernels_compiled + stats().disk_cache_hits;
   eval(first_passage(0.5));
   EXPECT_EQ(stats().kernels_compiled + stats().disk_cache_hits, compiled);
@@ -81,7 +81,7 @@ TEST_P(Scans, TakeTuples) {
   };
   const auto [least, total] =
       reduce(std::tuple{tensor({4.0F, 2.0F}), tensor({1, 2})}, std::tuple{inf, 0}, widen);
-  EXPECT_EQ(kernels_for(least, total), 1);
+  EXPECT_FUSED_KERNELS(1, least, total);
   EXPECT_EQ(text(least) + " " + text(total), "2.0 3");
 }
 
@@ -118,7 +118,7 @@ TEST_P(Scans, LoopEachElementOnItsOwn) {
       std::tuple{zeros_like(c), 0},
       [](auto value, auto steps) { return abs(value) < 2 && steps < 100; },
       [&](auto value, auto steps) { return std::tuple{value * value + c, steps + 1}; });
-  EXPECT_EQ(kernels_for(z, n), 1);
+  EXPECT_FUSED_KERNELS(1, z, n);
   EXPECT_TEXT(n, "[100 2 5]");
   EXPECT_EQ(z(1).item(), std::complex<float>(2));
 }

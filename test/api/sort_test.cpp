@@ -4,7 +4,7 @@ namespace kiln::test {
 namespace {
 
 using Sorting = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Sorting);
+KILN_ON_EVERY_DEVICE_SAMPLED(Sorting);
 
 TEST_P(Sorting, IsStableInBothDirections) {
   const Tensor x = tensor({2.0F, nan, 1.0F, 2.0F, -inf});

@@ -61,21 +61,12 @@ auto kernels_for(const Xs&... xs) {
   return stats().kernels_launched - before;
 }
 
-/// The CPU and the GPUs, fused. OpenCL on a CPU compiles too slowly for hundreds of small kernels.
-inline std::vector<Configuration> quick_configurations() {
-  std::vector<Configuration> all = configurations(false);
-  std::erase_if(all, [](const Configuration& one) {
-    return one.device.backend() != "cpu" && !one.device.is_gpu();
-  });
-  return all;
-}
-
 }  // namespace kiln::test
 
-#define KILN_ON_QUICK_DEVICES(suite)                                                       \
-  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                                    \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(kiln::test::quick_configurations()), \
-                           kiln::test::configuration_name)
+/// Evaluates the tensors together, and expects that many launches unless fusion is off.
+#define EXPECT_FUSED_KERNELS(expected, ...)         \
+  EXPECT_THAT(kiln::test::kernels_for(__VA_ARGS__), \
+              testing::Conditional(fused(), testing::Eq(expected), testing::Ge(expected)))
 
 #define EXPECT_TEXT(x, expected) EXPECT_EQ(kiln::test::text(x), expected)
 

@@ -8,7 +8,7 @@ namespace kiln::test {
 namespace {
 
 using Tensors = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Tensors);
+KILN_ON_EVERY_DEVICE_SAMPLED(Tensors);
 
 using Floats = Tensor<float>;
 using Sum = decltype(Floats() + 1);
@@ -99,7 +99,7 @@ TEST_P(Tensors, ShareANamedExpression) {
 
   const auto named = counting(4) * 3;
   const auto copy = named;  // NOLINT(performance-unnecessary-copy-initialization)
-  EXPECT_EQ(kernels_for(named), 1);
+  EXPECT_FUSED_KERNELS(1, named);
   EXPECT_EQ(kernels_for(copy, Tensor(named)), 0);
 }
 
@@ -123,7 +123,7 @@ TEST_P(Tensors, MayBeReadByManyThreads) {
 TEST_P(Tensors, EvaluateNestedResultsTogether) {
   const Tensor x = counting<float>(64);
   const std::tuple results{x + 1, std::vector<Floats>{x * 2, x * 3}};
-  EXPECT_EQ(kernels_for(results, x - 1), 1);
+  EXPECT_FUSED_KERNELS(1, results, x - 1);
   EXPECT_EQ(kernels_for(std::get<1>(results)[1]), 0);
 }
 

@@ -8,7 +8,7 @@ namespace {
 using Floats = Tensor<float>;
 
 using Tracing = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Tracing);
+KILN_ON_EVERY_DEVICE_SAMPLED(Tracing);
 
 /// 1, and then `step` of that, until it is at least 10.
 template <class Step>

@@ -4,7 +4,7 @@ namespace kiln::test {
 namespace {
 
 using Views = OnEveryDevice;
-KILN_ON_QUICK_DEVICES(Views);
+KILN_ON_EVERY_DEVICE_SAMPLED(Views);
 
 TEST_P(Views, Reshape) {
   const Tensor x = counting({2, 3});
@@ -149,8 +149,8 @@ TEST_P(Views, TheGradientsOfFilledRowsShareTheirWork) {
 
 TEST_P(Views, NeverEndAKernel) {
   const Tensor x = counting({4, 6});
-  EXPECT_EQ(kernels_for(roll(pad(transpose(reshape(x + 1, {3, 8})), 1), 2, 0)(slice(1, {}, 2)) * 2),
-            1);
+  EXPECT_FUSED_KERNELS(1,
+                       roll(pad(transpose(reshape(x + 1, {3, 8})), 1), 2, 0)(slice(1, {}, 2)) * 2);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 add_subdirectory(programs)
+add_subdirectory(views)
 
 # libFuzzer targets for the readers of users' files. Only clang has libFuzzer, so these targets swap
 # it in for the project's compiler. Only the readers are instrumented; the rest is linked as it is.

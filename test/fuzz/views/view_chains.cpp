@@ -1,4 +1,4 @@
-#include "support/random/view_chains.hpp"
+#include "fuzz/views/view_chains.hpp"
 
 #include <algorithm>
 #include <array>

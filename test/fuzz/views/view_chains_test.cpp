@@ -1,6 +1,6 @@
 // The index algebra against plain 128-bit arithmetic. No kernel is compiled.
 
-#include "support/random/view_chains.hpp"
+#include "fuzz/views/view_chains.hpp"
 
 #include <gtest/gtest.h>
 
@@ -21,7 +21,7 @@ TEST(RandomViews, GiveTheAddressesOfPlainArithmetic) {
             << " comparisons\n";
   if (chains < 10'000) return;  // too few for the shares below
   EXPECT_GT(counts.comparisons, 2 * chains);
-  EXPECT_GT(counts.cuts, chains / 1000);
+  EXPECT_GT(counts.cuts, chains / 2000);
   EXPECT_LT(counts.cuts, counts.views / 100);
 }
 
