@@ -38,10 +38,10 @@ TEST_P(LongScans, SumsDoNotDrift) {
 }
 
 TEST_P(LongScans, SumsKeepTheirInfinities) {
-  std::vector<float> x(5 * 300, 0.1F);
+  std::vector<float> x(5 * 300, 0.25F);
   x[0] = inf;
   EXPECT_TRUE(all(cumsum(tensor(x)) == inf).item());
-  EXPECT_TEXT(cumsum(tensor(x, {300, 5}), 0)(-1, slice(0, 2)), "[inf 30.]");
+  EXPECT_TEXT(cumsum(tensor(x, {300, 5}), 0)(-1, slice(0, 2)), "[inf 75.]");
 }
 
 TEST_P(LongScans, ProductsThatStartWithZeroStayZero) {

@@ -46,8 +46,9 @@ TEST_P(Ranges, RowsThatVaryInTheirLastBitAreNormalised) {
   const float low = 1234.567F;
   const Floats x = tile(tensor({low, std::nextafter(low, inf)}), {384});
   expect_near(nn::layer_norm(x, 1, 0, 0)(slice(0, 2)), {-1, 1});
-  expect_near(slope(x, [](const Floats& at) { return stddev(at); })(slice(0, 2)),
-              {-1.0 / 768, 1.0 / 768});
+  const double gap = std::nextafter(low, inf) - low;
+  expect_near(slope(x, [](const Floats& at) { return var(at); })(slice(0, 2)),
+              {-gap / 768, gap / 768});
 }
 
 TEST_P(Ranges, PowersHaveEveryGradientThatFits) {
