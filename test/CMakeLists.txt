@@ -76,6 +76,7 @@ endif()
 find_package(Python3 3.11 REQUIRED)
 kiln_test(command ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
   ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.py)
+kiln_test(layers ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/layers/includes_test.py)
 add_subdirectory(toolkits)
 if(TARGET walkthrough)
   kiln_test(docs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/update_docs.py

@@ -2,7 +2,7 @@
 
 #include "api/arithmetic.hpp"
 #include "api/views.hpp"
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 
 namespace kiln::detail::ops {
 namespace {

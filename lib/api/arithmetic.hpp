@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "api/scalars.hpp"
-#include "ir/builder.hpp"
+#include "ir/builder/builder.hpp"
 
-// The formulas of ir/builder.hpp on handles, for composite operations.
+// The formulas of ir/builder/builder.hpp on handles, for composite operations.
 
 namespace kiln::detail {
 

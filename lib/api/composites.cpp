@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 #include "kiln/math.hpp"
 #include "runtime/support/floating_point.hpp"
 

@@ -5,7 +5,7 @@
 #include "api/arithmetic.hpp"
 #include "api/products.hpp"
 #include "api/views.hpp"
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 
 namespace kiln::detail::ops {
 namespace {

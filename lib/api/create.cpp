@@ -5,6 +5,7 @@
 
 #include "api/arithmetic.hpp"
 #include "api/views.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail::ops {

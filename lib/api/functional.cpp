@@ -108,7 +108,7 @@ Handles scan(Handles xs, Lambda op, std::int64_t axis) {
 }
 
 Handles segmented_scan(Handles xs, Handle starts, Lambda op, std::int64_t axis) {
-  // Each run also carries whether a segment starts in it. If so, it ignores what is to its left.
+  // Each state also carries whether a segment starts in it. If so, it ignores what is to its left.
   const std::size_t arity = xs.size();
   const auto restarting = [&](std::span<const Handle> parameters) {
     const std::span<const Handle> left = parameters.first(arity + 1);

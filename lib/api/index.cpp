@@ -8,6 +8,7 @@
 #include "kiln/create.hpp"
 #include "kiln/options.hpp"
 #include "kiln/reduce.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 
 namespace kiln::detail::ops {
 namespace {

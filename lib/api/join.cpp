@@ -13,7 +13,7 @@ namespace {
 /// A kernel may have to read every operand of one node, and its arguments are limited.
 constexpr std::size_t max_parts = 16;
 /// With this many contiguous elements, a part is worth a launch of its own.
-constexpr std::int64_t long_run = 256;
+constexpr std::int64_t long_part = 256;
 
 void require_parts(std::string_view name, const std::vector<Handle>& parts) {
   if (parts.empty()) fail<ValueError>("{}: there are no tensors to join", name);
@@ -58,8 +58,8 @@ Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) 
   // The gradient of a chain of writes is as long a chain, while that of a `Concatenate` is views.
   if (parts.size() > max_parts && std::ranges::none_of(parts, runtime::Tape::is_followed)) {
     const ir::Type type = joined_type(name, parts, axis);
-    const std::int64_t run = ir::element_count(spliced(type.shape, 0, axis, {}));
-    if (type.count() > 0 && run / std::ssize(parts) >= long_run) {
+    const std::int64_t contiguous = ir::element_count(spliced(type.shape, 0, axis, {}));
+    if (type.count() > 0 && contiguous / std::ssize(parts) >= long_part) {
       return join_in_place(type, parts, axis);
     }
   }
@@ -123,7 +123,7 @@ std::vector<Handle> split_at(const Handle& x, const Integers& positions, std::in
   Bound start;
   for (std::size_t i = 0; i <= positions.values.size(); ++i) {
     const Bound stop = i < positions.values.size() ? Bound(positions.values[i]) : Bound();
-    parts.push_back(sliced(x, along, run_of(slice(start, stop), shape(x)[along])));
+    parts.push_back(sliced(x, along, range_of(slice(start, stop), shape(x)[along])));
     start = stop;
   }
   return parts;

@@ -6,7 +6,7 @@
 #include "api/index.hpp"
 #include "api/reduce.hpp"
 #include "api/views.hpp"
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 #include "kiln/gradient.hpp"
 
 namespace kiln::detail::ops {

@@ -7,7 +7,7 @@
 #include "api/arithmetic.hpp"
 #include "api/reduce.hpp"
 #include "api/views.hpp"
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 #include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::ops {
@@ -19,7 +19,7 @@ using ir::Combiner;
 constexpr std::size_t leading_axes = 2;
 
 /// The windows along one spatial axis.
-struct Sweep {
+struct WindowAxis {
   std::int64_t extent, taps, stride, dilation, before, after;
   std::int64_t count = 0;
   std::int64_t reach = 0;  ///< the end of the last window, counted from the start of the padding
@@ -44,12 +44,12 @@ class Pooling {
     }
     const Integers& strides = options.stride.values.empty() ? window : options.stride;
     for (std::size_t axis = leading_axes; axis < rank(x); ++axis) {
-      Sweep& sweep = sweeps_.emplace_back(
-          Sweep{shape_[axis], setting("window", window, axis, 1),
-                setting("stride", strides, axis, 1), setting("dilation", options.dilation, axis, 1),
-                setting("padding", options.padding, axis, 0),
-                setting("padding_end", options.padding_end, axis, 0)});
-      count_windows(sweep, axis, options.ceil_mode);
+      WindowAxis& along = spatial_.emplace_back(WindowAxis{
+          shape_[axis], setting("window", window, axis, 1), setting("stride", strides, axis, 1),
+          setting("dilation", options.dilation, axis, 1),
+          setting("padding", options.padding, axis, 0),
+          setting("padding_end", options.padding_end, axis, 0)});
+      count_windows(along, axis, options.ceil_mode);
     }
   }
 
@@ -57,9 +57,9 @@ class Pooling {
   [[nodiscard]] Handle windows(Handle x, ir::Literal fill) const {
     op::Pad padding{{0, 0}};
     Shape padded{shape_[0], shape_[1]};
-    for (const Sweep& sweep : sweeps_) {
-      padding.before.push_back(sweep.before);
-      padded.push_back(std::max(sweep.reach, sweep.before + sweep.extent));
+    for (const WindowAxis& along : spatial_) {
+      padding.before.push_back(along.before);
+      padded.push_back(std::max(along.reach, along.before + along.extent));
     }
     check_shape(name_, padded);
     const DType type = dtype(x);
@@ -68,11 +68,11 @@ class Pooling {
     }
     op::Strided view{ir::row_major_strides(padded)};
     Shape extents = padded;
-    for (std::size_t axis = leading_axes; const Sweep& sweep : sweeps_) {
-      view.strides.push_back(sweep.taps > 1 ? view.strides[axis] * sweep.dilation : 0);
-      view.strides[axis] *= sweep.count > 1 ? sweep.stride : 0;
-      extents.push_back(sweep.taps);
-      extents[axis++] = sweep.count;
+    for (std::size_t axis = leading_axes; const WindowAxis& along : spatial_) {
+      view.strides.push_back(along.taps > 1 ? view.strides[axis] * along.dilation : 0);
+      view.strides[axis] *= along.count > 1 ? along.stride : 0;
+      extents.push_back(along.taps);
+      extents[axis++] = along.count;
     }
     check_shape(name_, extents);
     return record(std::move(view), {type, extents}, std::move(x));
@@ -88,15 +88,15 @@ class Pooling {
   [[nodiscard]] Handle divisor(const Handle& sums, bool with_padding) const {
     double whole = 1;
     Handle partial = constant(1, dtype(sums));
-    for (std::size_t later = sweeps_.size(); const Sweep& sweep : sweeps_) {
+    for (std::size_t later = spatial_.size(); const WindowAxis& along : spatial_) {
       --later;
-      const std::int64_t low = with_padding ? 0 : sweep.before;
-      const std::int64_t high = sweep.before + sweep.extent + (with_padding ? sweep.after : 0);
-      if (low == 0 && sweep.reach <= high) {
-        whole *= static_cast<double>(sweep.taps);
+      const std::int64_t low = with_padding ? 0 : along.before;
+      const std::int64_t high = along.before + along.extent + (with_padding ? along.after : 0);
+      if (low == 0 && along.reach <= high) {
+        whole *= static_cast<double>(along.taps);
         continue;
       }
-      const Handle taps = sweep.taps_below(high, sums) - sweep.taps_below(low, sums);
+      const Handle taps = along.taps_below(high, sums) - along.taps_below(low, sums);
       partial = partial * with_trailing_ones(cast(taps, dtype(sums)), later);
     }
     return partial * scalar(whole, dtype(sums));
@@ -106,11 +106,11 @@ class Pooling {
   /// if all windows start in the data.
   [[nodiscard]] Handle first_in_data(const Handle& peer) const {
     Handle place;
-    for (std::size_t later = sweeps_.size(); const Sweep& sweep : sweeps_) {
+    for (std::size_t later = spatial_.size(); const WindowAxis& along : spatial_) {
       --later;
-      if (place) place = place * sweep.taps;
-      if (sweep.before == 0) continue;
-      const Handle skipped = with_trailing_ones(sweep.taps_below(sweep.before, peer), later);
+      if (place) place = place * along.taps;
+      if (along.before == 0) continue;
+      const Handle skipped = with_trailing_ones(along.taps_below(along.before, peer), later);
       place = place ? place + skipped : skipped;
     }
     return place;
@@ -131,28 +131,28 @@ class Pooling {
     return value;
   }
 
-  void count_windows(Sweep& sweep, std::size_t axis, bool ceil_mode) const {
+  void count_windows(WindowAxis& along, std::size_t axis, bool ceil_mode) const {
     const std::int64_t span =
-        add_extents(name_, multiply_extents(name_, sweep.taps - 1, sweep.dilation), 1);
-    if (std::max(sweep.before, sweep.after) >= span) {
+        add_extents(name_, multiply_extents(name_, along.taps - 1, along.dilation), 1);
+    if (std::max(along.before, along.after) >= span) {
       fail<ValueError>("{}: a padding of ({}, {}) is not smaller than the window of {}", name_,
-                       sweep.before, sweep.after, span);
+                       along.before, along.after, span);
     }
-    const std::int64_t data_end = add_extents(name_, sweep.before, sweep.extent);
-    const std::int64_t slack = add_extents(name_, data_end, sweep.after) - span;
-    sweep.count = 1 + (ceil_mode ? ceil_div(slack, sweep.stride) : floor_div(slack, sweep.stride));
-    sweep.count = std::min(sweep.count, ceil_div(data_end, sweep.stride));
-    if (sweep.count < 1 || sweep.extent == 0) {
+    const std::int64_t data_end = add_extents(name_, along.before, along.extent);
+    const std::int64_t slack = add_extents(name_, data_end, along.after) - span;
+    along.count = 1 + (ceil_mode ? ceil_div(slack, along.stride) : floor_div(slack, along.stride));
+    along.count = std::min(along.count, ceil_div(data_end, along.stride));
+    if (along.count < 1 || along.extent == 0) {
       fail<ShapeError>(
           "{}: a window of {} does not fit axis {} of the shape {} with a padding of ({}, {})",
-          name_, span, axis, to_string(shape_), sweep.before, sweep.after);
+          name_, span, axis, to_string(shape_), along.before, along.after);
     }
-    sweep.reach = add_extents(name_, (sweep.count - 1) * sweep.stride, span);
+    along.reach = add_extents(name_, (along.count - 1) * along.stride, span);
   }
 
   const char* name_;
   Shape shape_;
-  std::vector<Sweep> sweeps_;
+  std::vector<WindowAxis> spatial_;
 };
 
 }  // namespace

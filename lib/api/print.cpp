@@ -6,6 +6,7 @@
 #include "api/format.hpp"
 #include "api/views.hpp"
 #include "kiln/join.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail {

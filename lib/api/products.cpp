@@ -4,7 +4,7 @@
 
 #include "api/arithmetic.hpp"
 #include "api/views.hpp"
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 #include "kiln/options.hpp"
 #include "kiln/products.hpp"
 

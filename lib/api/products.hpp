@@ -13,7 +13,7 @@ op::ProductOptions product_options();
 Handle product(std::string_view name, ir::Operation operation, const ir::Type& type, Handle a,
                Handle b);
 
-/// Calls one of the rules of ir/products.hpp, and turns its complaint into a `ShapeError`.
+/// Calls one of the rules of ir/typing/products.hpp, and turns its complaint into a `ShapeError`.
 template <class Rule>
 auto checked(std::string_view name, const Handle& a, const Handle& b, Rule rule) {
   try {

@@ -7,7 +7,7 @@
 
 #include "api/composites.hpp"
 #include "api/views.hpp"
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 #include "kiln/gradient.hpp"
 #include "kiln/options.hpp"
 

@@ -48,7 +48,7 @@ Subscripts::Subscripts(const Shape& source, std::span<const Subscript> subscript
 }
 
 void Subscripts::add_slice(const Slice& slice, std::size_t& axis) {
-  items_.push_back({Kind::slice, axis, 1, run_of(slice, source_[axis])});
+  items_.push_back({Kind::slice, axis, 1, range_of(slice, source_[axis])});
   ++axis;
 }
 
@@ -61,7 +61,7 @@ void Subscripts::add(const Subscript& subscript, std::size_t& axis, std::size_t 
       fail<IndexError>("index: {} is out of range for axis {} of the shape {}", index, axis,
                        to_string(source_));
     }
-    item.run.start = index < 0 ? index + source_[axis] : index;
+    item.range.start = index < 0 ? index + source_[axis] : index;
   }
   if (item.tensor) {
     require_whole(reading, item.tensor);
@@ -111,7 +111,7 @@ Shape Subscripts::result_shape() const {
              indexed.size() + static_cast<std::size_t>(std::ranges::count_if(items_, is_plain)));
   Shape extents;
   for (const Item& item : items_) {
-    if (is_plain(item)) extents.push_back(item.run.count);
+    if (is_plain(item)) extents.push_back(item.range.count);
   }
   return tensors_ == 0 ? extents : spliced(extents, index_place(), 0, indexed);
 }
@@ -146,10 +146,10 @@ Positions Subscripts::positions(const Handle& x) const {
     if (item.tensor) {
       found.coordinates.push_back(with_trailing_ones(item.tensor, plain_rank - place));
     } else if (item.axes > 0) {
-      Handle run = sliced(iota_beside(x, source_[item.axis]), 0, item.run);
+      Handle positions = sliced(iota_beside(x, source_[item.axis]), 0, item.range);
       const std::size_t after = plain_rank - plain + (plain <= place ? index_rank : 0);
-      found.coordinates.push_back(item.kind == Kind::slice ? with_trailing_ones(run, after)
-                                                           : reshaped(run, {}));
+      found.coordinates.push_back(item.kind == Kind::slice ? with_trailing_ones(positions, after)
+                                                           : reshaped(positions, {}));
     }
   }
   return found;
@@ -162,11 +162,11 @@ Subscripts::Box Subscripts::box() const {
   for (const Item& item : items_) {
     if (item.kind == Kind::newaxis) found.view.push_back(1);
     for (std::size_t axis = item.axis; axis < item.axis + item.axes; ++axis) {
-      const Run run = item.tensor ? Run{.count = source_[axis]} : item.run;
-      found.slice.starts.push_back(run.start);
-      found.slice.steps.push_back(run.step);
-      found.extents.push_back(run.count);
-      if (item.kind != Kind::integer) found.view.push_back(run.count);
+      const StridedRange range = item.tensor ? StridedRange{.count = source_[axis]} : item.range;
+      found.slice.starts.push_back(range.start);
+      found.slice.steps.push_back(range.step);
+      found.extents.push_back(range.count);
+      if (item.kind != Kind::integer) found.view.push_back(range.count);
     }
   }
   return found;
@@ -221,7 +221,7 @@ Shape Subscripts::after_mask() const {
   Shape extents;
   for (const Item& item : items_) {
     if (item.tensor) extents = {};
-    if (item.kind == Kind::slice || item.kind == Kind::newaxis) extents.push_back(item.run.count);
+    if (item.kind == Kind::slice || item.kind == Kind::newaxis) extents.push_back(item.range.count);
   }
   return extents;
 }

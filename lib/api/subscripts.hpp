@@ -37,7 +37,7 @@ class Subscripts {
     Subscript::Kind kind;
     std::size_t axis = 0;  ///< the first of the source's axes that it takes
     std::size_t axes = 0;  ///< how many it takes
-    Run run;               ///< of an integer or a slice
+    StridedRange range;    ///< of an integer or a slice
     Handle tensor;         ///< an index tensor, or a mask until that is counted
   };
 

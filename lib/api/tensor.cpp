@@ -2,6 +2,8 @@
 
 #include "ir/support.hpp"
 #include "kiln/eval.hpp"
+#include "runtime/evaluate/cutter.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
 
 namespace kiln::detail {

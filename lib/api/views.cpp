@@ -50,7 +50,7 @@ Handle duplicated(std::string_view name, Handle x, std::size_t axis, std::size_t
 
 }  // namespace
 
-Run run_of(const Slice& slice, std::int64_t extent) {
+StridedRange range_of(const Slice& slice, std::int64_t extent) {
   const std::int64_t step = slice.step.open ? 1 : slice.step.value;
   if (step == 0) fail<ValueError>("slice: the step is 0");
   const std::int64_t low = step > 0 ? 0 : -1;
@@ -66,12 +66,12 @@ Run run_of(const Slice& slice, std::int64_t extent) {
   return {start, steps > 0 ? step : 1, steps + 1};
 }
 
-Handle sliced(Handle x, std::size_t axis, Run run) {
-  if (run.count == shape(x)[axis] && run.step == 1) return x;
+Handle sliced(Handle x, std::size_t axis, StridedRange range) {
+  if (range.count == shape(x)[axis] && range.step == 1) return x;
   op::Slice slice = whole_slice(x);
-  slice.starts[axis] = run.start;
-  slice.steps[axis] = run.step;
-  const Shape extents = spliced(shape(x), axis, 1, run.count);
+  slice.starts[axis] = range.start;
+  slice.steps[axis] = range.step;
+  const Shape extents = spliced(shape(x), axis, 1, range.count);
   return view("slice", std::move(slice), std::move(x), extents);
 }
 

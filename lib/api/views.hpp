@@ -12,15 +12,15 @@
 namespace kiln::detail::ops {
 
 /// The positions `start + step * i` for i below `count`.
-struct Run {
+struct StridedRange {
   std::int64_t start = 0, step = 1, count = 0;
 };
 
 /// What a slice picks from an axis, by Python's rule. Throws `ValueError` for a step of zero.
-Run run_of(const Slice& slice, std::int64_t extent);
+StridedRange range_of(const Slice& slice, std::int64_t extent);
 
-/// The positions of `run` along one axis.
-Handle sliced(Handle x, std::size_t axis, Run run);
+/// The positions of `range` along one axis.
+Handle sliced(Handle x, std::size_t axis, StridedRange range);
 
 /// `x` in a shape that has as many elements.
 Handle reshaped(Handle x, const Shape& extents);

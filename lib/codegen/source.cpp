@@ -6,7 +6,7 @@
 namespace kiln::detail::codegen {
 
 std::string source(const kernel::Kernel& kernel, const ir::Target& target) {
-  return target.is_cpu() ? llvm_text(kernel, target) : c_text(kernel, target.language);
+  return target.is_host() ? llvm_text(kernel, target) : c_text(kernel, target.language);
 }
 
 }  // namespace kiln::detail::codegen

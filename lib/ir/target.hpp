@@ -55,8 +55,7 @@ struct Target {
   Rates rates;
 
   /// Whether kernels run in the calling process, on its memory.
-  [[nodiscard]] bool is_cpu() const { return language == Language::llvm; }
-  [[nodiscard]] bool has_simd() const { return simd; }
+  [[nodiscard]] bool is_host() const { return language == Language::llvm; }
   /// Whether it is kept busy by many threads, and not by one with wide vectors on each core.
   [[nodiscard]] bool is_gpu() const { return resident_threads > 1; }
   bool operator==(const Target&) const = default;

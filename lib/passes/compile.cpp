@@ -6,7 +6,7 @@
 
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
-#include "ir/verify.hpp"
+#include "ir/verify/verify.hpp"
 #include "passes/buffers/assemble.hpp"
 #include "passes/compilation.hpp"
 #include "passes/moving_slices.hpp"

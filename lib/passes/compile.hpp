@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "ir/graph.hpp"
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
-#include "passes/generate.hpp"
+#include "passes/generate/generate.hpp"
 #include "passes/optimize.hpp"
 #include "passes/products/offload.hpp"
 

@@ -1,8 +1,13 @@
+// The start of a slice is part of a plan's key, so a loop over batches would be planned again at
+// each turn. This pass takes the start along axis 0 out of the slices that the runtime names. The
+// source is viewed as all its windows of the slice's length, and a gather picks one of them by a
+// new scalar. The slice stays, with a start of 0, for its other axes.
+
 #include "passes/moving_slices.hpp"
 
 #include <algorithm>
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {

@@ -1,10 +1,17 @@
+// Scatters whose positions may repeat. A GPU makes them with atomics, but those cannot say which
+// assignment is the last, add floats in a fixed order, or update an element narrower than 32 bits,
+// and they take turns on a small target. This pass rewrites each such scatter as operations that do
+// run in parallel. An assignment finds each element's last writer by an atomic maximum, and
+// gathers. A deterministic sum sorts by address, and scans the segments. Narrow elements are
+// widened, and a small target is spread over copies that are then reduced.
+
 #include "passes/parallel_scatters.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <memory>
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/cse.hpp"
 #include "passes/simplify/rewrite.hpp"
@@ -17,7 +24,7 @@ using ir::NodeId;
 using ir::op::Scatter;
 using ir::op::ScatterMode;
 
-/// One thread makes a store in about the time that the device passes over this many elements.
+/// One thread makes a store in about the time that the device goes through this many elements.
 constexpr std::int64_t elements_per_store = 100'000;
 constexpr std::int64_t always_few = 32;
 /// Atomics on one cache line take turns. A small target is copied until it has this many elements
@@ -26,7 +33,7 @@ constexpr std::int64_t elements_per_processor = 2048;
 constexpr std::int64_t least_values_per_element = 16;
 constexpr std::int64_t least_copies = 32;
 
-/// (sum, starts a run) pairs: the sum starts again wherever a run does.
+/// (sum, starts a segment) pairs: the sum starts again wherever a segment does.
 ir::Region segmented_sum(DType dtype) {
   auto region = std::make_shared<ir::Graph>();
   std::vector<Value> in;
@@ -66,7 +73,7 @@ class ScatterRewriter {
       target_ = cast(target_, wide);
       values_ = cast(values_, wide);
     }
-    const Value result = sorted       ? sum_sorted_runs()
+    const Value result = sorted       ? sum_sorted_segments()
                          : copies > 1 ? through_copies(copies)
                                       : at_coordinates(op_, {target_, values_});
     return cast(result, type_.dtype).id;
@@ -129,9 +136,9 @@ class ScatterRewriter {
     return reshaped(address, count_);
   }
 
-  /// A stable sort brings the values of one element together, and the end of each run has their
+  /// A stable sort brings the values of one element together, and the end of each segment has their
   /// sum.
-  Value sum_sorted_runs() {
+  Value sum_sorted_segments() {
     const Value sorted = add_node(ir::op::Sort{}, {addresses()});
     const Value address = add_node(ir::op::Result{0}, {sorted});
     const Value order = add_node(ir::op::Result{1}, {sorted});

@@ -106,7 +106,7 @@ TEST_P(Derivatives, ThroughComplexNumbers) {
     const Tensor w = z * conj(z + 1) / (z + x(0)) + exp(z) + log(z) + sqrt(z) + tanh(z) + asinh(z);
     return abs(w) + angle(w) + real(w) * imag(w);
   });
-  check("sweeps", {2, 3}, [](In x) {
+  check("reductions and scans", {2, 3}, [](In x) {
     const Tensor z = complex(x(0), x(1));
     return Doubles(abs(linear_recurrence(z, z, 0, z(0)) + cumprod(z) + dot(z, z)));
   });

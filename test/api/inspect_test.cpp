@@ -8,7 +8,7 @@
 
 #include "api/inspect/difference.hpp"
 #include "kiln/kiln.hpp"
-#include "runtime/observe/dump.hpp"
+#include "runtime/evaluate/preview.hpp"
 #include "runtime/observe/plan_history.hpp"
 #include "runtime/observe/steps.hpp"
 #include "support/devices.hpp"

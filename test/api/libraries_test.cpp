@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr std::string_view routine = "a library routine";
+constexpr std::string_view library_call = "a library routine";
 
 class LargeProducts : public OnEveryDevice {
  protected:
@@ -38,7 +38,7 @@ class LargeProducts : public OnEveryDevice {
       const Tensor<T> result = program(stored<T>(inputs)...);
       steps = dump(Stage::kernel, result);
       if (!libraries) {
-        EXPECT_THAT(steps, Not(HasSubstr(routine)));
+        EXPECT_THAT(steps, Not(HasSubstr(library_call)));
       }
       // Winograd's transforms are not exact, even on small integers.
       const bool exact = steps.find("Winograd") == std::string::npos;
@@ -49,18 +49,18 @@ class LargeProducts : public OnEveryDevice {
     return calls_in(steps);
   }
 
-  /// A line for each step: the name of a routine, or "kernel".
+  /// A line for each step: the name of a library call, or "kernel".
   static std::string calls_in(const std::string& listing) {
     std::istringstream lines(listing);
     std::string calls;
     for (std::string line; std::getline(lines, line);) {
       if (line.starts_with("# "))
-        calls += line.find(routine) != std::string::npos ? line + '\n' : "kernel\n";
+        calls += line.find(library_call) != std::string::npos ? line + '\n' : "kernel\n";
     }
     return calls;
   }
 
-  /// Requires a routine where the device has libraries for plain operands, and then no copies.
+  /// Requires a library call where the device has libraries for plain operands, and then no copies.
   static void expect_no_copies(const std::string& plain, const std::string& strided) {
     if (plain.find("kernel") == std::string::npos) {
       EXPECT_THAT(strided, Not(HasSubstr("kernel")));
@@ -178,7 +178,7 @@ TEST_P(LargeProducts, RememberATimedSearch) {
   check(times, a, a);
   const std::string chosen = calls_in(dump(Stage::kernel, nn::conv(x, w)));
   RecordProperty("steps", chosen);
-  if (chosen.find(routine) != std::string::npos) {
+  if (chosen.find(library_call) != std::string::npos) {
     EXPECT_THAT(chosen, HasSubstr("timed"));
   }
   EXPECT_EQ(calls_in(dump(Stage::kernel, nn::conv(x, w))), chosen);

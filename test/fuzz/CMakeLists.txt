@@ -38,5 +38,5 @@ function(kiln_fuzzer name)
 endfunction()
 
 kiln_fuzzer(kir SEEDS ${PROJECT_SOURCE_DIR}/test/ir/data
-            READER ir/text/*.cpp ir/typing/*.cpp ir/verify.cpp ir/literal.cpp ir/type.cpp)
+            READER ir/text/*.cpp ir/typing/*.cpp ir/literal.cpp ir/type.cpp)
 kiln_fuzzer(npy SEEDS ${CMAKE_CURRENT_SOURCE_DIR}/data READER runtime/interop/npy*.cpp)

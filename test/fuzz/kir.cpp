@@ -6,7 +6,7 @@
 
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
-#include "ir/verify.hpp"
+#include "ir/verify/verify.hpp"
 #include "kiln/error.hpp"
 #include "passes/optimize.hpp"
 

@@ -93,8 +93,8 @@ TEST(HostThreads, AreSharedAmongCallers) {
   constexpr int callers = 6;
   std::atomic<int> at_work = 0;
   const int most = std::max(runtime::cpu::wanted_threads(), runtime::usable_cores()) + callers - 1;
-  std::vector<std::jthread> team(callers);
-  for (std::jthread& caller : team) {
+  std::vector<std::jthread> started(callers);
+  for (std::jthread& caller : started) {
     caller = std::jthread([&] {
       runtime::cpu::parallel_for(64, [&](std::int64_t) {
         EXPECT_LE(++at_work, most);

@@ -1,8 +1,9 @@
-#include "ir/verify.hpp"
+#include "ir/typing/faults.hpp"
 
 #include <gmock/gmock.h>
 
 #include "ir/text/parse.hpp"
+#include "ir/verify/verify.hpp"
 #include "kiln/error.hpp"
 
 namespace kiln::detail::ir {

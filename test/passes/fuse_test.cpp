@@ -19,7 +19,8 @@ class Fusion : public testing::TestWithParam<ir::Target> {
   static std::size_t steps(std::string_view text) { return compiled(text).steps.size(); }
   static std::int64_t allocated(const ir::Program& program) {
     std::int64_t bytes = 0;
-    for (const ir::Slot& slot : program.slots) bytes += slot.input ? 0 : slot.bytes;
+    for (const ir::LogicalBuffer& buffer : program.buffers)
+      bytes += buffer.input ? 0 : buffer.bytes;
     return bytes;
   }
   static kernel::Kernel first_kernel(std::string_view text) {
@@ -129,7 +130,7 @@ TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {
     )";
   EXPECT_EQ(steps(sum + "%y = add(%left, %s)\noutput %y"), 1);
   EXPECT_EQ(steps(sum + "%right = roll(%s, axis=1, shift=-1)\n%y = add(%left, %right)\noutput %y"),
-            GetParam().is_cpu() ? 2 : 1);
+            GetParam().is_host() ? 2 : 1);
 }
 
 TEST_P(Fusion, KernelsStayWithinTheArgumentLimit) {
@@ -140,7 +141,7 @@ TEST_P(Fusion, KernelsStayWithinTheArgumentLimit) {
   EXPECT_LE(program.steps.size(), 17);
   for (const ir::Step& step : program.steps) {
     const auto& launch = std::get<ir::Launch>(step.action);
-    EXPECT_LE(8 * (launch.slots.size() + launch.parameters.size()), GetParam().argument_bytes);
+    EXPECT_LE(8 * (launch.buffers.size() + launch.parameters.size()), GetParam().argument_bytes);
   }
 }
 

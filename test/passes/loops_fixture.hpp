@@ -44,10 +44,10 @@ class Loops {
     ir::Program program;
     for (const detail::passes::Buffer& buffer : tree.nest->buffers) {
       using Role = detail::passes::Buffer::Role;
-      if (buffer.role == Role::output) program.outputs.push_back(program.slots.size());
-      program.slots.push_back({.bytes = buffer.bytes(), .zeroed = buffer.zeroed});
+      if (buffer.role == Role::output) program.outputs.push_back(program.buffers.size());
+      program.buffers.push_back({.bytes = buffer.bytes(), .zeroed = buffer.zeroed});
       if (buffer.role == Role::input)
-        program.slots.back().input = graph_[buffer.node].as<ir::op::Input>()->index;
+        program.buffers.back().input = graph_[buffer.node].as<ir::op::Input>()->index;
     }
     std::string text = "\n";
     for (const detail::passes::LoopNest& each : trees) {

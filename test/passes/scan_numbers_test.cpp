@@ -23,7 +23,7 @@ class ScanNumbers : public testing::TestWithParam<std::string_view> {
     ir::Target target = GetParam() == "cuda"     ? ir::cuda_target()
                         : GetParam() == "opencl" ? ir::opencl_target()
                                                  : ir::cpu_target(32);
-    if (!target.is_cpu()) target.processors = 2;
+    if (!target.is_host()) target.processors = 2;
     return target;
   }
 

@@ -204,7 +204,7 @@ TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
   EXPECT_THAT(seen, testing::HasSubstr("a tile of lines at a time"));
 }
 
-TEST_P(Schedules, InterleavedComponentsShareTheirSweep) {
+TEST_P(Schedules, InterleavedComponentsShareTheirReductionLoop) {
   for (const Shape& shape :
        {Shape{1, 20001, 2}, Shape{2, 9000, 3}, Shape{37, 100, 3}, Shape{9, 17, 4}}) {
     check(shape, scans(1));
@@ -249,7 +249,7 @@ TEST_P(Schedules, ComponentsInOneRow) {
 TEST_P(Schedules, ByteStencilsHaveSmallTilesOnShortRows) {
   for (const int width : {48, 4100, 8300}) {
     check({2, width}, "%r = roll(%x, axis=1, shift=1)\n%y = add(%x, %r)\noutput %y", "u8");
-    if (width == 48 && target.is_cpu()) {
+    if (width == 48 && target.is_host()) {
       EXPECT_EQ(seen, "flat, rows 16 lanes\n");
     }
   }

@@ -61,7 +61,7 @@ struct Sorting {
       problem.index = i64;
       return sort_program(problem, target);
     }
-    ir::Program program{.slots = {{type.bytes(), 0}, {type.bytes()}, {8 * type.count()}}};
+    ir::Program program{.buffers = {{type.bytes(), 0}, {type.bytes()}, {8 * type.count()}}};
     program.steps.push_back({ir::Call{sort, {type}, {type, {i64, type.shape}}, {0}, {1, 2}}});
     if (want != Want::indices) program.outputs.push_back(1);
     if (want != Want::values) program.outputs.push_back(2);
@@ -84,17 +84,17 @@ void expect_sorted(const Sorting& test, const ir::Target& target) {
 void expect_sorted(const Sorting& test, runtime::Driver& driver) {
   const std::array inputs{test.input()};
   const ir::Program program = test.program(driver.info().target);
-  std::vector<runtime::Address> buffers;
-  for (const ir::Slot& slot : program.slots) {
-    buffers.push_back(driver.allocate(slot.bytes));
-    if (slot.zeroed) driver.zero(buffers.back(), slot.bytes);
-    if (slot.input) driver.upload(buffers.back(), inputs[0].bytes.data(), slot.bytes);
+  std::vector<runtime::Address> addresses;
+  for (const ir::LogicalBuffer& buffer : program.buffers) {
+    addresses.push_back(driver.allocate(buffer.bytes));
+    if (buffer.zeroed) driver.zero(addresses.back(), buffer.bytes);
+    if (buffer.input) driver.upload(addresses.back(), inputs[0].bytes.data(), buffer.bytes);
   }
   std::map<std::string, std::unique_ptr<runtime::Executable>> kernels;
   for (const ir::Step& step : program.steps) {
     const auto& launch = std::get<ir::Launch>(step.action);
     std::vector<std::uint64_t> arguments;
-    for (const ir::SlotId slot : launch.slots) arguments.push_back(buffers[slot]);
+    for (const ir::LogicalBufferId buffer : launch.buffers) arguments.push_back(addresses[buffer]);
     for (const auto& value : launch.parameters) arguments.push_back(std::get<Literal>(value).bits);
     auto& executable = kernels[print(*launch.kernel)];
     if (!executable) executable = driver.load(*launch.kernel, driver.compile(*launch.kernel));
@@ -103,10 +103,11 @@ void expect_sorted(const Sorting& test, runtime::Driver& driver) {
   const std::vector<HostTensor> expected = ir::interpret(test.graph(), inputs);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     HostTensor actual(expected[i].type);
-    driver.download(actual.bytes.data(), buffers[program.outputs[i]], actual.type.bytes());
+    driver.download(actual.bytes.data(), addresses[program.outputs[i]], actual.type.bytes());
     EXPECT_TRUE(actual == expected[i]) << test.name() << ", result " << i;
   }
-  for (std::size_t i = 0; i < buffers.size(); ++i) driver.free(buffers[i], program.slots[i].bytes);
+  for (std::size_t i = 0; i < addresses.size(); ++i)
+    driver.free(addresses[i], program.buffers[i].bytes);
 }
 
 ir::Target with_groups_of(int threads) {
@@ -152,7 +153,7 @@ TEST_P(Sorts, TakeLongRows) {
   expect_sorted({{f32, {4100}}, {0, true}, Want::values}, GetParam());
   expect_sorted({{f64, {3100}}}, GetParam());
   expect_sorted({{boolean, {5000}}}, GetParam());
-  if (!GetParam().is_cpu()) return;
+  if (!GetParam().is_host()) return;
   for (const int length : {16'384, 16'385}) {
     expect_sorted({.type = {i16, {length, 2}}, .wide = length % 2 == 1}, GetParam());
   }

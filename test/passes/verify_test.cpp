@@ -144,20 +144,21 @@ TEST_F(PlantedFaults, InClustersAreFound) {
   expect_in_fusion("not ascending", [](List& all) { std::ranges::reverse(all[2].inputs); });
 }
 
-TEST_F(PlantedFaults, InSlotsAndStepsAreFound) {
+TEST_F(PlantedFaults, InBuffersAndStepsAreFound) {
   ASSERT_EQ(compiled.program.steps.size(), 3);
   expect_in_program("is read before it is written",
                     [](Program& p) { p.steps.erase(p.steps.begin()); });
   expect_in_program("after its last use",
                     [](Program& p) { p.steps[0].last_uses = p.steps[2].last_uses; });
   expect_in_program("never released", [](Program& p) { p.steps[2].last_uses.clear(); });
-  expect_in_program("in step 2, slot 0 is written, but holds an input",
-                    [](Program& p) { p.slots[0].overwritten = false; });
+  expect_in_program("in step 2, buffer 0 is written, but holds an input",
+                    [](Program& p) { p.buffers[0].overwritten = false; });
   expect_in_program("fewer than 96 bytes", [](Program& p) {
-    p.outputs[0] = static_cast<SlotId>(p.slots.size());
-    p.slots.push_back({.bytes = 8});
+    p.outputs[0] = static_cast<LogicalBufferId>(p.buffers.size());
+    p.buffers.push_back({.bytes = 8});
   });
-  expect_in_program("one slot for each array", [](Program& p) { launch(p, 0).slots.pop_back(); });
+  expect_in_program("one buffer for each array",
+                    [](Program& p) { launch(p, 0).buffers.pop_back(); });
   expect_in_program("parameters that it takes",
                     [](Program& p) { launch(p, 1).parameters.clear(); });
   expect_in_program("has 0 groups", [](Program& p) { launch(p, 0).groups = 0; });

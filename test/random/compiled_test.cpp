@@ -11,6 +11,7 @@
 #include "kiln/error.hpp"
 #include "passes/compile.hpp"
 #include "runtime/cuda/nvrtc.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/import.hpp"
 #include "runtime/graph/pending.hpp"
 #include "support/devices.hpp"

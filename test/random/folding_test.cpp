@@ -11,6 +11,7 @@
 #include "ir/support.hpp"
 #include "passes/simplify/fold.hpp"
 #include "passes/simplify/rewrite.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
 #include "support/devices.hpp"
 #include "support/random/data.hpp"

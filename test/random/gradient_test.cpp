@@ -10,12 +10,12 @@
 #include <array>
 #include <cmath>
 
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
+#include "ir/builder/value.hpp"
 #include "ir/interpret/interpret.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
-#include "ir/value.hpp"
-#include "ir/verify.hpp"
+#include "ir/verify/verify.hpp"
 #include "passes/optimize.hpp"
 #include "support/random/check.hpp"
 #include "support/random/generator.hpp"

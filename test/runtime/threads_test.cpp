@@ -11,10 +11,10 @@ constexpr int threads = 8;
 
 void in_parallel(const std::function<void(int)>& body) {
   std::barrier start(threads);
-  std::vector<std::jthread> team;
-  team.reserve(threads);
+  std::vector<std::jthread> started;
+  started.reserve(threads);
   for (int i = 0; i < threads; ++i) {
-    team.emplace_back([&, i] {
+    started.emplace_back([&, i] {
       start.arrive_and_wait();
       body(i);
     });

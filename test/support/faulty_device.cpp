@@ -31,22 +31,23 @@ class FaultyExecutable final : public Executable {
   Fault& fault_;
 };
 
-class FaultyChain final : public Chain {
+class FaultyCommandGraph final : public CommandGraph {
  public:
-  FaultyChain(std::vector<Link> links, Fault& fault) : links_(std::move(links)), fault_(fault) {}
+  FaultyCommandGraph(std::vector<CommandNode> nodes, Fault& fault)
+      : nodes_(std::move(nodes)), fault_(fault) {}
 
   void launch(std::span<const std::uint64_t> arguments) override {
     if (fault_.strikes()) throw DeviceError("an injected failure to launch");
-    for (const Link& link : links_) {
+    for (const CommandNode& node : nodes_) {
       std::vector<std::uint64_t> own;
-      own.reserve(link.arguments.size());
-      for (const std::size_t position : link.arguments) own.push_back(arguments[position]);
-      dynamic_cast<const FaultyExecutable&>(*link.kernel).real().launch(link.groups, own, 0);
+      own.reserve(node.arguments.size());
+      for (const std::size_t position : node.arguments) own.push_back(arguments[position]);
+      dynamic_cast<const FaultyExecutable&>(*node.kernel).real().launch(node.groups, own, 0);
     }
   }
 
  private:
-  std::vector<Link> links_;
+  std::vector<CommandNode> nodes_;
   Fault& fault_;
 };
 
@@ -55,7 +56,7 @@ class FaultyDriver final : public ForwardingDriver {
   FaultyDriver(std::shared_ptr<Faults> faults, const FaultyDeviceOptions& options)
       : ForwardingDriver(device("cpu")),
         faults_(std::move(faults)),
-        has_chains_(options.has_chains),
+        has_command_graphs_(options.has_command_graphs),
         toolchain_(options.toolchain != nullptr ? options.toolchain
                                                 : std::to_string(std::random_device()())) {
     info_.id = "faulty:0";
@@ -75,13 +76,14 @@ class FaultyDriver final : public ForwardingDriver {
     return std::make_unique<FaultyExecutable>(ForwardingDriver::load(kernel, binary),
                                               faults_->launch);
   }
-  std::unique_ptr<Chain> chain(const std::vector<Link>& links) override {
-    return has_chains_ ? std::make_unique<FaultyChain>(links, faults_->launch) : nullptr;
+  std::unique_ptr<CommandGraph> command_graph(const std::vector<CommandNode>& nodes) override {
+    return has_command_graphs_ ? std::make_unique<FaultyCommandGraph>(nodes, faults_->launch)
+                               : nullptr;
   }
 
  private:
   std::shared_ptr<Faults> faults_;
-  bool has_chains_;
+  bool has_command_graphs_;
   std::string toolchain_;
 };
 

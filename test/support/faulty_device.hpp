@@ -27,7 +27,7 @@ struct Faults {
 
 struct FaultyDeviceOptions {
   bool has_double = true;
-  bool has_chains = false;  ///< each of which counts as one launch
+  bool has_command_graphs = false;  ///< each of which counts as one launch
   /// Devices with the same one share entries of the disk cache. By default a device shares none.
   const char* toolchain = nullptr;
 };

@@ -28,13 +28,13 @@ class Runner {
         misalignments[input->index] = size_of(real_type(node.type.dtype));
       }
     }
-    for (const ir::Slot& slot : program.slots) {
-      if (slot.input) {
-        slots_.emplace_back(Memory::holding(inputs[*slot.input].bytes))->misalignment =
-            misalignments[*slot.input];
+    for (const ir::LogicalBuffer& buffer : program.buffers) {
+      if (buffer.input) {
+        buffers_.emplace_back(Memory::holding(inputs[*buffer.input].bytes))->misalignment =
+            misalignments[*buffer.input];
       } else {
-        slots_.emplace_back(slot.zeroed ? Memory::holding(std::vector<std::byte>(slot.bytes))
-                                        : Memory::uninitialised(slot.bytes));
+        buffers_.emplace_back(buffer.zeroed ? Memory::holding(std::vector<std::byte>(buffer.bytes))
+                                            : Memory::uninitialised(buffer.bytes));
       }
     }
   }
@@ -42,32 +42,32 @@ class Runner {
   void run() {
     for (const ir::Step& step : program_.steps) {
       std::visit([this](const auto& action) { perform(action); }, step.action);
-      for (const ir::SlotId slot : step.last_uses) slots_[slot].reset();
+      for (const ir::LogicalBufferId buffer : step.last_uses) buffers_[buffer].reset();
     }
     for (const ir::IndexCheck& check : program_.checks) {
-      const std::int64_t index = tensor(check.slot, {DType::i64, {}}).at(0).real.as_integer();
+      const std::int64_t index = tensor(check.buffer, {DType::i64, {}}).at(0).real.as_integer();
       if (index == 0) continue;
       fail<IndexError>("{}: index {} is out of range for axis {} of extent {}", check.operation,
                        index, check.axis, check.extent);
     }
   }
 
-  ir::HostTensor tensor(ir::SlotId slot, const ir::Type& type) {
+  ir::HostTensor tensor(ir::LogicalBufferId buffer, const ir::Type& type) {
     ir::HostTensor result(type);
-    const Memory& memory = live(slot);
+    const Memory& memory = live(buffer);
     const auto written = std::ranges::find(memory.defined, false) - memory.defined.begin();
-    if (written < type.bytes()) fail("byte {} of slot {} was never written", written, slot);
+    if (written < type.bytes()) fail("byte {} of buffer {} was never written", written, buffer);
     std::copy_n(memory.bytes.begin(), type.bytes(), result.bytes.begin());
     return result;
   }
 
  private:
-  Memory& live(ir::SlotId slot, bool written = false) {
-    if (!slots_.at(slot)) fail("slot {} is used after its last use", slot);
-    if (written && program_.slots[slot].input && !program_.slots[slot].overwritten) {
-      fail("slot {} is written, but holds an input", slot);
+  Memory& live(ir::LogicalBufferId buffer, bool written = false) {
+    if (!buffers_.at(buffer)) fail("buffer {} is used after its last use", buffer);
+    if (written && program_.buffers[buffer].input && !program_.buffers[buffer].overwritten) {
+      fail("buffer {} is written, but holds an input", buffer);
     }
-    return *slots_[slot];
+    return *buffers_[buffer];
   }
 
   void perform(const ir::Launch& launch) {
@@ -76,7 +76,7 @@ class Runner {
     std::vector<Memory*> memories;
     for (const kernel::Array& array : kernel.arrays) {
       if (array.space != kernel::Space::global) continue;
-      memories.push_back(&live(launch.slots.at(memories.size()), array.written));
+      memories.push_back(&live(launch.buffers.at(memories.size()), array.written));
     }
     std::vector<ir::Literal> parameters;
     for (const auto& parameter : launch.parameters) {
@@ -113,7 +113,7 @@ class Runner {
   const ir::Target& target_;
   std::uint64_t seed_;
   std::map<std::uint32_t, ir::Literal> scalars_;
-  std::vector<std::optional<Memory>> slots_;
+  std::vector<std::optional<Memory>> buffers_;
 };
 
 }  // namespace

@@ -6,15 +6,15 @@
 
 #include "ir/graph.hpp"
 #include "ir/interpret/host_tensor.hpp"
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
 
 namespace kiln::test {
 
 /// The outputs of `graph`, from running the `program` that it was compiled to on the kernel
-/// interpreter, whose faults it throws. Each kernel is first verified for `target`. A use of a slot
-/// after its last one, a write to an input that was not donated and an output that is not wholly
-/// written are `InternalError`s too; a failed index check is an `IndexError`.
+/// interpreter, whose faults it throws. Each kernel is first verified for `target`. A use of a
+/// buffer after its last one, a write to an input that was not donated and an output that is not
+/// wholly written are `InternalError`s too; a failed index check is an `IndexError`.
 std::vector<detail::ir::HostTensor> run_program(const detail::ir::Graph& graph,
                                                 const detail::ir::Program& program,
                                                 const detail::ir::Target& target,

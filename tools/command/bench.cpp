@@ -7,8 +7,8 @@
 #include "files.hpp"
 #include "ir/interpret/host_tensor.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/import.hpp"
-#include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::command {
 namespace {

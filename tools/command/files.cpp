@@ -16,6 +16,7 @@
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/npy.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::command {

@@ -6,6 +6,7 @@
 #include "api/inspect/timing.hpp"
 #include "api/record.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/support/lifetime.hpp"
 

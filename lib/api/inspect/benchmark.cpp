@@ -10,9 +10,10 @@
 #include "ir/support.hpp"
 #include "kiln/options.hpp"
 #include "kiln/stats.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/labels.hpp"
-#include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/floating_point.hpp"
 
 namespace kiln::detail {

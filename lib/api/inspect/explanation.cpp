@@ -6,7 +6,7 @@
 #include "kiln/inspect.hpp"
 #include "passes/nest/nodes.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/observe/dump.hpp"
+#include "runtime/evaluate/preview.hpp"
 #include "runtime/support/isolate.hpp"
 
 namespace kiln::detail {
@@ -22,7 +22,8 @@ std::vector<Stored> find_uses(const passes::Compilation& compiled, const Subject
   for (ir::NodeId id = 0; id < graph.size(); ++id) uses[id].node = id;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     Stored& use = uses[passes::storage_of(graph, graph.outputs[i])];
-    (std::ranges::binary_search(subject.held, i) ? use.is_held : use.is_result) = true;
+    (std::ranges::binary_search(subject.optional_outputs, i) ? use.is_optional : use.is_result) =
+        true;
   }
   for (std::size_t i = 0; i < compiled.fusion.clusters.size(); ++i) {
     for (const ir::NodeId input : compiled.fusion.clusters[i].inputs)
@@ -45,7 +46,7 @@ Subject subject_of(std::span<const Handle> values) {
   runtime::Preview preview = runtime::preview(values, false);
   const runtime::DeviceInfo& device = preview.device->info;
   return {std::move(preview.graph), std::move(preview.options), device.target, device.id,
-          std::move(preview.held)};
+          std::move(preview.optional_outputs)};
 }
 
 }  // namespace

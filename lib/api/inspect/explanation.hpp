@@ -16,15 +16,15 @@ struct Subject {
   passes::CompileOptions options;
   ir::Target target;
   std::string target_name;
-  /// The positions of the graph's outputs that are stored only because something holds them.
-  std::vector<std::size_t> held;
+  /// The positions of the outputs that are stored only because they are externally referenced.
+  std::vector<std::size_t> optional_outputs;
 };
 
 /// A value that a kernel writes to memory, and why.
 struct Stored {
   ir::NodeId node = 0;
   bool is_result = false;
-  bool is_held = false;
+  bool is_optional = false;
   std::vector<std::size_t> readers;  ///< later kernels
   passes::Reason reason = passes::Reason::none;
 };

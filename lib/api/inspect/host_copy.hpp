@@ -4,6 +4,7 @@
 
 #include "ir/interpret/host_tensor.hpp"
 #include "kiln/tensor_like.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
 
 namespace kiln::detail::inspect {

@@ -45,7 +45,8 @@ class TextWriter {
     const auto bytes = static_cast<double>(explanation_.graph[stored.node].type.bytes());
     std::string line = fmt::format("{} ({})", value(stored.node), with_unit(bytes, "B"));
     if (stored.is_result) line += ", a result";
-    if (stored.is_held && !stored.is_result) line += ", kept for a variable that still holds it";
+    if (stored.is_optional && !stored.is_result)
+      line += ", kept for a variable that still holds it";
     if (!stored.readers.empty()) {
       line += stored.readers.size() == 1 ? ", for kernel " : ", for kernels ";
       line += listed(stored.readers, [](std::size_t i) { return std::to_string(i); });

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "codegen/llvm/maths/maths.hpp"
 #include "ir/literal.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "codegen/llvm/value.hpp"
+#include "codegen/llvm/builder/value.hpp"
 
 namespace kiln::detail::codegen::cpu {
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "codegen/llvm/arithmetic.hpp"
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 
 namespace kiln::detail::codegen::cpu {
 namespace {
@@ -36,8 +36,8 @@ class Accessor {
 
   Val load() {
     if (place_.index.lanes() > 1) return gather();
-    if (stride_ == 1) return load_run(0, mask_);
-    if (stride_ == -1) return reverse(load_run(lowest(), reversed_mask()));
+    if (stride_ == 1) return load_contiguous(0, mask_);
+    if (stride_ == -1) return reverse(load_contiguous(lowest(), reversed_mask()));
     return mask_ || std::abs(stride_) > max_permuted_stride ? gather() : load_strided();
   }
 
@@ -45,9 +45,9 @@ class Accessor {
     if (place_.index.lanes() > 1) {
       scatter(value);
     } else if (stride_ == 1) {
-      store_run(0, value, mask_);
+      store_contiguous(0, value, mask_);
     } else if (stride_ == -1) {
-      store_run(lowest(), reverse(value), reversed_mask());
+      store_contiguous(lowest(), reverse(value), reversed_mask());
     } else if (std::abs(stride_) <= max_permuted_stride && has_masked_stores()) {
       store_strided(value);
     } else {
@@ -104,7 +104,7 @@ class Accessor {
 
   std::optional<Val> reversed_mask() { return mask_ ? std::optional(reverse(*mask_)) : mask_; }
 
-  Val load_run(int start, const std::optional<Val>& mask) {
+  Val load_contiguous(int start, const std::optional<Val>& mask) {
     const Val zero = builder_.bits(type_, 0);
     if (mask) {
       return zero.with(
@@ -138,7 +138,7 @@ class Accessor {
     }
   }
 
-  void store_run(int start, Val value, const std::optional<Val>& mask) {
+  void store_contiguous(int start, Val value, const std::optional<Val>& mask) {
     // Before AVX-512, a masked store takes as long as a dozen plain ones.
     const auto leading =
         mask && !builder_.machine().has_avx512() ? leading_lanes(*mask) : std::nullopt;
@@ -165,9 +165,9 @@ class Accessor {
     const int last_start = ((lanes - 1) * std::abs(stride_)) + 1 - lanes;
     std::vector<Val> parts;
     for (int start = 0; start < last_start; start += lanes)
-      parts.push_back(load_run(lowest() + start, {}));
+      parts.push_back(load_contiguous(lowest() + start, {}));
     const int covered = lanes * static_cast<int>(parts.size());
-    parts.push_back(load_run(lowest() + last_start, {}));
+    parts.push_back(load_contiguous(lowest() + last_start, {}));
 
     std::vector<int> pattern(lanes);
     for (int i = 0; i < lanes; ++i) {
@@ -188,8 +188,8 @@ class Accessor {
         const int position = (i * stride_) - lowest() - start;
         if (position >= 0 && position < lanes) pattern[position] = i;
       }
-      store_run(lowest() + start, permute(value, value, pattern),
-                permute(mask, mask.number(0), pattern));
+      store_contiguous(lowest() + start, permute(value, value, pattern),
+                       permute(mask, mask.number(0), pattern));
     }
   }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "codegen/llvm/value.hpp"
+#include "codegen/llvm/builder/value.hpp"
 
 namespace kiln::detail::codegen::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "ir/kernel/kernel.hpp"
 
 namespace kiln::detail::codegen::cpu {

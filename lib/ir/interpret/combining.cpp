@@ -164,14 +164,14 @@ Results custom_reduce(const op::Reduce& reduce, const Shape& shape, Operands ope
   for_each_index(shape, [&](const Index& index, std::int64_t) {
     captures.push_back(elements_at(operands.subspan(2 * arity), index));
   });
-  const auto fold = [&](const Index&, std::int64_t number, const Positions& row) {
+  const auto reduce_row = [&](const Index&, std::int64_t number, const Positions& row) {
     Elements state = elements_at(operands.subspan(arity, arity), std::int64_t{0});
     for (const std::int64_t position : row) {
       state = combine(*reduce.region, state, elements_at(values, position), captures[number]);
     }
     store(results, number, state);
   };
-  for_each_row(values[0]->type.shape, reduce.axes, fold);
+  for_each_row(values[0]->type.shape, reduce.axes, reduce_row);
   return results;
 }
 

@@ -1,6 +1,6 @@
 // Matrix products and convolutions, term by term. Floats are accumulated in double.
 
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 
 #include <array>
 

@@ -98,7 +98,7 @@ class Verifier {
     }
     const std::size_t arguments = global_array_count(kernel_) + kernel_.parameters.size();
     require(kernel_.group_size <= target_->max_group_size, "the group is too large");
-    require(target_->is_cpu() || shared <= target_->shared_bytes, "too much shared memory");
+    require(target_->is_host() || shared <= target_->shared_bytes, "too much shared memory");
     require(std::cmp_less_equal(8 * arguments, target_->argument_bytes), "too many arguments");
   }
 
@@ -278,7 +278,7 @@ class Verifier {
       require(target_->wide_atomics, "the target has no 64-bit atomics");
     }
     if (opcode == barrier && !target_->barriers_in_branches) check_opencl_barrier();
-    if (!target_->has_simd()) check_gpu_vector();
+    if (!target_->simd) check_gpu_vector();
   }
 
   /// OpenCL C allows a barrier under a condition that the whole group shares, but PoCL 3.1 can

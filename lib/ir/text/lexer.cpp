@@ -60,9 +60,9 @@ Token Lexer::take() {
 
 template <class Predicate>
 std::string_view Lexer::scan_while(Predicate matches) {
-  const std::string_view run(rest_.begin(), std::ranges::find_if_not(rest_, matches));
-  rest_.remove_prefix(run.size());
-  return run;
+  const std::string_view matched(rest_.begin(), std::ranges::find_if_not(rest_, matches));
+  rest_.remove_prefix(matched.size());
+  return matched;
 }
 
 void Lexer::skip_blanks() {

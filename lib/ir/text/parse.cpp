@@ -10,8 +10,8 @@
 #include "ir/text/print.hpp"
 #include "ir/text/syntax.hpp"
 #include "ir/text/tokens.hpp"
+#include "ir/typing/faults.hpp"
 #include "ir/typing/infer.hpp"
-#include "ir/verify.hpp"
 
 namespace kiln::detail::ir {
 namespace {

@@ -1,6 +1,6 @@
 // The rules for matrix products and convolutions.
 
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 #include "ir/typing/rules.hpp"
 
 namespace kiln::detail::ir::typing {

@@ -1,10 +1,16 @@
+// Fusion leaves an ordered list of clusters, and the runtime needs steps on numbered buffers. Each
+// cluster becomes a call, if its operation is opaque, and otherwise the launches of its nest.
+// Before those are generated, each output tries to take the buffer of an input that no later
+// cluster reads. Updates choose first, since one that cannot have its target's buffer needs a copy
+// of the whole target.
+
 #include "passes/buffers/assemble.hpp"
 
 #include <algorithm>
 
 #include "ir/support.hpp"
 #include "ir/typing/infer.hpp"
-#include "passes/buffers/slots.hpp"
+#include "passes/buffers/assignment.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
@@ -15,37 +21,40 @@ namespace {
 
 using ir::NodeId;
 
-void place_update(const ir::Graph& graph, const Nest& nest, BufferId id, Slots& slots) {
+void place_update(const ir::Graph& graph, const Nest& nest, BufferId id,
+                  BufferAssignment& assignment) {
   const NodeId update = nest.buffers[id].node;
   const NodeId target = storage_of(graph, graph[update].operands[0]);
-  if (slots.is_spent(target) && can_overwrite(nest, id, target)) {
-    slots.hand_over(target, update);
+  if (assignment.is_spent(target) && can_overwrite(nest, id, target)) {
+    assignment.hand_over(target, update);
   } else {
-    slots.add_step(ir::Copy{slots.of(target), slots.of(update)});
+    assignment.add_step(ir::Copy{assignment.of(target), assignment.of(update)});
   }
 }
 
 void place_output(const ir::Graph& graph, const Cluster& cluster, const Nest& nest, BufferId id,
-                  Slots& slots) {
+                  BufferAssignment& assignment) {
   const Buffer& output = nest.buffers[id];
   // The copy ahead of an update is made before the kernel runs, so its source is free by then too.
   const auto spent = std::ranges::find_if(cluster.inputs, [&](NodeId input) {
-    return slots.is_spent(input) && graph[input].type.count() == graph[output.node].type.count() &&
+    return assignment.is_spent(input) &&
+           graph[input].type.count() == graph[output.node].type.count() &&
            graph[input].type.bytes() == output.bytes() && can_overwrite(nest, id, input);
   });
-  if (spent != cluster.inputs.end()) slots.hand_over(*spent, output.node);
+  if (spent != cluster.inputs.end()) assignment.hand_over(*spent, output.node);
 }
 
-ir::SlotId slot_for(const Buffer& buffer, Slots& slots) {
+ir::LogicalBufferId logical_buffer_for(const Buffer& buffer, BufferAssignment& assignment) {
   switch (buffer.role) {
-    case Buffer::Role::report: return slots.report(buffer.node, buffer.axis);
-    case Buffer::Role::scratch: return slots.temporary(buffer.bytes(), buffer.zeroed);
-    default: return slots.of(buffer.node);
+    case Buffer::Role::report: return assignment.report(buffer.node, buffer.axis);
+    case Buffer::Role::scratch: return assignment.temporary(buffer.bytes(), buffer.zeroed);
+    default: return assignment.of(buffer.node);
   }
 }
 
 void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
-                 const ir::Target& target, const ScheduleOptions& options, Slots& slots) {
+                 const ir::Target& target, const ScheduleOptions& options,
+                 BufferAssignment& assignment) {
   Built built = build_nest(graph, {cluster.members, cluster.outputs, &fusion.stored});
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
@@ -54,41 +63,41 @@ void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cl
     for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
       const Buffer& buffer = built.nest->buffers[id];
       if (buffer.role != Buffer::Role::output || is_update(graph[buffer.node]) != updates) continue;
-      updates ? place_update(graph, *built.nest, id, slots)
-              : place_output(graph, cluster, *built.nest, id, slots);
+      updates ? place_update(graph, *built.nest, id, assignment)
+              : place_output(graph, cluster, *built.nest, id, assignment);
     }
   }
 
   GeneratedKernels lowered = generate_kernels(std::move(*built.nest), target, options);
-  std::map<BufferId, ir::SlotId> placed;
+  std::map<BufferId, ir::LogicalBufferId> placed;
   for (ir::Launch& launch : lowered.launches) {
-    for (ir::SlotId& slot : launch.slots) {
-      const auto [known, added] = placed.try_emplace(slot, 0);
-      if (added) known->second = slot_for(lowered.buffers[slot], slots);
-      slot = known->second;
+    for (ir::LogicalBufferId& id : launch.buffers) {
+      const auto [known, added] = placed.try_emplace(id, 0);
+      if (added) known->second = logical_buffer_for(lowered.buffers[id], assignment);
+      id = known->second;
     }
-    slots.add_step(std::move(launch));
+    assignment.add_step(std::move(launch));
   }
 }
 
-/// The operation with a slot for each operand and result, even one that nothing reads.
-ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) {
+/// The operation with a buffer for each operand and result, even one that nothing reads.
+ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignment& assignment) {
   const ir::Node& node = graph[cluster.members[0]];
   ir::Call call{node.operation};
   for (const NodeId operand : node.operands) {
     call.operand_types.push_back(graph[operand].type);
-    call.operands.push_back(slots.of(operand));
+    call.operands.push_back(assignment.of(operand));
   }
   for (std::uint32_t i = 0; i < ir::result_count(node); ++i) {
     call.result_types.push_back(ir::result_type(graph, node, i));
     std::optional<NodeId> first;
     for (const NodeId output : cluster.outputs) {
       if (graph[output].as<ir::op::Result>()->index != i) continue;
-      if (first) slots.share(*first, output);
+      if (first) assignment.share(*first, output);
       first = output;
     }
-    call.results.push_back(first ? slots.of(*first)
-                                 : slots.temporary(call.result_types[i].bytes()));
+    call.results.push_back(first ? assignment.of(*first)
+                                 : assignment.temporary(call.result_types[i].bytes()));
   }
   return call;
 }
@@ -97,16 +106,16 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, Slots& slots) 
 
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
                      const std::vector<bool>& donated, const ScheduleOptions& options) {
-  Slots slots(graph, fusion, donated);
+  BufferAssignment assignment(graph, fusion, donated);
   for (const Cluster& cluster : fusion.clusters) {
     if (is_opaque(graph[cluster.members[0]])) {
-      slots.add_step(call_for(graph, cluster, slots));
+      assignment.add_step(call_for(graph, cluster, assignment));
     } else {
-      add_kernels(graph, fusion, cluster, target, options, slots);
+      add_kernels(graph, fusion, cluster, target, options, assignment);
     }
-    slots.done_with(cluster);
+    assignment.done_with(cluster);
   }
-  return std::move(slots).finish();
+  return std::move(assignment).finish();
 }
 
 }  // namespace kiln::detail::passes

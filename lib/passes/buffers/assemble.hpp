@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "passes/fuse/fuse.hpp"
-#include "passes/generate.hpp"
+#include "passes/generate/generate.hpp"
 
 namespace kiln::detail::passes {
 
-/// Lowers each cluster and gives its buffers slots. An output takes the slot of an input at its
-/// last use wherever that is safe, which is what makes `x += y` and updates work in place.
+/// Lowers each cluster and assigns its logical buffers. An output takes the buffer of an input at
+/// its last use wherever that is safe, which is what makes `x += y` and updates work in place.
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
                      const std::vector<bool>& donated, const ScheduleOptions& options = {});
 

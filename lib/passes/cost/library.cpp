@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 
 namespace kiln::detail::passes {
 namespace {

@@ -7,7 +7,7 @@
 namespace kiln::detail::passes {
 
 bool LoopStack::is_copied(const For& loop) const {
-  return loop.kind == LoopKind::unrolled || (loop.kind == LoopKind::lane && !target_.has_simd());
+  return loop.kind == LoopKind::unrolled || (loop.kind == LoopKind::lane && !target_.simd);
 }
 
 // The rest goes a vector or a line of threads at a time, and the last of those is masked, which
@@ -19,7 +19,7 @@ double LoopStack::peeled_trips(const For& loop, double range) const {
     if (!inner->is_lockstep()) return std::ceil(range / static_cast<double>(loop.step));
     if (inner->kind != LoopKind::unrolled) rolled *= static_cast<double>(inner->count);
   }
-  const double masked = target_.has_simd() && std::fmod(range, rolled) != 0 ? 1 : 0;
+  const double masked = target_.simd && std::fmod(range, rolled) != 0 ? 1 : 0;
   return (std::ceil(range / rolled) + masked) * rolled / static_cast<double>(loop.step);
 }
 
@@ -67,7 +67,7 @@ double LoopStack::trips(LoopKind kind, ir::Var axis) const {
 
 const For* LoopStack::simd_loop() const {
   for (const Level& level : levels_) {
-    if (level.loop->kind == LoopKind::lane && target_.has_simd()) return level.loop;
+    if (level.loop->kind == LoopKind::lane && target_.simd) return level.loop;
   }
   return nullptr;
 }

@@ -189,7 +189,7 @@ class Counter {
 
   /// `cost_of` counts a `double` twice, which a vector of half as many lanes already does.
   [[nodiscard]] double registers_for(DType dtype) const {
-    if (!target_.has_simd()) return 1;
+    if (!target_.simd) return 1;
     const For* simd = stack_.simd_loop();
     const double bytes = simd != nullptr ? static_cast<double>(simd->count) * size_of(dtype) : 0;
     return std::max(1.0, bytes / target_.vector_bytes) / (dtype == DType::f64 ? 2 : 1);

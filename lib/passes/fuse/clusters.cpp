@@ -1,3 +1,8 @@
+// Two kernels cannot be merged if a third must run between them. Searching the whole graph for such
+// a path at each trial would make fusion quadratic. So every cluster has a height, which is greater
+// than those of its readers and is raised as clusters merge. A path only descends, and the search
+// stops at the height of the lowest part.
+
 #include "passes/fuse/clusters.hpp"
 
 #include <algorithm>

@@ -1,3 +1,12 @@
+// Fusion. A value that goes from one kernel to another costs a write, a read and a launch, but one
+// that is computed where it is read may be computed many times, or by too few threads. The search
+// is greedy. From the outputs back, each unit is merged with all its readers if that gains time.
+// Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Last,
+// kernels that read the same value or have the same size are merged in pairs.
+//
+// There is no table of what may fuse. Each trial builds its loop nest, which fails if the fusion is
+// illegal, and the cost model estimates the time of the nest.
+
 #include "passes/fuse/fuse.hpp"
 
 #include <algorithm>

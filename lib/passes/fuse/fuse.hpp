@@ -5,7 +5,7 @@
 
 #include "ir/graph.hpp"
 #include "ir/target.hpp"
-#include "passes/reason.hpp"
+#include "passes/nest/reason.hpp"
 
 namespace kiln::detail::passes {
 

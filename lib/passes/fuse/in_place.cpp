@@ -1,3 +1,8 @@
+// Writing a result over an input saves its memory, and saves an update the copy of its target. It
+// is safe if no thread can read an element that has been overwritten. The test compares index
+// expressions in the nest's plain loops, before any schedule is chosen, so the fuser can ask it
+// too.
+
 #include "passes/fuse/in_place.hpp"
 
 #include <algorithm>

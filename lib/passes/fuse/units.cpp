@@ -1,3 +1,9 @@
+// Each trial of the fuser builds and costs a nest, which would be wasted on the many element-wise
+// operations that plainly belong with their one reader. So the graph is first cut into units. A
+// walk forwards marks what must be in memory: outputs, the operands and results of calls, the
+// targets of updates, and views that are packed or too deep to read through. A walk backwards then
+// adds each element-wise operation to the unit that alone reads it, until that unit is full.
+
 #include "passes/fuse/units.hpp"
 
 #include <algorithm>

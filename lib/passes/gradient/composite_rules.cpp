@@ -1,6 +1,6 @@
 // The pullbacks of the composites that have a derivative of their own.
 
-#include "ir/composites.hpp"
+#include "ir/builder/composites.hpp"
 #include "passes/gradient/rules.hpp"
 
 namespace kiln::detail::passes::gradient {

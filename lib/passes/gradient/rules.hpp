@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 
 // Every derivative has one form, a pullback: a rule that adds the nodes which take the cotangent of
 // an operation's result to those of its operands. Reverse mode applies the rules as they are, and

@@ -30,7 +30,7 @@ Value diagonal_sums(Value g) {
   return summed(reshaped(sliced(g, 1, 0, rows * length), {shape[0], rows, length, shape[3]}), {1});
 }
 
-/// [outer, n, span] -> [outer, (n - 1) * stride + span or more], with run i added from i * stride.
+/// [outer, n, span] -> [outer, (n - 1) * stride + span or more], with span i added from i * stride.
 Value overlap_added(Value g, std::int64_t stride) {
   const Shape shape = shape_of(g);
   const std::int64_t pieces = ceil_div(shape[2], stride);
@@ -58,7 +58,7 @@ void rule(const Step& step, const op::Strided& view) {
   std::ranges::stable_sort(order, std::greater(), [&](std::int64_t axis) { return strides[axis]; });
   g = transposed(g, order);
 
-  // From the smallest stride up, each axis is merged into a flat run of the source.
+  // From the smallest stride up, each axis is merged into a flat span of the source.
   const Shape shape = shape_of(g);
   std::int64_t outer = ir::element_count(shape);
   std::int64_t span = 1;

@@ -185,7 +185,7 @@ void for_each(B& block, const F& function) {
   }
 }
 
-/// The innermost block of a run of loops, each of which begins the body of the one before.
+/// The innermost block of a sequence of loops, each of which begins the body of the one before.
 template <class B>
 B& inside_loops(B& block) {
   auto* loop = block.empty() ? nullptr : block.front().template as<For>();

@@ -113,7 +113,7 @@ class Verifier {
       const auto is = [](LoopKind kind) { return [=](const For* it) { return it->kind == kind; }; };
       require(std::ranges::all_of(open_, is(LoopKind::serial)) || !store.in_order,
               "stores that must keep their order run in parallel");
-      require(std::ranges::none_of(open_, is(LoopKind::lane)) || !target_.has_simd(),
+      require(std::ranges::none_of(open_, is(LoopKind::lane)) || !target_.simd,
               "stores that may collide share a vector");
     }
   }
@@ -175,7 +175,7 @@ class Verifier {
       require(loop.step == 1, "lanes are not neighbours");
       const bool is_second = std::ranges::any_of(
           open_, [](const For* other) { return other->kind == LoopKind::lane; });
-      require(!target_.has_simd() ||
+      require(!target_.simd ||
                   (!is_second && std::has_single_bit(static_cast<std::uint64_t>(loop.count))),
               "SIMD lanes are not one loop of a power of two");
     }
@@ -213,7 +213,7 @@ class Verifier {
     bool serial = !in_chunks && reduction.interleave == 1;
     for_each<For>(reduction.body, [&](const For& loop) {
       const bool shared =
-          loop.kind == LoopKind::thread || (loop.kind == LoopKind::lane && target_.has_simd());
+          loop.kind == LoopKind::thread || (loop.kind == LoopKind::lane && target_.simd);
       serial = serial && (loop.axis != reduction.axis || !shared);
     });
     require(serial, "a reduction whose order is fixed is shared out");

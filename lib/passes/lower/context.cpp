@@ -90,7 +90,7 @@ Value Context::scalar(std::uint32_t index, DType dtype) {
 std::uint32_t Context::array(BufferId buffer, bool written) {
   const auto [known, added] = arrays_.try_emplace(buffer, 0);
   if (added) {
-    launch_.slots.push_back(buffer);
+    launch_.buffers.push_back(buffer);
     known->second = b.array({.element = nest.buffers[buffer].dtype, .written = written});
   }
   return known->second;

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "ir/kernel/builder.hpp"
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
 #include "passes/loops/loops.hpp"
 
@@ -46,7 +46,7 @@ class Context {
   void allocate(const Allocate& on_chip);
   [[nodiscard]] bool is_private(BufferId buffer) const { return private_.contains(buffer); }
 
-  /// The kernel with its arguments; `slots` are buffers of the nest.
+  /// The kernel with its arguments; its `buffers` are those of the nest.
   ir::Launch finish(std::string name);
 
   const LoopNest& loops;

@@ -68,12 +68,12 @@ Affine Indexing::constant_term(const ir::Sum& sum, bool exact) {
       std::ranges::any_of(sum.terms, [](const auto& term) { return term.second < 0; });
   if ((exact || is_stencil_) && !sum.terms.empty() && std::abs(sum.constant) < near) {
     known = sum.constant;
-  } else if ((is_stencil_ || backwards) && !sum.terms.empty() && !context_.target.has_simd()) {
+  } else if ((is_stencil_ || backwards) && !sum.terms.empty() && !context_.target.simd) {
     known = floor_mod(sum.constant, near);
   }
   const std::int64_t rest = sum.constant - known;
   if (rest == 0) return {.offset = known};
-  return {context_.shift(rest), std::gcd(rest, context_.target.has_simd() ? 1 : 16), known};
+  return {context_.shift(rest), std::gcd(rest, context_.target.simd ? 1 : 16), known};
 }
 
 Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {

@@ -21,7 +21,7 @@ namespace {
 int simd_lanes(const Block& kernel, const ir::Target& target) {
   int lanes = 1;
   for_each<For>(kernel, [&](const For& loop) {
-    if (loop.kind == LoopKind::lane && target.has_simd())
+    if (loop.kind == LoopKind::lane && target.simd)
       lanes = std::max(lanes, static_cast<int>(loop.count));
   });
   return lanes;

@@ -47,7 +47,7 @@ void Memory::run(const Job& job, std::vector<Element>& elements) {
 
   for (const auto& [key, family] : families) {
     for (auto next = family.begin(); next != family.end();) {
-      const bool simd = context_.target.has_simd();
+      const bool simd = context_.target.simd;
       const Block block =
           simd ? crossing_block(job, family, next->first) : aligned_block(job, family, next->first);
       if (block.width == 1) {
@@ -163,7 +163,7 @@ void Memory::single(const Job& job, Element& element) {
     index = b_.splat(indexing_.value({address.base, 0, 0, address.stride}, lanes), lanes);
   }
   // A CPU streams whole cache lines only.
-  if (context_.target.has_simd()) {
+  if (context_.target.simd) {
     access.streaming &= access.aligned && (mask == no_value || b_.lanes(mask) == 1) &&
                         lanes * size_of(job.buffer->dtype) >= 32;
     access.aligned = access.streaming;

@@ -14,7 +14,7 @@ Tile Tile::in(const Block& block, ir::Var axis, const ir::Target& target) {
 
 Tile Tile::from(const For& loop, const ir::Target& target) {
   Tile tile = loop.step > 1 ? from(*loop.body.front().as<For>(), target) : Tile{.body = &loop.body};
-  const bool is_strip = loop.kind == LoopKind::lane && !target.has_simd();
+  const bool is_strip = loop.kind == LoopKind::lane && !target.simd;
   tile.is_vector |= is_strip;
   tile.levels.push_back(
       {is_strip ? LoopKind::unrolled : loop.kind, static_cast<int>(loop.count), loop.dimension});

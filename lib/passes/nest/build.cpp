@@ -1,3 +1,10 @@
+// The nodes of a kernel have many shapes, and must share one set of loops. One output, the anchor,
+// decides them. If there are reductions or scans under it, a probe finds which factors of its shape
+// they all change with. Those become the rows, and the other factors a loop within each row, so
+// that a softmax finds its maximum once and not for each element. Every other output is stored
+// where the nest already computes it, or else is laid over the same rows. If one fits neither way,
+// the group is refused with the reason.
+
 #include "passes/nest/build.hpp"
 
 #include <algorithm>

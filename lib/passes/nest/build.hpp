@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "passes/nest/nest.hpp"
-#include "passes/reason.hpp"
+#include "passes/nest/reason.hpp"
 
 namespace kiln::detail::passes {
 

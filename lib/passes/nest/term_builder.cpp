@@ -1,3 +1,10 @@
+// Operations are defined on whole tensors, and a kernel computes single elements. The builder asks
+// for an output at a position, which is an index expression for each axis, and each node in turn
+// asks for its operands at the positions that it needs. A view only changes the position, and a
+// padding or a concatenation adds a mask. A reduction adds a loop variable, and a node that the
+// group does not compute becomes a load. Answers are remembered by node and position, so what is
+// read twice at one place is one term.
+
 #include "passes/nest/term_builder.hpp"
 
 #include <algorithm>

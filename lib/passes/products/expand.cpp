@@ -1,12 +1,19 @@
+// Products that no library takes. A kernel template for each kind would fuse with nothing, so a
+// matrix product or a convolution is rewritten as ordinary nodes: two strided views, their product
+// and a sum. All that differs between the kinds is a list of loops, with each loop's step through
+// the two factors. A convolution's windows are overlapping strides over the padded data, and the
+// gradient of its data is split by phase into a convolution with a stride of 1, so that no zeros
+// are put between the elements of the data.
+
 #include "passes/products/expand.hpp"
 
 #include <algorithm>
 #include <span>
 #include <utility>
 
-#include "ir/products.hpp"
 #include "ir/support.hpp"
-#include "passes/products/contract.hpp"
+#include "ir/typing/products.hpp"
+#include "passes/products/sum_of_products.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/rewrite.hpp"
 
@@ -17,7 +24,7 @@ using namespace ir::formula;
 using ir::op::Conv;
 using ir::op::ConvKind;
 
-using Loops = std::vector<Contraction::Loop>;
+using Loops = std::vector<SumOfProducts::Loop>;
 
 /// The step of an operand along the axis that is `back` from the end of what it broadcasts to.
 std::int64_t step_from_end(const Shape& shape, std::size_t back) {
@@ -25,7 +32,7 @@ std::int64_t step_from_end(const Shape& shape, std::size_t back) {
   return ir::row_major_strides(shape)[shape.size() - back];
 }
 
-Contraction matmul(Value a, Value b, const Shape& result) {
+SumOfProducts matmul(Value a, Value b, const Shape& result) {
   const std::int64_t depth = shape_of(a).back();
   const std::int64_t columns = result.back();
   const std::int64_t rows = result[result.size() - 2];
@@ -66,7 +73,7 @@ Value with_padding(const Conv& conv, Value x, const Shape& w, const Shape& y) {
 }
 
 /// A cross-correlation that gives the shape `y`. Its padding may be negative.
-Contraction forward(const Conv& conv, Value x, Value w, const Shape& y) {
+SumOfProducts forward(const Conv& conv, Value x, Value w, const Shape& y) {
   const Shape filter = shape_of(w);
   x = with_padding(conv, x, filter, y);
   const Integers in_x = ir::row_major_strides(shape_of(x));
@@ -83,7 +90,7 @@ Contraction forward(const Conv& conv, Value x, Value w, const Shape& y) {
   return {x, w, kept, summed, 2};
 }
 
-Contraction backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
+SumOfProducts backward_filter(const Conv& conv, Value x, Value y, const Shape& w) {
   const Shape result = shape_of(y);
   x = with_padding(conv, x, w, result);
   const Integers in_x = ir::row_major_strides(shape_of(x));
@@ -151,7 +158,8 @@ Value backward_data(const Conv& conv, Value y, Value w, const Shape& x, const ir
   }
   w = reshaped(transposed(reshaped(cropped(w, Integers(axes + 2), whole), split), to_filter),
                filter);
-  const Value by_phase = contract(forward(plain, y, flipped(w, 2, axes), result), target);
+  const Value by_phase =
+      add_sum_of_products(forward(plain, y, flipped(w, 2, axes), result), target);
   if (phases == 1) return by_phase;
   return cropped(reshaped(transposed(reshaped(by_phase, apart), to_joined), joined), starts, x);
 }
@@ -160,10 +168,11 @@ Value convolution(const Conv& conv, Value a, Value b, const Shape& result,
                   const ir::Target& target) {
   const auto oriented = [&](Value w) { return conv.flip ? flipped(w, 2, conv.strides.size()) : w; };
   if (conv.kind == ConvKind::forward)
-    return contract(forward(conv, a, oriented(b), result), target);
+    return add_sum_of_products(forward(conv, a, oriented(b), result), target);
   if (conv.kind == ConvKind::backward_data)
     return backward_data(conv, a, oriented(b), result, target);
-  return oriented(reshaped(contract(backward_filter(conv, a, b, result), target), result));
+  return oriented(
+      reshaped(add_sum_of_products(backward_filter(conv, a, b, result), target), result));
 }
 
 std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir::Target& target) {
@@ -173,7 +182,7 @@ std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir:
   const Value b = widened(Value{&out, node.operands[1]});
   const auto* conv = node.as<Conv>();
   const Value sums = conv != nullptr ? convolution(*conv, a, b, shape, target)
-                                     : contract(matmul(a, b, shape), target);
+                                     : add_sum_of_products(matmul(a, b, shape), target);
   return cast(reshaped(sums, shape), dtype).id;
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "ir/graph.hpp"
-#include "passes/generate.hpp"
+#include "passes/generate/generate.hpp"
 
 namespace kiln::detail::passes {
 

@@ -84,7 +84,7 @@ class Generator {
     Tiler tiler = start(at_, "row");
     tiler.tile(at_.minor, {unrolled(rows)});
     tiler.tile_reductions(depth, {lanes(vector), unrolled(vectors)}, {whole});
-    interleave(tiler, depth, vectors * (target_.has_simd() ? 1 : vector));
+    interleave(tiler, depth, vectors * (target_.simd ? 1 : vector));
     if (caches) cache_expensive_terms(tiler);
     add(tiler);
     if (depth == 1) add_split(tiler, profile_.rows / rows * (profile_.scans > 0 ? 4 : 1), 1 << 14);

@@ -16,7 +16,7 @@ using namespace transform;
 /// whole tiles need code of their own.
 bool splits_an_access(const SchedulingContext& context, Axis axis, const Cuts& cuts) {
   const std::int64_t extent = context.extent(axis);
-  return !context.target.has_simd() && known_factor(extent) % count_of(cuts, LoopKind::lane) != 0 &&
+  return !context.target.simd && known_factor(extent) % count_of(cuts, LoopKind::lane) != 0 &&
          extent >= elements_in(cuts);
 }
 

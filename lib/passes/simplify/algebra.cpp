@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {

@@ -183,8 +183,8 @@ struct Arc {
 
 Complex asin(Complex z) {
   const Arc arc(z);
-  const Value run = (arc.below.re * arc.above.re) - (arc.below.im * arc.above.im);
-  const Value angle = atan2(z.re, select(arc.large, abs(z.im), run));
+  const Value adjacent = (arc.below.re * arc.above.re) - (arc.below.im * arc.above.im);
+  const Value angle = atan2(z.re, select(arc.large, abs(z.im), adjacent));
   return {select(equal(z.re, 0), z.re, angle), arc.height};
 }
 

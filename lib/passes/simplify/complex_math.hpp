@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 
 namespace kiln::detail::passes {
 

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "ir/value.hpp"
+#include "ir/builder/value.hpp"
 #include "passes/simplify/rewrite.hpp"
 
 namespace kiln::detail::passes {

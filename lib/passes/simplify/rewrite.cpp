@@ -1,7 +1,7 @@
 #include "passes/simplify/rewrite.hpp"
 
+#include "ir/builder/value.hpp"
 #include "ir/regions.hpp"
-#include "ir/value.hpp"
 
 namespace kiln::detail::passes {
 

@@ -1,3 +1,7 @@
+// Sorts for groups whose threads share memory. The length of a row decides: the shortest are
+// ranked, a thread to an element; one that fits a tile stays in shared memory for all its rounds;
+// and a longer one goes through global memory in each round (long_rows.hpp).
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -35,7 +39,7 @@ void rank_rows(Plan& plan, int threads) {
            2 * plan.record_bytes(), 6.0 * static_cast<double>(problem.length));
 }
 
-/// A group for each row, which stays in shared memory from pass to pass.
+/// A group for each row, which stays in shared memory from round to round.
 void radix_sort_rows(Plan& plan, const TileShape& shape) {
   SortBuilder k(plan, shape.threads());
   const Value row = k.wide(k.group_id());
@@ -55,7 +59,7 @@ void radix_sort_rows(Plan& plan, const TileShape& shape) {
     k.write(to, position, k.read(tile.sorted(), position), exists);
   });
   k.launch("rows", plan.problem.rows,
-           fmt::format("sort: radix passes over a row of up to {} in shared memory", shape.size()),
+           fmt::format("sort: radix rounds over a row of up to {} in shared memory", shape.size()),
            2 * plan.record_bytes(), 10.0 * plan.key_bits());
 }
 
@@ -74,7 +78,7 @@ void plan_cooperative(Plan& plan) {
   }
   // Full tiles of a small problem would leave most of the device idle.
   if (problem.count() < (1 << 19)) shape.items = std::min(shape.items, 4);
-  if (plan.target.forward_progress) return radix_sort_in_one_sweep(plan, shape);
+  if (plan.target.forward_progress) return radix_sort_onesweep(plan, shape);
   radix_sort_in_phases(plan, shape);
 }
 

@@ -63,17 +63,17 @@ std::vector<Value> count_digits(SortBuilder& k, const TileShape& shape, const Re
 
 /// Moves a tile to its places in the row. `counted` gets the tile's count of this thread's digit as
 /// early as possible; `destination` gives the place of the first of them, as late as possible.
-void move_tile(SortBuilder& k, const TileShape& shape, const Pass& pass, const Part& part,
+void move_tile(SortBuilder& k, const TileShape& shape, const Round& round, const Part& part,
                const std::function<void(Value)>& counted,
                const std::function<Value()>& destination) {
-  const Value shift = k.shift(pass.shift);
+  const Value shift = k.shift(round.shift);
   TileSorter tile(k, shape, part.valid);
-  counted(k.wide(tile.count(k.source(pass.from, part.row), part.first, shift)));
+  counted(k.wide(tile.count(k.source(round.from, part.row), part.first, shift)));
   const Value start = k.wide(tile.arrange());
   const std::uint32_t offsets = k.on_chip(Space::shared, k.type(start).element, shape.threads());
   k.store({offsets}, k.thread_id(), 0, k.sub(destination(), start));
   k.barrier();
-  const Records to = k.sink(pass.to, part.row);
+  const Records to = k.sink(round.to, part.row);
   tile.for_positions([&](Value position, Value exists) {
     const Record record = k.read(tile.sorted(), position);
     const Value offset = k.load({offsets}, k.digit(record, shift, shape.digit_bits));
@@ -81,8 +81,8 @@ void move_tile(SortBuilder& k, const TileShape& shape, const Pass& pass, const P
   });
 }
 
-void launch_pass(SortBuilder& k, const TileShape& shape, std::int64_t tiles, const char* how) {
-  k.launch("pass", tiles, fmt::format("sort: moves tiles of {} by a digit, {}", shape.size(), how),
+void launch_round(SortBuilder& k, const TileShape& shape, std::int64_t tiles, const char* how) {
+  k.launch("round", tiles, fmt::format("sort: moves tiles of {} by a digit, {}", shape.size(), how),
            2 * k.plan().record_bytes(), 100);
 }
 
@@ -91,11 +91,11 @@ void launch_pass(SortBuilder& k, const TileShape& shape, std::int64_t tiles, con
 /// yet. Since a flag and its count are one word, relaxed accesses are enough.
 class LookBack {
  public:
-  LookBack(SortBuilder& k, const TileShape& shape, ir::SlotId slot, Value line)
+  LookBack(SortBuilder& k, const TileShape& shape, ir::LogicalBufferId buffer, Value line)
       : k_(k),
         threads_(shape.threads()),
         word_(k.plan().problem.index == DType::i32 ? DType::u32 : DType::u64),
-        access_{.array = k.bind(slot, word_, true), .ordering = kernel::Ordering::relaxed},
+        access_{.array = k.bind(buffer, word_, true), .ordering = kernel::Ordering::relaxed},
         own_(entry(k, shape, line)) {}
 
   void publish_count(Value count, Value mask) { publish(count, is_count, mask); }
@@ -160,29 +160,30 @@ Value take_ticket(SortBuilder& k, std::uint32_t counters, Value which) {
   return k.load({ticket}, k.number(0));
 }
 
-/// Adds each row's counts to the line `pass * rows + row` of `totals`.
-void count_all_digits(Plan& plan, const TileShape& shape, const std::vector<Pass>& passes,
-                      ir::SlotId totals) {
+/// Adds each row's counts to the line `round * rows + row` of `totals`.
+void count_all_digits(Plan& plan, const TileShape& shape, const std::vector<Round>& rounds,
+                      ir::LogicalBufferId totals) {
   const SortProblem& problem = plan.problem;
   const std::int64_t share = ceil_div(problem.count(), std::int64_t{8} * plan.target.processors);
   const std::int64_t size = round_up(std::min<std::int64_t>(share, 1 << 24), shape.size());
   SortBuilder k(plan, shape.threads());
   const Part part(k, k.group_id(), size);
   std::vector<Value> shifts;
-  for (const Pass& pass : passes) shifts.push_back(k.number(pass.shift));
+  for (const Round& round : rounds) shifts.push_back(k.number(round.shift));
   const std::vector<Value> counts = count_digits(k, shape, k.source({}, part.row), part, shifts);
   const std::uint32_t table = k.bind(totals, problem.index, true);
   const Value rows = k.size(problem.rows);
-  for (const Pass& pass : passes) {
-    const Value line = k.add(k.times(rows, pass.number), part.row);
-    k.atomic(ScalarOp::add, table, entry(k, shape, line), counts[pass.number]);
+  for (const Round& round : rounds) {
+    const Value line = k.add(k.times(rows, round.number), part.row);
+    k.atomic(ScalarOp::add, table, entry(k, shape, line), counts[round.number]);
   }
   k.launch("count", problem.rows * ceil_div(problem.length, size), "sort: counts every digit",
            size_of(problem.dtype), 2.0 * plan.key_bits());
 }
 
 /// A group for each row and digit turns the tiles' counts into running sums, and gives the total.
-void sum_counts(Plan& plan, const TileShape& shape, ir::SlotId counts, ir::SlotId totals) {
+void sum_counts(Plan& plan, const TileShape& shape, ir::LogicalBufferId counts,
+                ir::LogicalBufferId totals) {
   const std::int64_t tiles = ceil_div(plan.problem.length, shape.size());
   const int threads = tiles <= 256 ? lanes : shape.threads();
   SortBuilder k(plan, threads);
@@ -212,29 +213,29 @@ void sum_counts(Plan& plan, const TileShape& shape, ir::SlotId counts, ir::SlotI
 
 }  // namespace
 
-void radix_sort_in_one_sweep(Plan& plan, const TileShape& shape) {
+void radix_sort_onesweep(Plan& plan, const TileShape& shape) {
   const SortProblem& problem = plan.problem;
-  const std::vector<Pass> passes = plan.add_passes(shape.digit_bits);
+  const std::vector<Round> rounds = plan.add_rounds(shape.digit_bits);
   const std::int64_t tiles = problem.rows * ceil_div(problem.length, shape.size());
   const std::int64_t line_bytes = std::int64_t{shape.threads()} * size_of(problem.index);
-  // The totals are followed by a line that holds each pass's next ticket.
-  const std::int64_t total_lines = std::ssize(passes) * problem.rows;
-  const ir::SlotId totals = plan.add_slot((total_lines + 1) * line_bytes, true);
-  const ir::SlotId words = plan.add_slot(std::ssize(passes) * tiles * line_bytes, true);
-  count_all_digits(plan, shape, passes, totals);
+  // The totals are followed by a line that holds each round's next ticket.
+  const std::int64_t total_lines = std::ssize(rounds) * problem.rows;
+  const ir::LogicalBufferId totals = plan.add_buffer((total_lines + 1) * line_bytes, true);
+  const ir::LogicalBufferId words = plan.add_buffer(std::ssize(rounds) * tiles * line_bytes, true);
+  count_all_digits(plan, shape, rounds, totals);
 
-  for (const Pass& pass : passes) {
+  for (const Round& round : rounds) {
     SortBuilder k(plan, shape.threads());
     const std::uint32_t table = k.bind(totals, problem.index, true);
     const Value ticket =
-        take_ticket(k, table, k.size((total_lines * shape.threads()) + pass.number));
+        take_ticket(k, table, k.size((total_lines * shape.threads()) + round.number));
     const Part part(k, ticket, shape.size());
     const Value follows = k.less(k.like(part.number, 0), part.number);
-    LookBack others(k, shape, words, k.add(k.size(pass.number * tiles), part.id));
-    const Value line = k.add(k.size(pass.number * problem.rows), part.row);
+    LookBack others(k, shape, words, k.add(k.size(round.number * tiles), part.id));
+    const Value line = k.add(k.size(round.number * problem.rows), part.row);
     Value count = no_value;
     const auto publish = [&](Value own) { others.publish_count(count = own, follows); };
-    move_tile(k, shape, pass, part, publish, [&] {
+    move_tile(k, shape, round, part, publish, [&] {
       const Value place = k.variable(count);
       k.if_then(
           follows, [&] { k.set(place, others.walk(part.number)); },
@@ -244,7 +245,7 @@ void radix_sort_in_one_sweep(Plan& plan, const TileShape& shape) {
       others.publish_end(k.add(k.get(place), count));
       return k.get(place);
     });
-    launch_pass(k, shape, tiles, "with look-back");
+    launch_round(k, shape, tiles, "with look-back");
   }
 }
 
@@ -252,17 +253,17 @@ void radix_sort_in_phases(Plan& plan, const TileShape& shape) {
   const SortProblem& problem = plan.problem;
   const std::int64_t tiles = problem.rows * ceil_div(problem.length, shape.size());
   const std::int64_t line_bytes = std::int64_t{shape.threads()} * size_of(problem.index);
-  const ir::SlotId counts = plan.add_slot(tiles * line_bytes);  // by row, digit and tile
-  const ir::SlotId totals = plan.add_slot(problem.rows * line_bytes);
+  const ir::LogicalBufferId counts = plan.add_buffer(tiles * line_bytes);  // by row, digit and tile
+  const ir::LogicalBufferId totals = plan.add_buffer(problem.rows * line_bytes);
   const auto own_count = [&](SortBuilder& k, const Part& part) {
     return k.add(k.mul(entry(k, shape, part.row), part.per_row), part.number);
   };
 
-  for (const Pass& pass : plan.add_passes(shape.digit_bits)) {
+  for (const Round& round : plan.add_rounds(shape.digit_bits)) {
     SortBuilder c(plan, shape.threads());
     const Part counted(c, c.group_id(), shape.size());
-    const Records from = c.source(pass.from, counted.row);
-    const Value count = count_digits(c, shape, from, counted, {c.shift(pass.shift)}).front();
+    const Records from = c.source(round.from, counted.row);
+    const Value count = count_digits(c, shape, from, counted, {c.shift(round.shift)}).front();
     c.store({c.bind(counts, problem.index, true)}, own_count(c, counted), 0, count);
     c.launch("count", tiles, "sort: counts a digit in each tile", plan.record_bytes(), 10);
 
@@ -273,9 +274,9 @@ void radix_sort_in_phases(Plan& plan, const TileShape& shape) {
     const Value total = k.load({k.bind(totals, problem.index, false)}, entry(k, shape, part.row));
     const Value earlier = k.load({k.bind(counts, problem.index, false)}, own_count(k, part));
     move_tile(
-        k, shape, pass, part, [](Value /*count*/) {},
+        k, shape, round, part, [](Value /*count*/) {},
         [&] { return k.add(sum_before(k, shape.threads(), total), earlier); });
-    launch_pass(k, shape, tiles, "to counted places");
+    launch_round(k, shape, tiles, "to counted places");
   }
 }
 

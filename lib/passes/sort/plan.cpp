@@ -7,30 +7,31 @@ namespace kiln::detail::passes::sort {
 Plan::Plan(const SortProblem& problem, const ir::Target& target)
     : problem(problem), target(target) {
   const std::int64_t bytes = problem.count() * size_of(problem.dtype);
-  input = add_slot(bytes);
-  program.slots[input].input = 0;
-  if (problem.values) values = program.outputs.emplace_back(add_slot(bytes));
-  if (problem.indices) indices = program.outputs.emplace_back(add_slot(8 * problem.count()));
+  input = add_buffer(bytes);
+  program.buffers[input].input = 0;
+  if (problem.values) values = program.outputs.emplace_back(add_buffer(bytes));
+  if (problem.indices) indices = program.outputs.emplace_back(add_buffer(8 * problem.count()));
 }
 
-ir::SlotId Plan::add_slot(std::int64_t bytes, bool zeroed) {
-  program.slots.push_back({.bytes = bytes, .zeroed = zeroed});
-  return static_cast<ir::SlotId>(program.slots.size() - 1);
+ir::LogicalBufferId Plan::add_buffer(std::int64_t bytes, bool zeroed) {
+  program.buffers.push_back({.bytes = bytes, .zeroed = zeroed});
+  return static_cast<ir::LogicalBufferId>(program.buffers.size() - 1);
 }
 
-std::vector<Pass> Plan::add_passes(int bits) {
-  std::vector<Pass> passes{{}};
+std::vector<Round> Plan::add_rounds(int bits) {
+  std::vector<Round> rounds{{}};
   for (int shift = bits; shift < key_bits(); shift += bits) {
-    Pass& last = passes.back();
+    Round& last = rounds.back();
     if (last.number >= 2) {
-      last.to = passes[last.number - 2].to;
+      last.to = rounds[last.number - 2].to;
     } else {
-      last.to = Scratch{add_slot(problem.count() * size_of(stored_item()))};
-      if (separate_indices()) last.to->indices = add_slot(problem.count() * size_of(problem.index));
+      last.to = Scratch{add_buffer(problem.count() * size_of(stored_item()))};
+      if (separate_indices())
+        last.to->indices = add_buffer(problem.count() * size_of(problem.index));
     }
-    passes.push_back({last.number + 1, shift, last.to, std::nullopt});
+    rounds.push_back({last.number + 1, shift, last.to, std::nullopt});
   }
-  return passes;
+  return rounds;
 }
 
 bool Plan::packed() const {

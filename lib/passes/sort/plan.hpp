@@ -12,13 +12,13 @@ inline constexpr int lanes = 32;
 /// Up to this length, comparing every pair is quicker than a histogram for each digit.
 inline constexpr int longest_ranked_row = 128;
 
-/// Rows of records between two passes. `indices` is used only if records are not packed.
+/// Rows of records between two rounds. `indices` is used only if records are not packed.
 struct Scratch {
-  ir::SlotId items = 0, indices = 0;
+  ir::LogicalBufferId items = 0, indices = 0;
 };
 
-/// One stable pass over a digit. The first reads the tensor, and the last writes the results.
-struct Pass {
+/// One stable round over a digit. The first reads the tensor, and the last writes the results.
+struct Round {
   int number = 0;
   int shift = 0;
   std::optional<Scratch> from, to;
@@ -29,12 +29,12 @@ struct Pass {
 struct Plan {
   Plan(const SortProblem& problem, const ir::Target& target);
 
-  ir::SlotId add_slot(std::int64_t bytes, bool zeroed = false);
-  /// The passes over digits of `bits` bits, with their scratch slots.
-  std::vector<Pass> add_passes(int bits);
+  ir::LogicalBufferId add_buffer(std::int64_t bytes, bool zeroed = false);
+  /// The rounds over digits of `bits` bits, with their scratch buffers.
+  std::vector<Round> add_rounds(int bits);
 
   [[nodiscard]] int key_bits() const { return 8 * size_of(problem.dtype); }
-  /// Whether a record is one u64, which halves the accesses and doubles the length of their runs.
+  /// Whether a record is one u64, which halves the accesses and makes contiguous writes longer.
   [[nodiscard]] bool packed() const;
   [[nodiscard]] bool separate_indices() const { return problem.indices && !packed(); }
   /// The unsigned integer of an element's size.
@@ -45,7 +45,7 @@ struct Plan {
   const SortProblem& problem;
   const ir::Target& target;
   ir::Program program;
-  ir::SlotId input = 0, values = 0, indices = 0;
+  ir::LogicalBufferId input = 0, values = 0, indices = 0;
 };
 
 /// For groups of one thread, as on the CPU.

@@ -1,3 +1,8 @@
+// Sorts for groups of one thread. The shortest rows are ranked, a vector of keys at a time. A row
+// that stays in cache is radix sorted by one thread, a byte to a round. A longer one is cut into
+// chunks, and each round is two kernels: one counts the digits of every chunk, and the other moves
+// each chunk to the places that those counts give.
+
 #include <algorithm>
 #include <array>
 
@@ -74,7 +79,7 @@ std::int64_t for_rows(SortBuilder& k, const std::function<void(Value)>& body) {
 /// An element's place is the number of those that precede it, counted for a vector at a time.
 void rank_rows(Plan& plan) {
   SortBuilder k(plan, 1);
-  const int width = plan.target.has_simd() ? plan.target.vector_bytes / size_of(k.key_type()) : 1;
+  const int width = plan.target.simd ? plan.target.vector_bytes / size_of(k.key_type()) : 1;
   const std::uint32_t keys = k.on_chip(Space::local, k.key_type(), longest_ranked_row);
   const std::uint32_t ranks = k.on_chip(Space::local, DType::i32, longest_ranked_row);
   const Value length = k.cast(k.length(), DType::i32);
@@ -100,16 +105,16 @@ void rank_rows(Plan& plan) {
            40 + (4.0 * static_cast<double>(plan.problem.length)));
 }
 
-/// Two copies of a row, between which it moves: on the stack, or else in the scratch slots.
+/// Two copies of a row, between which it moves: on the stack, or else in the scratch buffers.
 std::array<Records, 2> row_copies(SortBuilder& k, Plan& plan, Value row) {
   if (plan.problem.length <= longest_local_row) {
     return {k.records_on_chip(Space::local, longest_local_row),
             k.records_on_chip(Space::local, longest_local_row)};
   }
-  const std::vector<Pass> passes = plan.add_passes(digit_bits);
+  const std::vector<Round> rounds = plan.add_rounds(digit_bits);
   std::array<Records, 2> copies;
-  for (std::size_t i = 0; i < copies.size() && passes[i].to; ++i)
-    copies[i] = k.sink(passes[i].to, row);
+  for (std::size_t i = 0; i < copies.size() && rounds[i].to; ++i)
+    copies[i] = k.sink(rounds[i].to, row);
   return copies;
 }
 
@@ -117,21 +122,21 @@ void radix_sort_rows(Plan& plan) {
   SortBuilder k(plan, 1);
   Counters counters(k);
   const Value zero = k.like(k.length(), 0);
-  const int passes = plan.key_bits() / digit_bits;
+  const int rounds = plan.key_bits() / digit_bits;
   const std::int64_t groups = for_rows(k, [&](Value row) {
     const std::array copies = row_copies(k, plan, row);
     Records from = k.source({}, row);
-    for (int pass = 0; pass < passes; ++pass) {
-      const Records to = pass + 1 == passes ? k.sink({}, row) : copies.at(pass % 2);
-      const Value shift = k.number(pass * digit_bits);
+    for (int round = 0; round < rounds; ++round) {
+      const Records to = round + 1 == rounds ? k.sink({}, row) : copies.at(round % 2);
+      const Value shift = k.number(round * digit_bits);
       counters.count(from, zero, k.length(), shift);
       counters.accumulate([&](Value /*digit*/) { return zero; });
       counters.scatter(from, to, zero, k.length(), shift);
       from = to;
     }
   });
-  k.launch("rows", groups, "sort: radix passes over a row in cache", 2 * plan.record_bytes(),
-           100.0 * passes);
+  k.launch("rows", groups, "sort: radix rounds over a row in cache", 2 * plan.record_bytes(),
+           100.0 * rounds);
 }
 
 /// A group's part of a long row.
@@ -147,18 +152,18 @@ struct Chunk {
   Value count, row, number, first, limit;
 };
 
-/// Each pass counts the digits of every chunk, and then moves the chunks independently.
+/// Each round counts the digits of every chunk, and then moves the chunks independently.
 void radix_sort_chunks(Plan& plan) {
   const SortProblem& problem = plan.problem;
   const std::int64_t size = std::max(shortest_chunk, ceil_div(problem.length, most_chunks));
   const std::int64_t groups = problem.rows * ceil_div(problem.length, size);
-  const ir::SlotId table = plan.add_slot(groups * radix * size_of(problem.index));
+  const ir::LogicalBufferId table = plan.add_buffer(groups * radix * size_of(problem.index));
 
-  const auto count = [&](const Pass& pass) {
+  const auto count = [&](const Round& round) {
     SortBuilder k(plan, 1);
     const Chunk chunk(k, size);
     Counters counters(k);
-    counters.count(k.source(pass.from, chunk.row), chunk.first, chunk.limit, k.shift(pass.shift));
+    counters.count(k.source(round.from, chunk.row), chunk.first, chunk.limit, k.shift(round.shift));
     const std::uint32_t counts = k.bind(table, problem.index, true);
     k.for_each(k.number(radix), [&](Value digit) {
       const Value at = k.add(k.times(k.wide(k.group_id()), radix), k.wide(digit));
@@ -167,13 +172,13 @@ void radix_sort_chunks(Plan& plan) {
     k.launch("count", groups, "sort: counts a digit in each chunk", plan.record_bytes(), 30);
   };
 
-  const auto scatter = [&](const Pass& pass) {
+  const auto scatter = [&](const Round& round) {
     SortBuilder k(plan, 1);
     const Chunk chunk(k, size);
     Counters counters(k);
     const std::uint32_t counts = k.bind(table, problem.index, false);
     const std::uint32_t earlier = k.on_chip(Space::local, problem.index, radix);
-    const int width = plan.target.has_simd() ? 16 : 1;
+    const int width = plan.target.simd ? 16 : 1;
     k.for_range(k.number(0), k.number(radix), k.number(width), [&](Value digit) {
       const Value sum = k.variable(k.splat(k.like(chunk.row, 0), width));
       const auto add_chunks = [&](Value first, Value limit, std::uint32_t into) {
@@ -187,15 +192,15 @@ void radix_sort_chunks(Plan& plan) {
       add_chunks(chunk.number, chunk.count, counters.array());
     });
     counters.accumulate([&](Value digit) { return k.load({earlier}, digit); });
-    const Records from = k.source(pass.from, chunk.row);
-    const Records to = k.sink(pass.to, chunk.row);
-    counters.scatter(from, to, chunk.first, chunk.limit, k.shift(pass.shift));
+    const Records from = k.source(round.from, chunk.row);
+    const Records to = k.sink(round.to, chunk.row);
+    counters.scatter(from, to, chunk.first, chunk.limit, k.shift(round.shift));
     k.launch("scatter", groups, "sort: moves each chunk by a digit", 2 * plan.record_bytes(), 70);
   };
 
-  for (const Pass& pass : plan.add_passes(digit_bits)) {
-    count(pass);
-    scatter(pass);
+  for (const Round& round : plan.add_rounds(digit_bits)) {
+    count(round);
+    scatter(round);
   }
 }
 

@@ -1,3 +1,9 @@
+// Sorting. Where an element goes depends on its whole row, which no loop nest can say, so sorts
+// have kernels of their own. Each element gives an unsigned key whose order is the sort's. In a
+// short row, an element's place is the number of those that precede it. A longer row gets a
+// least-significant-digit radix sort, with one stable round for each digit. There are two families
+// of kernels: one for groups of a single thread, and one for groups that share memory.
+
 #include "passes/sort/sort.hpp"
 
 #include "passes/sort/plan.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
 
 namespace kiln::detail::passes {
@@ -18,8 +18,8 @@ struct SortProblem {
   DType index = DType::i64;            ///< of positions and counts inside kernels
 };
 
-/// Launches whose first slots are the tensor and the wanted results, values first. They list no
-/// last uses. Rows that fit on chip take one kernel; longer ones take a radix pass for each digit,
+/// Launches whose first buffers are the tensor and the wanted results, values first. They list no
+/// last uses. Rows that fit on chip take one kernel; longer ones take a radix round for each digit,
 /// from the lowest, which keeps equal elements in order.
 ir::Program sort_program(const SortProblem& problem, const ir::Target& target);
 

@@ -31,8 +31,8 @@ void SortBuilder::for_each(Value limit, const std::function<void(Value)>& body) 
   for_range(like(limit, 0), limit, like(limit, 1), body);
 }
 
-std::uint32_t SortBuilder::bind(ir::SlotId slot, DType element, bool written) {
-  launch_.slots.push_back(slot);
+std::uint32_t SortBuilder::bind(ir::LogicalBufferId buffer, DType element, bool written) {
+  launch_.buffers.push_back(buffer);
   return array({.element = element, .written = written});
 }
 

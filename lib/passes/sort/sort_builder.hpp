@@ -49,10 +49,10 @@ class SortBuilder : public kernel::Builder {
   /// A loop from 0 by 1.
   void for_each(Value limit, const std::function<void(Value)>& body);
 
-  std::uint32_t bind(ir::SlotId slot, DType element, bool written);
+  std::uint32_t bind(ir::LogicalBufferId buffer, DType element, bool written);
   std::uint32_t on_chip(Space space, DType element, std::int64_t count);
 
-  /// A row of the scratch slots if there are any, and otherwise of the input or of the results.
+  /// A row of the scratch buffers if there are any, and otherwise of the input or of the results.
   Records source(const std::optional<Scratch>& scratch, Value row);
   Records sink(const std::optional<Scratch>& scratch, Value row);
   Records records_on_chip(Space space, std::int64_t count);

@@ -16,7 +16,7 @@ TileShape TileShape::largest(const Plan& plan) {
   const auto limit = static_cast<unsigned>(std::min(plan.target.max_group_size, 256));
   TileShape shape{.digit_bits = std::countr_zero(std::bit_floor(limit))};
   const int threads = shape.threads();
-  // For each thread: the counters, and its part of the sums and starts that a pass needs.
+  // For each thread: the counters, and its part of the sums and starts that a round needs.
   const int tables = (has_warps(plan) ? 4 : 8) * (threads / lanes);
   const int sums = (3 * size_of(plan.problem.index)) + 2;
   const int room = (plan.target.shared_bytes / threads) - tables - sums;

@@ -7,7 +7,7 @@
 
 #include "ir/liveness.hpp"
 #include "ir/text/print.hpp"
-#include "ir/verify.hpp"
+#include "ir/verify/verify.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/cse.hpp"
 #include "passes/simplify/rewrite.hpp"

@@ -10,9 +10,9 @@
 namespace kiln::detail::passes {
 namespace {
 
-using ir::SlotId;
+using ir::LogicalBufferId;
 
-/// Follows each slot through the steps.
+/// Follows each buffer through the steps.
 class ProgramVerifier {
  public:
   ProgramVerifier(const ir::Graph& graph, const ir::Program& program, const ir::Target& target)
@@ -24,7 +24,7 @@ class ProgramVerifier {
   }
 
   void run(const std::vector<bool>& donated) {
-    for (const ir::Slot& slot : program_.slots) add_slot(slot, donated);
+    for (const ir::LogicalBuffer& buffer : program_.buffers) add_buffer(buffer, donated);
     for (std::size_t i = 0; i < program_.steps.size(); ++i) {
       try {
         check_step(program_.steps[i]);
@@ -38,41 +38,42 @@ class ProgramVerifier {
  private:
   enum class State : std::uint8_t { unwritten, written, released };
 
-  void add_slot(const ir::Slot& slot, const std::vector<bool>& donated) {
+  void add_buffer(const ir::LogicalBuffer& buffer, const std::vector<bool>& donated) {
     const std::size_t id = states_.size();
-    ensure(slot.bytes >= 0, "slot {} has {} bytes", id, slot.bytes);
-    states_.push_back(slot.input || slot.zeroed ? State::written : State::unwritten);
-    if (!slot.input) return;
-    const auto input = inputs_.extract(*slot.input);
-    ensure(input && input.mapped() == slot.bytes, "slot {} does not match input {}", id,
-           *slot.input);
-    ensure(!slot.overwritten || (*slot.input < donated.size() && donated[*slot.input]),
-           "input {} is overwritten, but was not donated", *slot.input);
+    ensure(buffer.bytes >= 0, "buffer {} has {} bytes", id, buffer.bytes);
+    states_.push_back(buffer.input || buffer.zeroed ? State::written : State::unwritten);
+    if (!buffer.input) return;
+    const auto input = inputs_.extract(*buffer.input);
+    ensure(input && input.mapped() == buffer.bytes, "buffer {} does not match input {}", id,
+           *buffer.input);
+    ensure(!buffer.overwritten || (*buffer.input < donated.size() && donated[*buffer.input]),
+           "input {} is overwritten, but was not donated", *buffer.input);
   }
 
-  State& live(SlotId slot, std::int64_t bytes) {
-    ensure(slot < states_.size(), "there is no slot {}", slot);
-    ensure(states_[slot] != State::released, "slot {} is used after its last use", slot);
-    ensure(program_.slots[slot].bytes >= bytes, "slot {} has fewer than {} bytes", slot, bytes);
-    return states_[slot];
+  State& live(LogicalBufferId buffer, std::int64_t bytes) {
+    ensure(buffer < states_.size(), "there is no buffer {}", buffer);
+    ensure(states_[buffer] != State::released, "buffer {} is used after its last use", buffer);
+    ensure(program_.buffers[buffer].bytes >= bytes, "buffer {} has fewer than {} bytes", buffer,
+           bytes);
+    return states_[buffer];
   }
 
-  void read(SlotId slot, std::int64_t bytes = 0) {
-    ensure(live(slot, bytes) == State::written || program_.slots[slot].bytes == 0,
-           "slot {} is read before it is written", slot);
+  void read(LogicalBufferId buffer, std::int64_t bytes = 0) {
+    ensure(live(buffer, bytes) == State::written || program_.buffers[buffer].bytes == 0,
+           "buffer {} is read before it is written", buffer);
   }
 
-  void write(SlotId slot, std::int64_t bytes = 0) {
-    live(slot, bytes) = State::written;
-    ensure(!program_.slots[slot].input || program_.slots[slot].overwritten,
-           "slot {} is written, but holds an input", slot);
+  void write(LogicalBufferId buffer, std::int64_t bytes = 0) {
+    live(buffer, bytes) = State::written;
+    ensure(!program_.buffers[buffer].input || program_.buffers[buffer].overwritten,
+           "buffer {} is written, but holds an input", buffer);
   }
 
   void check_step(const ir::Step& step) {
     std::visit([this](const auto& action) { check(action); }, step.action);
-    for (const SlotId slot : step.last_uses) {
-      live(slot, 0) = State::released;
-      ensure(!program_.slots[slot].input, "slot {} is released, but holds an input", slot);
+    for (const LogicalBufferId buffer : step.last_uses) {
+      live(buffer, 0) = State::released;
+      ensure(!program_.buffers[buffer].input, "buffer {} is released, but holds an input", buffer);
     }
   }
 
@@ -82,8 +83,8 @@ class ProgramVerifier {
     kernel::verify(kernel, target_);
     ensure(launch.groups >= 1 && launch.groups <= INT32_MAX, "{} has {} groups", kernel.name,
            launch.groups);
-    ensure(launch.slots.size() == kernel::global_array_count(kernel),
-           "{} does not get one slot for each array", kernel.name);
+    ensure(launch.buffers.size() == kernel::global_array_count(kernel),
+           "{} does not get one buffer for each array", kernel.name);
     const auto type_of =
         Overloaded{[](const ir::Literal& literal) { return literal.dtype; },
                    [&](const ir::ScalarArgument& scalar) {
@@ -94,25 +95,25 @@ class ProgramVerifier {
                               [&](const auto& given) { return std::visit(type_of, given); }),
            "{} does not get the parameters that it takes", kernel.name);
     for (const bool written : {false, true}) {
-      auto slot = launch.slots.begin();
+      auto buffer = launch.buffers.begin();
       for (const kernel::Array& array : kernel.arrays) {
         if (array.space != kernel::Space::global) continue;
-        if (array.written == written) written ? write(*slot) : read(*slot);
-        ++slot;
+        if (array.written == written) written ? write(*buffer) : read(*buffer);
+        ++buffer;
       }
     }
   }
 
   void check(const ir::Copy& copy) {
     read(copy.from);
-    write(copy.to, program_.slots[copy.from].bytes);
-    ensure(copy.from != copy.to, "slot {} is copied onto itself", copy.to);
+    write(copy.to, program_.buffers[copy.from].bytes);
+    ensure(copy.from != copy.to, "buffer {} is copied onto itself", copy.to);
   }
 
   void check(const ir::Call& call) {
     ensure(call.operands.size() == call.operand_types.size() &&
                call.results.size() == call.result_types.size(),
-           "a call does not have one slot for each operand and result");
+           "a call does not have one buffer for each operand and result");
     for (std::size_t i = 0; i < call.operands.size(); ++i)
       read(call.operands[i], call.operand_types[i].bytes());
     for (std::size_t i = 0; i < call.results.size(); ++i)
@@ -127,20 +128,21 @@ class ProgramVerifier {
       kept[program_.outputs[i]] = true;
     }
     for (const ir::IndexCheck& check : program_.checks) {
-      read(check.slot, sizeof(std::int64_t));
-      ensure(program_.slots[check.slot].zeroed, "the report in slot {} is not zeroed", check.slot);
-      kept[check.slot] = true;
+      read(check.buffer, sizeof(std::int64_t));
+      ensure(program_.buffers[check.buffer].zeroed, "the report in buffer {} is not zeroed",
+             check.buffer);
+      kept[check.buffer] = true;
     }
-    for (SlotId slot = 0; slot < states_.size(); ++slot) {
-      ensure(states_[slot] != State::written || kept[slot] || program_.slots[slot].input,
-             "slot {} is never released", slot);
+    for (LogicalBufferId buffer = 0; buffer < states_.size(); ++buffer) {
+      ensure(states_[buffer] != State::written || kept[buffer] || program_.buffers[buffer].input,
+             "buffer {} is never released", buffer);
     }
   }
 
   const ir::Graph& graph_;
   const ir::Program& program_;
   const ir::Target& target_;
-  std::map<std::uint32_t, std::int64_t> inputs_;  ///< the bytes of those that have no slot yet
+  std::map<std::uint32_t, std::int64_t> inputs_;  ///< the bytes of those that have no buffer yet
   std::map<std::uint32_t, DType> scalars_;
   std::vector<State> states_;
 };

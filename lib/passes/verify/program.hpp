@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "ir/graph.hpp"
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
 
 namespace kiln::detail::passes {
 
 /// Throws `InternalError` unless the program can be run for the graph: every kernel is valid on the
-/// target and gets the arguments that it takes, a slot is written before it is read and released at
-/// its last use, and an input is overwritten only if it was `donated`.
+/// target and gets the arguments that it takes, a buffer is written before it is read and released
+/// at its last use, and an input is overwritten only if it was `donated`.
 void verify_program(const ir::Graph& graph, const ir::Program& program, const ir::Target& target,
                     const std::vector<bool>& donated);
 

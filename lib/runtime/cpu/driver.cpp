@@ -8,8 +8,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "codegen/llvm/builder/machine.hpp"
 #include "codegen/llvm/emit.hpp"
-#include "codegen/llvm/machine.hpp"
 #include "ir/support.hpp"
 #include "runtime/cpu/host_memory.hpp"
 #include "runtime/cpu/linker.hpp"

@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "codegen/llvm/builder/machine.hpp"
 #include "codegen/llvm/immortal.hpp"
-#include "codegen/llvm/machine.hpp"
 #include "ir/support.hpp"
 
 namespace kiln::detail::runtime::cpu {

@@ -13,8 +13,8 @@ namespace kiln::detail::runtime::cpu {
 
 /// Workers that help one caller at a time with a loop, by work stealing.
 ///
-/// Each thread is dealt the same run of pieces every time, whose data may still be in its cache,
-/// and then steals from the ends of the others' runs. The caller does so too, and waits only for
+/// Each thread is dealt the same range of pieces every time, whose data may still be in its cache,
+/// and then steals from the ends of the others' ranges. The caller does so too, and waits only for
 /// pieces that have been begun. A worker that is asleep, or has lost its core to another process,
 /// therefore holds nothing up, as it would at OpenMP's barrier. oneTBB has that virtue too, but a
 /// child that is forked after its first loop never gets a worker.

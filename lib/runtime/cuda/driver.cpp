@@ -132,8 +132,8 @@ class CudaDriver final : public SourceDriver {
     return load_module(session(), entry, binary);
   }
 
-  std::unique_ptr<Chain> chain(const std::vector<Link>& links) override {
-    return make_chain(session(), links);
+  std::unique_ptr<CommandGraph> command_graph(const std::vector<CommandNode>& nodes) override {
+    return make_command_graph(session(), nodes);
   }
 
   std::unique_ptr<Event> record() override { return record_event(session()); }

@@ -73,17 +73,17 @@ class CudaExecutable final : public Executable {
 
 /// The graph is built node by node. Capturing a stream would make the application's own calls to
 /// `cudaDeviceSynchronize` fail meanwhile.
-class CudaChain final : public Chain {
+class CudaCommandGraph final : public CommandGraph {
  public:
-  CudaChain(std::shared_ptr<Session> session, std::vector<Link> links)
-      : session_(std::move(session)), nodes_(links.size()) {
-    for (std::size_t i = 0; i < links.size(); ++i) {
+  CudaCommandGraph(std::shared_ptr<Session> session, std::vector<CommandNode> nodes)
+      : session_(std::move(session)), nodes_(nodes.size()) {
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
       Node& node = nodes_[i];
-      node.link = std::move(links[i]);
-      node.values.resize(node.link.arguments.size());
+      node.command = std::move(nodes[i]);
+      node.values.resize(node.command.arguments.size());
       for (std::uint64_t& value : node.values) node.pointers.push_back(&value);
-      node.description = dynamic_cast<const CudaExecutable&>(*node.link.kernel)
-                             .as_node(node.link.groups, node.pointers.data());
+      node.description = dynamic_cast<const CudaExecutable&>(*node.command.kernel)
+                             .as_node(node.command.groups, node.pointers.data());
     }
   }
 
@@ -92,7 +92,7 @@ class CudaChain final : public Chain {
     const std::scoped_lock guard(mutex_);
     for (Node& node : nodes_) {
       for (std::size_t i = 0; i < node.values.size(); ++i) {
-        const std::uint64_t value = arguments[node.link.arguments[i]];
+        const std::uint64_t value = arguments[node.command.arguments[i]];
         node.stale |= std::exchange(node.values[i], value) != value;
       }
     }
@@ -108,7 +108,7 @@ class CudaChain final : public Chain {
 
  private:
   struct Node {
-    Link link;
+    CommandNode command;
     std::vector<std::uint64_t> values;
     std::vector<void*> pointers;  // to the values
     CUDA_KERNEL_NODE_PARAMS description{};
@@ -146,8 +146,9 @@ std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const 
   return std::make_unique<CudaExecutable>(std::move(session), entry, binary);
 }
 
-std::unique_ptr<Chain> make_chain(std::shared_ptr<Session> session, std::vector<Link> links) {
-  return std::make_unique<CudaChain>(std::move(session), std::move(links));
+std::unique_ptr<CommandGraph> make_command_graph(std::shared_ptr<Session> session,
+                                                 std::vector<CommandNode> nodes) {
+  return std::make_unique<CudaCommandGraph>(std::move(session), std::move(nodes));
 }
 
 }  // namespace kiln::detail::runtime::cuda

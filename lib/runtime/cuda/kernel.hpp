@@ -10,6 +10,7 @@ std::unique_ptr<Executable> load_module(std::shared_ptr<Session> session, const 
                                         const std::string& binary);
 
 /// A CUDA graph of kernels that `load_module` gave.
-std::unique_ptr<Chain> make_chain(std::shared_ptr<Session> session, std::vector<Link> links);
+std::unique_ptr<CommandGraph> make_command_graph(std::shared_ptr<Session> session,
+                                                 std::vector<CommandNode> nodes);
 
 }  // namespace kiln::detail::runtime::cuda

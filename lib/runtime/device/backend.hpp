@@ -29,17 +29,17 @@ class Executable {
                       double work_ns) const = 0;
 };
 
-/// One launch of a chain.
-struct Link {
+/// One launch of a command graph.
+struct CommandNode {
   std::shared_ptr<const Executable> kernel;
   std::int64_t groups = 1;
-  std::vector<std::size_t> arguments;  ///< their positions among the chain's
+  std::vector<std::size_t> arguments;  ///< their positions among the graph's
 };
 
 /// Launches that are queued in order with one call: all of them, or none if it throws.
-class Chain {
+class CommandGraph {
  public:
-  virtual ~Chain() = default;
+  virtual ~CommandGraph() = default;
 
   virtual void launch(std::span<const std::uint64_t> arguments) = 0;
 };
@@ -119,7 +119,9 @@ class Driver {
                                                   const std::string& binary);
 
   /// Null where that would be no quicker than a call for each launch.
-  virtual std::unique_ptr<Chain> chain(const std::vector<Link>& /*links*/) { return nullptr; }
+  virtual std::unique_ptr<CommandGraph> command_graph(const std::vector<CommandNode>& /*nodes*/) {
+    return nullptr;
+  }
 
   /// Marks the end of the queue. The default waits for the device and reads the host's clock.
   virtual std::unique_ptr<Event> record();

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "kiln/device.hpp"
 #include "runtime/device/backend.hpp"
 #include "runtime/device/memory.hpp"
-#include "runtime/graph/watch_list.hpp"
 
 namespace kiln::detail {
 
@@ -14,7 +14,7 @@ struct DeviceState {
   static DeviceState& adopt(std::unique_ptr<runtime::Driver> driver);
 
   /// Whether its addresses are host pointers and its work is done when a call returns.
-  [[nodiscard]] bool is_host() const { return info.target.is_cpu(); }
+  [[nodiscard]] bool is_host() const { return info.target.is_host(); }
   /// A GPU or OpenCL driver does not survive `fork`: its threads are gone, and a call may hang.
   [[nodiscard]] bool is_usable() const {
     return is_host() || generation_ == runtime::fork_generation;
@@ -29,7 +29,8 @@ struct DeviceState {
 
   const runtime::DeviceInfo& info;
   runtime::Pool pool{*this};
-  runtime::WatchList watched;
+  /// The least memory in use since pending values were last reviewed for what they keep alive.
+  std::atomic<std::int64_t> low_water = 0;
 
  private:
   explicit DeviceState(std::unique_ptr<runtime::Driver> driver)

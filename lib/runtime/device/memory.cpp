@@ -8,7 +8,7 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/observe/counters.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/support/floating_point.hpp"
 #include "runtime/support/resources.hpp"

@@ -8,8 +8,10 @@
 
 #include "passes/fuse/input_bytes.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/graph/watch_list.hpp"
 #include "runtime/observe/trace.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/support/floating_point.hpp"
@@ -117,10 +119,10 @@ std::int64_t budget_of(const DeviceState& device) {
 /// that only other pending values refer to. None is chosen unless they free more than the budget.
 /// Gives nothing if another thread is in the way.
 std::optional<std::vector<Handle>> choose_to_flush(DeviceState& device, std::int64_t budget) {
-  const WatchList::Review review(device.watched);
+  const WatchList::Review review(device);
   Snapshot snapshot;
   if (!review.began() || !snapshot.try_take(review.nodes(), nullptr)) {
-    for (const Handle& value : review.nodes()) device.watched.add(*value.get());
+    for (const Handle& value : review.nodes()) WatchList::add(*value.get());
     return std::nullopt;
   }
   std::vector<Handle> chosen;
@@ -160,7 +162,7 @@ bool limit_memory(DeviceState& device, std::int64_t budget) {
     flush({&value, 1}, "it keeps much memory alive");
     stored |= value.get()->is_stored();
   }
-  device.watched.low_water = device.pool.bytes_in_use();
+  device.low_water = device.pool.bytes_in_use();
   return stored;
 }
 
@@ -168,13 +170,13 @@ void watch(PendingNode& node) {
   DeviceState& device = *node.device;
   const std::int64_t in_use = device.pool.bytes_in_use();
   const std::int64_t budget = budget_of(device);
-  const std::int64_t growth = in_use - device.watched.low_water.load(relaxed);
-  if (growth < 0) device.watched.low_water.store(in_use, relaxed);
+  const std::int64_t growth = in_use - device.low_water.load(relaxed);
+  if (growth < 0) device.low_water.store(in_use, relaxed);
   // All that is recorded while little memory is in use can keep only that little alive.
   if (in_use <= budget / 4) return;
   // The new value is left out this time: the next operation may well fuse with it.
   if (growth > budget / 2) limit_memory(device, budget);
-  device.watched.add(node);
+  WatchList::add(node);
 }
 
 void apply_limits(const Handle& value, bool assignment) {

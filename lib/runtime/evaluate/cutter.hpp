@@ -15,6 +15,10 @@
 
 namespace kiln::detail::runtime {
 
+/// Says that a `Tensor` now holds this value, and has released its old one. This is where work is
+/// started when too much is pending.
+void assigned(const Handle& value);
+
 /// The places in a program where graphs were cut. Cutting a loop at the same place each time gives
 /// the same graph each time, and so the same kernels.
 class CutSites {

@@ -1,3 +1,5 @@
+#include "runtime/evaluate/evaluate.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,11 +8,12 @@
 #include <vector>
 
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/buffers.hpp"
 #include "runtime/evaluate/cutter.hpp"
 #include "runtime/evaluate/evaluator.hpp"
-#include "runtime/graph/pending.hpp"
 #include "runtime/support/floating_point.hpp"
 #include "runtime/support/lifetime.hpp"
+#include "runtime/transfer/transfer.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -84,6 +87,19 @@ void evaluate(std::span<const Handle> values) {
   for (const Handle& value : values) {
     if (const auto& unfinished = value.get()->storage.unfinished) unfinished->finish();
   }
+}
+
+Handle from_host(const ir::Type& type, const void* data) {
+  DeviceState& device = state_of(current_device());
+  BufferRef buffer = allocate(device, type.bytes());
+  if (buffer->bytes > 0) upload(device, buffer->address, data, buffer->bytes);
+  return from_storage(type, device, {std::move(buffer)});
+}
+
+void read(const Handle& value, void* data) {
+  const Buffer& buffer = checked_buffer(value);
+  const std::int64_t bytes = value.get()->bytes();
+  if (bytes > 0) download(*buffer.device, data, buffer.address, bytes);
 }
 
 }  // namespace kiln::detail::runtime

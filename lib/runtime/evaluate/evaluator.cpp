@@ -5,10 +5,10 @@
 
 #include "kiln/options.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/device/transfer.hpp"
+#include "runtime/evaluate/buffers.hpp"
 #include "runtime/evaluate/translate.hpp"
-#include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/hash.hpp"
 #include "runtime/support/isolate.hpp"
 #include "runtime/support/lifetime.hpp"
@@ -132,13 +132,13 @@ void Evaluator::inherit_checks() {
 
 void Evaluator::collect_outputs(const Plan& plan,
                                 const std::shared_ptr<UnfinishedRun>& unfinished) {
-  for (const CellId cell : plan.outputs) {
+  for (const PhysicalBufferId id : plan.outputs) {
     Storage& storage = outputs_.emplace_back();
-    storage.buffer = &run_.buffer(cell);
+    storage.buffer = &run_.buffer(id);
     storage.unfinished = unfinished;
   }
   for (const ir::IndexCheck& check : plan.checks) {
-    const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.slot), check);
+    const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.buffer), check);
     // On the CPU the answer is there already.
     if (plan.device->is_host() && !unfinished && !report->failed()) continue;
     for (const std::uint32_t output : check.outputs) outputs_[output].checks.add(report);

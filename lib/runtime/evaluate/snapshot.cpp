@@ -5,12 +5,13 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/graph/watch_list.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
 
 void let_go(PendingNode& node, bool watched) noexcept {
-  if (watched) node.device->watched.add(node);
+  if (watched) WatchList::add(node);
   node.unclaim();
 }
 
@@ -131,7 +132,7 @@ bool Snapshot::enter(PendingNode* node) {
     return true;
   }
   frame.claimed = true;
-  frame.watched = node->device->watched.remove(*node);
+  frame.watched = WatchList::remove(*node);
   return true;
 }
 

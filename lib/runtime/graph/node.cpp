@@ -15,6 +15,7 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/graph/tape.hpp"
+#include "runtime/graph/watch_list.hpp"
 #include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail {
@@ -59,7 +60,7 @@ class SpareNodes {
 bool drop(PendingNode& node) noexcept {
   if (!node.has_more_references_than(1)) return true;
   const std::uint64_t left = node.references -= PendingNode::one_reference;
-  if (left == PendingNode::watched) node.device->watched.remove(node);
+  if (left == PendingNode::watched) runtime::WatchList::remove(node);
   return left < PendingNode::one_reference;
 }
 

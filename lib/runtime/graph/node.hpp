@@ -11,7 +11,7 @@
 #include "ir/operation.hpp"
 #include "kiln/detail/handle.hpp"
 #include "runtime/device/memory.hpp"
-#include "runtime/evaluate/index_checks.hpp"
+#include "runtime/graph/index_checks.hpp"
 
 // A node is pending until it is stored, once, and then lets go of its operands. Threads agree
 // through claims: only the thread that has claimed a pending node may look at its operands or store

@@ -23,26 +23,43 @@ bool try_own(PendingNode& node) {
 
 }  // namespace
 
-void WatchList::add(PendingNode& node) noexcept {
-  const std::scoped_lock guard(lock_);
+// A list is made on first use and, like its device and its lock, is never destroyed.
+WatchList& WatchList::of(const DeviceState& device) {
+  static constinit std::atomic<WatchList*> first = nullptr;
+  for (std::atomic<WatchList*>* link = &first;;) {
+    WatchList* list = link->load();
+    if (list == nullptr) {
+      auto* added = new WatchList(device);
+      if (link->compare_exchange_strong(list, added)) return *added;
+    }
+    if (list->device_ == &device) return *list;
+    link = &list->next_;
+  }
+}
+
+void WatchList::add(PendingNode& node) {
+  WatchList& list = of(*node.device);
+  const std::scoped_lock guard(list.lock_);
   if (is_watched(node)) return;
-  node.previous = std::exchange(newest_, &node);
+  node.previous = std::exchange(list.newest_, &node);
   node.next = nullptr;
   if (node.previous != nullptr) node.previous->next = &node;
   node.references += PendingNode::watched;
-  ++size_;
+  ++list.size_;
 }
 
 bool WatchList::remove(PendingNode& node) noexcept {
   if (!is_watched(node)) return false;
-  const std::scoped_lock guard(lock_);
+  WatchList& list = of(*node.device);
+  const std::scoped_lock guard(list.lock_);
   if (!is_watched(node)) return false;
-  unlink(node);
+  list.unlink(node);
   node.references -= PendingNode::watched;
   return true;
 }
 
-WatchList::Review::Review(WatchList& list) {
+WatchList::Review::Review(const DeviceState& device) {
+  WatchList& list = of(device);
   const std::scoped_lock guard(list.lock_);
   if (list.reviewer_ == fork_generation + 1) return;
   nodes_.reserve(list.size_);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kiln/detail/handle.hpp"
+#include "kiln/device.hpp"
 #include "runtime/support/lock.hpp"
 
 namespace kiln::detail::runtime {
@@ -13,15 +14,16 @@ namespace kiln::detail::runtime {
 /// a node leaves when it dies.
 class WatchList {
  public:
-  void add(PendingNode& node) noexcept;
+  /// Puts a node on the list of its device.
+  static void add(PendingNode& node);
   /// Says whether it was there.
-  bool remove(PendingNode& node) noexcept;
+  static bool remove(PendingNode& node) noexcept;
 
-  /// The list's nodes, oldest first. They are off the list, and the review puts back those that
+  /// A device's nodes, oldest first. They are off the list, and the review puts back those that
   /// should stay. There is one review at a time, since a second would find the list empty.
   class Review {
    public:
-    explicit Review(WatchList& list);
+    explicit Review(const DeviceState& device);
     Review(const Review&) = delete;
     Review& operator=(const Review&) = delete;
     ~Review();
@@ -35,12 +37,13 @@ class WatchList {
     std::vector<Handle> nodes_;
   };
 
-  /// The least memory in use since the list was last looked through.
-  std::atomic<std::int64_t> low_water = 0;
-
  private:
+  explicit WatchList(const DeviceState& device) : device_(&device) {}
+  static WatchList& of(const DeviceState& device);
   void unlink(PendingNode& node) noexcept;
 
+  const DeviceState* device_;
+  std::atomic<WatchList*> next_ = nullptr;  // that of another device
   ShortLock lock_;
   PendingNode* newest_ = nullptr;
   std::size_t size_ = 0;

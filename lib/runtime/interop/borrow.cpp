@@ -4,9 +4,10 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/device/transfer.hpp"
+#include "runtime/evaluate/buffers.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/interop/external_types.hpp"
+#include "runtime/transfer/transfer.hpp"
 
 namespace kiln::detail {
 namespace runtime {

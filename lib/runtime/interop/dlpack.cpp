@@ -7,7 +7,7 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/device/transfer.hpp"
+#include "runtime/evaluate/buffers.hpp"
 #include "runtime/interop/borrow.hpp"
 
 namespace kiln::detail {
@@ -40,7 +40,7 @@ std::string describe(const DLDataType& type) {
 
 DLDevice dlpack_device(const runtime::DeviceInfo& info) {
   const int number = std::stoi(info.id.substr(info.id.find(':') + 1));
-  if (info.target.is_cpu()) return {kDLCPU, 0};
+  if (info.target.is_host()) return {kDLCPU, 0};
   return {info.target.language == ir::Language::cuda ? kDLCUDA : kDLOpenCL, number};
 }
 

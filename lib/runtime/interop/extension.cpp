@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/support.hpp"
-#include "runtime/device/transfer.hpp"
+#include "runtime/evaluate/buffers.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/graph/tape.hpp"
 #include "runtime/interop/external_types.hpp"

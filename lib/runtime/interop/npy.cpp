@@ -11,7 +11,8 @@
 
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/device/transfer.hpp"
+#include "runtime/evaluate/buffers.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/interop/external_types.hpp"
 #include "runtime/interop/npy_header.hpp"

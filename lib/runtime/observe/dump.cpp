@@ -1,3 +1,5 @@
+#include "runtime/observe/dump.hpp"
+
 #include <algorithm>
 #include <vector>
 
@@ -6,19 +8,10 @@
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
 #include "kiln/inspect.hpp"
-#include "kiln/options.hpp"
 #include "passes/optimize.hpp"
-#include "runtime/device/device_state.hpp"
-#include "runtime/evaluate/translate.hpp"
-#include "runtime/observe/dump.hpp"
 #include "runtime/observe/steps.hpp"
-#include "runtime/plan/plan.hpp"
-#include "runtime/plan/tuning.hpp"
-#include "runtime/support/isolate.hpp"
-#include "runtime/vendor/choose.hpp"
 
-namespace kiln::detail {
-namespace runtime {
+namespace kiln::detail::runtime {
 namespace {
 
 /// Each launch with `text_of` it, and the other steps in a line.
@@ -75,42 +68,4 @@ std::string dump(Stage stage, const ir::Graph& graph, const ir::Target& target,
   fail<ValueError>("dump: there is no stage number {}", static_cast<int>(stage));
 }
 
-Preview preview(std::span<const Handle> values, bool roots_only) {
-  DeviceState& device = values.empty() ? state_of(current_device()) : *values[0].get()->device;
-  Snapshot snapshot;
-  snapshot.take(values, nullptr);
-  const bool fuse = current_options().fuse;
-  if (roots_only) {
-    Preview result{to_graph(snapshot), {.fuse = fuse}, &device};
-    result.graph.outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
-    return result;
-  }
-  find_usage(snapshot, device);
-  Translation translated = translate(snapshot, fuse);
-  Preview result{std::move(translated.graph), std::move(translated.options), &device};
-  const std::vector<ir::NodeId>& outputs = result.graph.outputs;
-  const std::span<const Entry> entries = snapshot.entries();
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i] >= entries.size() || !entries[outputs[i]].root) result.held.push_back(i);
-  }
-  if (!device.info.has_double) {
-    result.device =
-        compile_for(device, result.graph, result.options, current_options().fallback).device;
-  }
-  if (result.device == &device) {
-    result.options.libraries = vendor::libraries_of(device);
-    result.options.schedules = schedule_options_for(device, {});
-  }
-  return result;
-}
-
-}  // namespace runtime
-
-std::string dump(Stage stage, std::span<const Handle> values) {
-  return runtime::isolated([&] {
-    const runtime::Preview preview = runtime::preview(values, stage <= Stage::optimized);
-    return runtime::dump(stage, preview.graph, preview.device->info.target, preview.options);
-  });
-}
-
-}  // namespace kiln::detail
+}  // namespace kiln::detail::runtime

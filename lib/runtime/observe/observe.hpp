@@ -1,14 +1,10 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string_view>
+#include "ir/graph.hpp"
+#include "kiln/device.hpp"
+#include "passes/compile.hpp"
 
-#include "runtime/observe/trace.hpp"
-#include "runtime/plan/plan.hpp"
-
-// Where the runtime tells `KILN_DEBUG`, `KILN_TRACE` and `benchmark` what it does. Whether a step
-// is watched is decided when it is planned, so that a launch does not even ask.
+// Where the runtime tells `KILN_DEBUG`, `KILN_TRACE` and `benchmark` what it plans.
 
 namespace kiln::detail::runtime {
 
@@ -33,18 +29,6 @@ class ObservedPlanning {
  private:
   passes::CompileOptions options_;
   double start_ = 0, pass_start_ = 0;
-};
-
-/// Has each step of the plan logged and traced, as far as that is asked for, and totals its bytes.
-void observe_steps(const ir::Program& program, Plan& plan);
-
-/// Logs a transfer to or from a device, and traces it for as long as this lives.
-class ObservedTransfer {
- public:
-  ObservedTransfer(DeviceState& device, std::string_view direction, std::int64_t bytes);
-
- private:
-  std::optional<trace::DeviceSpan> span_;
 };
 
 }  // namespace kiln::detail::runtime

@@ -55,7 +55,8 @@ std::string difference(const Planned& before, const Planned& now) {
     if (old_line == new_line) return fmt::format("`{}` has another lambda or definition", new_line);
     return fmt::format("`{}` was `{}`", new_line, old_line);
   }
-  if (before.graph.outputs != now.graph.outputs) return "other values are asked for or held";
+  if (before.graph.outputs != now.graph.outputs)
+    return "other values are asked for or externally referenced";
   if (before.options.donated != now.options.donated) return "other inputs may be overwritten";
   return "the fallback option changed, or their plan has left the cache";
 }

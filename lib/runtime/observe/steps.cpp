@@ -36,7 +36,7 @@ StepSummary summarize(const ir::Step& step, const ir::Program& program) {
             .operations = launch->operations};
   }
   if (const auto* copy = std::get_if<ir::Copy>(&step.action)) {
-    const auto bytes = std::min(program.slots[copy->from].bytes, program.slots[copy->to].bytes);
+    const auto bytes = std::min(program.buffers[copy->from].bytes, program.buffers[copy->to].bytes);
     return {.kind = "copy",
             .name = "copy",
             .schedule = "the old value of an updated tensor is still needed",

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 
 namespace kiln::detail::runtime {
 

@@ -7,11 +7,11 @@
 #include "kiln/custom_op.hpp"
 #include "runtime/cache/kernel_cache.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/device/transfer.hpp"
-#include "runtime/observe/counters.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/support/floating_point.hpp"
 #include "runtime/support/isolate.hpp"
+#include "runtime/transfer/transfer.hpp"
 #include "runtime/vendor/choose.hpp"
 
 namespace kiln::detail::runtime {

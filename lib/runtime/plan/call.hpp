@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "runtime/plan/plan.hpp"
 
 namespace kiln::detail::runtime {

@@ -6,12 +6,14 @@
 #include "ir/support.hpp"
 #include "runtime/cache/kernel_cache.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/observe/counters.hpp"
 #include "runtime/observe/observe.hpp"
+#include "runtime/observe/trace.hpp"
 #include "runtime/plan/call.hpp"
-#include "runtime/plan/chains.hpp"
+#include "runtime/plan/command_graphs.hpp"
 #include "runtime/plan/layout.hpp"
+#include "runtime/plan/observe_steps.hpp"
 #include "runtime/plan/tuning.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/vendor/choose.hpp"
 
@@ -50,22 +52,22 @@ std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& p
 }
 
 /// Gives the kernel of each step that launches one.
-std::vector<std::optional<Link>> add_actions(Plan& plan, const ir::Program& program,
-                                             const Definitions& definitions, bool fallback) {
+std::vector<std::optional<CommandNode>> add_actions(Plan& plan, const ir::Program& program,
+                                                    const Definitions& definitions, bool fallback) {
   DeviceState& device = *plan.device;
   const auto executables = load_kernels(program, device);
   auto executable = executables.begin();
-  std::vector<std::optional<Link>> kernels(program.steps.size());
+  std::vector<std::optional<CommandNode>> kernels(program.steps.size());
   for (std::size_t i = 0; i < program.steps.size(); ++i) {
     Plan::Step& step = plan.steps[i];
     const auto& action = program.steps[i].action;
     if (const auto* launch = std::get_if<ir::Launch>(&action)) {
-      kernels[i] = Link{*executable, launch->groups};
+      kernels[i] = CommandNode{*executable, launch->groups};
       step.action = launch_action(*launch, *executable++);
       step.parameters = launch->parameters;
     } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
       const std::int64_t bytes =
-          std::min(program.slots[copy->from].bytes, program.slots[copy->to].bytes);
+          std::min(program.buffers[copy->from].bytes, program.buffers[copy->to].bytes);
       step.action = [&device, bytes](Arguments buffers) {
         device.driver().copy(buffers[1], buffers[0], bytes);
       };
@@ -111,7 +113,7 @@ Plan plan_of(const PlacedProgram& placed, std::size_t inputs, const Definitions&
   const auto kernels = add_actions(plan, placed.program, definitions, fallback);
   observe_steps(placed.program, plan);
   // Logs and traces show each launch.
-  if (!trace::enabled() && !logs(Verbosity::events)) chain_launches(plan, kernels);
+  if (!trace::enabled() && !logs(Verbosity::events)) build_command_graphs(plan, kernels);
   return plan;
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
-#include "ir/program.hpp"
+#include "ir/kernel/program.hpp"
 #include "kiln/device.hpp"
 #include "passes/compile.hpp"
 #include "runtime/device/backend.hpp"
@@ -23,8 +23,8 @@ namespace kiln::detail::runtime {
 /// What the user gave to `custom_op`, for each `External` of a graph by its index.
 using Definitions = std::vector<std::shared_ptr<const CustomOpDefinition>>;
 
-/// A buffer of a run. Slots whose lives do not overlap may share one.
-using CellId = std::uint32_t;
+/// Memory that a run allocates. Logical buffers whose lives do not overlap may share one.
+using PhysicalBufferId = std::uint32_t;
 
 /// The addresses of a step's operands, the bits of its parameters, and the address of its
 /// definition if it has one.
@@ -38,10 +38,10 @@ using Action = std::function<void(Arguments)>;
 /// once.
 struct Plan {
   struct Step {
-    std::vector<CellId> allocate;  ///< before the step
-    std::vector<CellId> zero;      ///< likewise
-    std::vector<CellId> operands;
-    std::vector<CellId> release;  ///< after it
+    std::vector<PhysicalBufferId> allocate;  ///< before the step
+    std::vector<PhysicalBufferId> zero;      ///< likewise
+    std::vector<PhysicalBufferId> operands;
+    std::vector<PhysicalBufferId> release;  ///< after it
 
     Action action;  ///< may be empty
     std::vector<std::variant<ir::Literal, ir::ScalarArgument>> parameters;
@@ -52,12 +52,12 @@ struct Plan {
   DeviceState* device = nullptr;
   bool fell_back = false;  ///< to the CPU, from the device that was asked for
 
-  /// The size of each cell. The first are the graph's inputs, in order.
-  std::vector<std::int64_t> cells;
+  /// The size of each physical buffer. The first are the graph's inputs, in order.
+  std::vector<std::int64_t> buffers;
   std::vector<Step> steps;
   double bytes_moved = 0;  ///< by all of them, as estimated
-  std::vector<CellId> outputs;
-  std::vector<ir::IndexCheck> checks;  ///< with cells for slots
+  std::vector<PhysicalBufferId> outputs;
+  std::vector<ir::IndexCheck> checks;  ///< with physical buffers for logical ones
   /// The first step that overwrites an input. Nothing is allocated once it has begun.
   std::size_t first_overwrite = SIZE_MAX;
 };

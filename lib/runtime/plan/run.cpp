@@ -9,7 +9,7 @@ namespace kiln::detail::runtime {
 void Run::start(const Plan& plan) {
   plan_ = &plan;
   next_step_ = 0;
-  if (cells_.size() < plan.cells.size()) cells_.resize(plan.cells.size());
+  if (buffers_.size() < plan.buffers.size()) buffers_.resize(plan.buffers.size());
 }
 
 [[gnu::flatten]] void Run::finish() {
@@ -18,13 +18,14 @@ void Run::start(const Plan& plan) {
 
 void Run::run_step(const Plan::Step& step) {
   Driver& driver = plan_->device->driver();
-  for (const CellId cell : step.allocate) {
-    cells_[cell] = plan_->device->pool.allocate(plan_->cells[cell]);
+  for (const PhysicalBufferId id : step.allocate) {
+    buffers_[id] = plan_->device->pool.allocate(plan_->buffers[id]);
   }
-  for (const CellId cell : step.zero) driver.zero(cells_[cell]->address, plan_->cells[cell]);
+  for (const PhysicalBufferId id : step.zero)
+    driver.zero(buffers_[id]->address, plan_->buffers[id]);
 
   arguments_.clear();
-  for (const CellId cell : step.operands) arguments_.push_back(buffer(cell).address);
+  for (const PhysicalBufferId id : step.operands) arguments_.push_back(buffer(id).address);
   for (const auto& parameter : step.parameters) {
     const auto* scalar = std::get_if<ir::ScalarArgument>(&parameter);
     arguments_.push_back(scalar != nullptr ? scalars_[scalar->index]
@@ -34,17 +35,17 @@ void Run::run_step(const Plan::Step& step) {
     arguments_.push_back(reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get()));
   }
   if (step.action) step.action(arguments_);
-  for (const CellId cell : step.release) cells_[cell].reset();
+  for (const PhysicalBufferId id : step.release) buffers_[id].reset();
 }
 
 void Run::retain_inputs() {
-  for (std::size_t i = 0; i < inputs_.size(); ++i) cells_[i] = inputs_[i];
+  for (std::size_t i = 0; i < inputs_.size(); ++i) buffers_[i] = inputs_[i];
 }
 
 void Run::clear() noexcept {
   if (plan_ == nullptr) return;
   // Backwards, so that the pool hands them out in the same order next time.
-  for (std::size_t i = plan_->cells.size(); i-- > 0;) cells_[i].reset();
+  for (std::size_t i = plan_->buffers.size(); i-- > 0;) buffers_[i].reset();
   inputs_.clear();
   scalars_.clear();
   definitions_.clear();

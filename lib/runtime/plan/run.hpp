@@ -11,7 +11,7 @@
 
 namespace kiln::detail::runtime {
 
-/// One pass through a plan's steps. It is reused from evaluation to evaluation.
+/// One execution of a plan's steps. It is reused from evaluation to evaluation.
 class Run {
  public:
   /// The plan and the inputs must outlive the run.
@@ -27,8 +27,8 @@ class Run {
   /// Whether starting again from the inputs would give wrong results.
   [[nodiscard]] bool has_overwritten() const { return next_step_ > plan_->first_overwrite; }
 
-  [[nodiscard]] Buffer& buffer(CellId cell) const {
-    return cell < inputs_.size() ? *inputs_[cell] : *cells_[cell];
+  [[nodiscard]] Buffer& buffer(PhysicalBufferId id) const {
+    return id < inputs_.size() ? *inputs_[id] : *buffers_[id];
   }
   /// Keeps the inputs alive from now on.
   void retain_inputs();
@@ -39,7 +39,7 @@ class Run {
 
   const Plan* plan_ = nullptr;
   std::vector<Buffer*> inputs_;
-  std::vector<BufferRef> cells_;
+  std::vector<BufferRef> buffers_;
   std::vector<std::uint64_t> scalars_, arguments_;
   Definitions definitions_;
   std::size_t next_step_ = 0;

@@ -19,7 +19,7 @@ constexpr double most_doubt = 4;
 /// Bytes that are equal only for the same kernels on the same sizes.
 std::string identity_of(const ir::Program& program) {
   std::string text;
-  for (const ir::Slot& slot : program.slots) text += fmt::format("{} ", slot.bytes);
+  for (const ir::LogicalBuffer& buffer : program.buffers) text += fmt::format("{} ", buffer.bytes);
   for (const ir::Step& step : program.steps) {
     const auto* launch = std::get_if<ir::Launch>(&step.action);
     if (launch == nullptr) continue;
@@ -72,11 +72,11 @@ std::size_t tune(std::span<const passes::Contender> contenders, DeviceState& dev
 
 double time_on_zeros(const ir::Program& program, DeviceState& device) try {
   std::vector<BufferRef> inputs;
-  for (const ir::Slot& slot : program.slots) {
-    if (!slot.input) continue;
-    inputs.resize(std::max<std::size_t>(inputs.size(), *slot.input + 1));
-    inputs[*slot.input] = device.pool.allocate(slot.bytes);
-    device.driver().zero(inputs[*slot.input]->address, slot.bytes);
+  for (const ir::LogicalBuffer& buffer : program.buffers) {
+    if (!buffer.input) continue;
+    inputs.resize(std::max<std::size_t>(inputs.size(), *buffer.input + 1));
+    inputs[*buffer.input] = device.pool.allocate(buffer.bytes);
+    device.driver().zero(inputs[*buffer.input]->address, buffer.bytes);
   }
   for (BufferRef& unused : inputs) {
     if (!unused) unused = device.pool.allocate(1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/generate.hpp"
+#include "passes/generate/generate.hpp"
 #include "runtime/device/device_state.hpp"
 
 namespace kiln::detail::runtime {

@@ -11,6 +11,8 @@
 #include "kiln/interop.hpp"
 #include "kiln/options.hpp"
 #include "kiln/stats.hpp"
+#include "runtime/evaluate/cutter.hpp"
+#include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
 #include "support/random/expected.hpp"

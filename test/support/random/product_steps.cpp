@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/products.hpp"
+#include "ir/typing/products.hpp"
 #include "support/random/bounds.hpp"
 #include "support/random/generator.hpp"
 

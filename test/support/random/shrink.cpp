@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/verify.hpp"
+#include "ir/typing/faults.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "support/random/expected.hpp"
 

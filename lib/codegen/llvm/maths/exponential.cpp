@@ -2,7 +2,7 @@
 #include <limits>
 #include <numbers>
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "codegen/llvm/maths/coefficients.hpp"
 #include "codegen/llvm/maths/functions.hpp"
 #include "codegen/llvm/maths/steps.hpp"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "codegen/llvm/value.hpp"
+#include "codegen/llvm/builder/value.hpp"
 
 // The versions that `maths` chooses from. Each takes f32 and f64 unless it says otherwise, and
 // gives a lane the same bits whatever its neighbours hold.

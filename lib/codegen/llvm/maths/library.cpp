@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "codegen/llvm/maths/functions.hpp"
 #include "ir/scalar_ops.hpp"
 

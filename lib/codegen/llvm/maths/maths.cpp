@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "codegen/llvm/maths/functions.hpp"
 #include "codegen/llvm/maths/steps.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 
 namespace kiln::detail::codegen::cpu {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/llvm/value.hpp"
+#include "codegen/llvm/builder/value.hpp"
 
 // Steps that several inline functions share.
 

@@ -1,6 +1,6 @@
 // Functions of f32 that stand on x86's permutations and estimates.
 
-#include "codegen/llvm/builder.hpp"
+#include "codegen/llvm/builder/builder.hpp"
 #include "codegen/llvm/maths/coefficients.hpp"
 #include "codegen/llvm/maths/functions.hpp"
 #include "codegen/llvm/maths/steps.hpp"

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/kernel/kernel.hpp"
+#include "ir/operation.hpp"
+
+// What the compiler makes of a graph: steps that run in order on numbered buffers.
+
+namespace kiln::detail::ir {
+
+using LogicalBufferId = std::uint32_t;
+
+/// A buffer as the compiler numbers it; the runtime decides which memory it gets. One that is not
+/// an input is allocated, on a 64-byte boundary, before its first step.
+struct LogicalBuffer {
+  std::int64_t bytes = 0;
+  std::optional<std::uint32_t> input;  ///< the graph's input that it holds
+  bool overwritten = false;            ///< a donated input that a step writes
+  bool zeroed = false;                 ///< must be filled with zeros on every run
+};
+
+/// The run-time value of the graph's scalar number `index`.
+struct ScalarArgument {
+  std::uint32_t index = 0;
+};
+
+/// Runs a kernel.
+struct Launch {
+  std::shared_ptr<const kernel::Kernel> kernel;
+  std::int64_t groups = 1;               ///< from 1 to 2^31 - 1
+  std::vector<LogicalBufferId> buffers;  ///< one for each global array
+  std::vector<std::variant<Literal, ScalarArgument>> parameters;
+
+  std::string schedule;   ///< in one line
+  std::string loops;      ///< the transforms and the loop nest, where they were asked for
+  double bytes = 0;       ///< an estimate of its memory traffic
+  double operations = 0;  ///< and of its arithmetic, in additions
+};
+
+/// Copies a whole buffer, ahead of an update of one that is still needed.
+struct Copy {
+  LogicalBufferId from = 0, to = 0;
+};
+
+/// Leaves an operation to the runtime, with contiguous operands and results.
+struct Call {
+  Operation operation;
+  std::vector<Type> operand_types, result_types;
+  std::vector<LogicalBufferId> operands, results;
+};
+
+struct Step {
+  std::variant<Launch, Copy, Call> action;
+  /// The buffers that no later step uses and that are neither inputs, outputs nor checks.
+  std::vector<LogicalBufferId> last_uses;
+  /// The position, among the clusters that fusion made, of the one that this step works for.
+  std::uint32_t cluster = 0;
+};
+
+/// What a step reads and writes, in the order of its arguments.
+std::vector<LogicalBufferId> buffers_of(const Step& step);
+
+/// Where a gather or scatter reports an index out of range: a zeroed i64 that receives the index.
+struct IndexCheck {
+  LogicalBufferId buffer = 0;
+  std::string operation;  ///< "gather" or "scatter"
+  std::int64_t axis = 0, extent = 0;
+  bool is_unsigned = false;            ///< whether the index is
+  std::vector<std::uint32_t> outputs;  ///< positions in `Program::outputs` that depend on it
+};
+
+struct Program {
+  std::vector<LogicalBuffer> buffers;
+  std::vector<Step> steps;
+  /// The buffer of each of the graph's outputs. Outputs may share a buffer with each other or with
+  /// an input, as a reshape does. An empty output has a buffer of no bytes, which no step uses.
+  std::vector<LogicalBufferId> outputs;
+  std::vector<IndexCheck> checks;
+};
+
+}  // namespace kiln::detail::ir

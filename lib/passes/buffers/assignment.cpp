@@ -1,0 +1,122 @@
+// Buffer assignment. A buffer can be overwritten only by its last reader, so each node counts the
+// clusters that have yet to read it. An output of the graph, or an input that is not donated or not
+// aligned, counts one more and so is never spent. When all steps are there, a walk backwards finds
+// the last use of each buffer, where the runtime releases it.
+
+#include "passes/buffers/assignment.hpp"
+
+#include <ranges>
+
+#include "ir/support.hpp"
+#include "passes/nest/nodes.hpp"
+
+namespace kiln::detail::passes {
+
+BufferAssignment::BufferAssignment(const ir::Graph& graph, const Fusion& fusion,
+                                   const std::vector<bool>& donated)
+    : graph_(graph), buffers_(graph.size()), uses_(graph.size()) {
+  for (const Cluster& cluster : fusion.clusters) {
+    for (const ir::NodeId input : cluster.inputs) ++uses_[input];
+  }
+  for (const ir::NodeId output : graph.outputs) ++uses_[storage_of(graph, output)];
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    const auto* input = graph[id].as<ir::op::Input>();
+    if (input == nullptr) continue;
+    if (input->index >= donated.size() || !donated[input->index] || !input->aligned) ++uses_[id];
+  }
+}
+
+ir::LogicalBufferId BufferAssignment::temporary(std::int64_t bytes, bool zeroed) {
+  program_.buffers.push_back({.bytes = bytes, .zeroed = zeroed});
+  return static_cast<ir::LogicalBufferId>(program_.buffers.size() - 1);
+}
+
+ir::LogicalBufferId BufferAssignment::of(ir::NodeId node) {
+  node = storage_of(graph_, node);
+  if (const auto known = buffers_[node]) return *known;
+  const ir::Type& type = graph_[node].type;
+  if (type.count() > INT64_MAX / size_of(type.dtype)) {
+    fail<OutOfMemory>("a tensor of type {} is too large to store", to_string(type));
+  }
+  const ir::LogicalBufferId buffer = temporary(type.bytes());
+  if (const auto* input = graph_[node].as<ir::op::Input>())
+    program_.buffers[buffer].input = input->index;
+  buffers_[node] = buffer;
+  return buffer;
+}
+
+ir::LogicalBufferId BufferAssignment::report(ir::NodeId node, std::int64_t axis) {
+  const auto [known, added] = reports_.try_emplace({node, axis}, 0);
+  if (added) known->second = temporary(sizeof(std::int64_t), true);
+  return known->second;
+}
+
+bool BufferAssignment::is_spent(ir::NodeId node) const { return uses_[node] == 1; }
+
+void BufferAssignment::hand_over(ir::NodeId from, ir::NodeId to) {
+  const ir::LogicalBufferId buffer = of(from);
+  program_.buffers[buffer].overwritten = program_.buffers[buffer].input.has_value();
+  buffers_[to] = buffer;
+  ++uses_[from];  // no other output may take it too
+}
+
+void BufferAssignment::share(ir::NodeId from, ir::NodeId to) {
+  hand_over(from, to);
+  ++uses_[to];
+}
+
+void BufferAssignment::done_with(const Cluster& cluster) {
+  for (const ir::NodeId input : cluster.inputs) --uses_[input];
+  ++cluster_;
+}
+
+void BufferAssignment::mark_last_uses() {
+  std::vector<bool> needed_later(program_.buffers.size());
+  for (const ir::LogicalBufferId buffer : program_.outputs) needed_later[buffer] = true;
+  for (const ir::IndexCheck& check : program_.checks) needed_later[check.buffer] = true;
+  for (ir::Step& step : std::views::reverse(program_.steps)) {
+    for (const ir::LogicalBufferId buffer : ir::buffers_of(step)) {
+      if (!needed_later[buffer] && !program_.buffers[buffer].input)
+        step.last_uses.push_back(buffer);
+      needed_later[buffer] = true;
+    }
+  }
+}
+
+// Which outputs depend on each node, for 64 outputs at a time.
+void BufferAssignment::trace_checks() {
+  for (const auto& [where, buffer] : reports_) {
+    const ir::Node& node = graph_[where.first];
+    const bool gathers = node.is<ir::op::Gather>();
+    const ir::Node& index = graph_[node.operands[where.second + (gathers ? 1 : 2)]];
+    program_.checks.push_back({buffer, gathers ? "gather" : "scatter", where.second,
+                               graph_[node.operands[0]].type.shape[where.second],
+                               is_unsigned(index.type.dtype)});
+  }
+  for (std::size_t first = 0; first < graph_.outputs.size() && !reports_.empty(); first += 64) {
+    const std::size_t count = std::min<std::size_t>(64, graph_.outputs.size() - first);
+    std::vector<std::uint64_t> reaches(graph_.size());
+    for (std::size_t i = 0; i < count; ++i)
+      reaches[graph_.outputs[first + i]] |= std::uint64_t{1} << i;
+    for (ir::NodeId id = graph_.size(); id-- > 0;) {
+      for (const ir::NodeId operand : graph_[id].operands) reaches[operand] |= reaches[id];
+    }
+    auto check = program_.checks.begin();
+    for (const auto& [where, buffer] : reports_) {
+      for (std::size_t i = 0; i < count; ++i) {
+        if ((reaches[where.first] >> i & 1U) != 0)
+          check->outputs.push_back(static_cast<std::uint32_t>(first + i));
+      }
+      ++check;
+    }
+  }
+}
+
+ir::Program BufferAssignment::finish() && {
+  for (const ir::NodeId output : graph_.outputs) program_.outputs.push_back(of(output));
+  trace_checks();
+  mark_last_uses();
+  return std::move(program_);
+}
+
+}  // namespace kiln::detail::passes

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/kernel/program.hpp"
+#include "passes/fuse/fuse.hpp"
+
+namespace kiln::detail::passes {
+
+/// A program as it is being written, and which of its buffers holds each stored node.
+class BufferAssignment {
+ public:
+  BufferAssignment(const ir::Graph& graph, const Fusion& fusion, const std::vector<bool>& donated);
+
+  /// A buffer that belongs to no node.
+  ir::LogicalBufferId temporary(std::int64_t bytes, bool zeroed = false);
+  /// The buffer of a node, or of what it reshapes. It is made on first use.
+  ir::LogicalBufferId of(ir::NodeId node);
+  /// The buffer that reports a bad index along one axis of a gather or scatter.
+  ir::LogicalBufferId report(ir::NodeId node, std::int64_t axis);
+
+  /// Whether the cluster in hand is the last to need the node, and may write over it.
+  [[nodiscard]] bool is_spent(ir::NodeId node) const;
+  /// Gives the buffer of a spent node to another.
+  void hand_over(ir::NodeId from, ir::NodeId to);
+  /// Gives two nodes of equal value one buffer, which neither then gives up.
+  void share(ir::NodeId from, ir::NodeId to);
+  void done_with(const Cluster& cluster);
+
+  template <class Action>
+  void add_step(Action action) {
+    program_.steps.push_back({.action = std::move(action), .cluster = cluster_});
+  }
+
+  /// The program, with its outputs and the last use of each buffer.
+  ir::Program finish() &&;
+
+ private:
+  void mark_last_uses();
+  void trace_checks();
+
+  const ir::Graph& graph_;
+  ir::Program program_;
+  std::uint32_t cluster_ = 0;  ///< the one in hand
+  std::vector<std::optional<ir::LogicalBufferId>> buffers_;
+  std::vector<int>
+      uses_;  ///< clusters still to read each node, and one more if it must outlive them
+  std::map<std::pair<ir::NodeId, std::int64_t>, ir::LogicalBufferId> reports_;
+};
+
+}  // namespace kiln::detail::passes

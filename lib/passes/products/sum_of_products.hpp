@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ir/builder/value.hpp"
+#include "ir/target.hpp"
+
+namespace kiln::detail::passes {
+
+/// The products of two tensors' elements, summed over some loops.
+struct SumOfProducts {
+  /// A loop, and its step through the row-major elements of each factor.
+  struct Loop {
+    std::int64_t extent = 1, in_a = 0, in_b = 0;
+  };
+
+  ir::formula::Value a, b;
+  std::vector<Loop> kept, summed;
+  std::size_t columns = 0;  ///< the kept loop, of `b` alone, that is best for SIMD lanes
+};
+
+/// Adds the views, the product and the sum. The result has the kept loops' elements, in order.
+ir::formula::Value add_sum_of_products(SumOfProducts work, const ir::Target& target);
+
+}  // namespace kiln::detail::passes
