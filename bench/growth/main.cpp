@@ -13,13 +13,13 @@
 #include <utility>
 #include <vector>
 
+#include "ir/builder/value.hpp"
 #include "passes/compile.hpp"
-#include "passes/simplify/formula.hpp"
 
 namespace {
 
 namespace ir = kiln::detail::ir;
-using kiln::detail::passes::formula::Value;
+using ir::formula::Value;
 
 Value add(ir::Graph& graph, const ir::Operation& operation, std::vector<ir::NodeId> operands = {}) {
   const ir::Type type{kiln::detail::DType::f32, {1000, 1000}};
