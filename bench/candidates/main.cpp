@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <kiln/device.hpp>
 #include <map>
@@ -23,10 +24,11 @@ namespace {
 using namespace kiln::detail;
 
 /// Rivals that the model finds this much slower are not timed: some would take minutes.
-constexpr double hopeless = 12;
+constexpr double hopeless = 6;
 
 struct Settings {
   std::string device, only, save, replay;
+  std::vector<std::string> files;
   std::uint64_t seed = 1;
   int shapes = 6;
   int shard = 0, shards = 1;
@@ -114,11 +116,22 @@ class Judge {
   std::vector<double> losses_;  ///< the first choice's time over the fastest
 };
 
+std::vector<kiln::bench::Case> read_cases(const std::vector<std::string>& paths) {
+  std::vector<kiln::bench::Case> cases;
+  for (const std::filesystem::path path : paths) {
+    std::ifstream file(path);
+    cases.push_back({path.stem(), {std::istreambuf_iterator<char>(file), {}}});
+  }
+  return cases;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   CLI::App app{"Times every candidate schedule, and says how often the cost model chose well."};
   Settings settings;
+  app.add_option("files", settings.files, ".kir files to take in place of the drawn programs")
+      ->check(CLI::ExistingFile);
   app.add_option("--device", settings.device, "cpu, cuda, opencl or an id; the best if left out");
   app.add_option("--only", settings.only, "Programs whose name holds this text");
   app.add_option("--seed", settings.seed, "Draws the shapes; the model was fitted on 100 and up");
@@ -136,7 +149,9 @@ int main(int argc, char** argv) try {
   Judge judge(settings);
   const std::int64_t most_elements = judge.target.is_gpu() ? 1 << 27 : 1 << 24;
   int number = 0;
-  for (const auto& it : kiln::bench::draw_cases(settings.seed, settings.shapes, most_elements)) {
+  for (const auto& it : settings.files.empty()
+                            ? kiln::bench::draw_cases(settings.seed, settings.shapes, most_elements)
+                            : read_cases(settings.files)) {
     if (number++ % settings.shards == settings.shard &&
         it.name.find(settings.only) != std::string::npos)
       judge.judge(it);

@@ -403,7 +403,7 @@ Index IndexPool::mod(Index a, std::int64_t divisor) {
                       .divisor = divisor,
                       .range = {0, divisor - 1},
                       .vars = vars(rest),
-                      .middle = floor_mod(entry(rest).middle, divisor)});
+                      .middle = divisor / 2});
 }
 
 Index IndexPool::max(Index a, Index b) {

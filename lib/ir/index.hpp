@@ -37,7 +37,7 @@ struct Atom {
   std::int64_t divisor = 0;  ///< positive; `div` and `mod` round down
   Range range;
   VarSet vars = 0;
-  std::int64_t middle = 0;     ///< its value with every variable in mid-range
+  std::int64_t middle = 0;     ///< its value with variables and remainders in mid-range
   std::int64_t magnitude = 0;  ///< as `IndexPool::magnitude`
 };
 

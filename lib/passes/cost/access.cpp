@@ -63,39 +63,55 @@ class AccessModel {
 
   /// Neighbouring copies that are one aligned access share an instruction.
   [[nodiscard]] AccessCost for_warp(const std::vector<int>& group) const {
-    std::vector<Step> steps;
+    std::vector<Step> steps = steps_of_warp(group);
+    const bool is_gather = std::ranges::count(steps, scattered, &Step::stride) > 0;
     double width = 1;
+    std::vector<Step> with_copies = steps;
     for (const LoopStack::Level& level : loops_.levels()) {
-      const bool is_strip = level.loop->is_lockstep() && level.loop->kind != LoopKind::thread;
-      if (!is_strip || stride(level) != element_) continue;
-      width = aligned_width(std::min(level.trips, target_.vector_bytes / element_));
-      steps.push_back({element_, width});
+      if (!level.loop->is_lockstep() || level.loop->kind == LoopKind::thread) continue;
+      with_copies.push_back({stride(level), level.trips});
+      if (stride(level) <= element_ * width && stride(level) > 0)
+        width = aligned_width(std::min(level.trips, target_.vector_bytes / element_));
     }
-    int left = threads_in_step;
-    for (int dimension = 0; dimension < std::ssize(group) && left > 1; ++dimension) {
-      const int threads = std::min(left, group[dimension]);
-      left /= threads;
-      for (const LoopStack::Level& level : loops_.levels()) {
-        if (level.loop->kind == LoopKind::thread && level.loop->dimension == dimension)
-          steps.push_back({stride(level), std::min<double>(threads, extent(level))});
-      }
-    }
+    if (interleaves_components()) width = target_.vector_bytes / element_;
+    steps.push_back({element_, width});
+
     const double sector = target_.rates.line_bytes;
     const Footprint warp(std::move(steps), element_, sector);
     double lines = std::min(warp.lines(gpu_line_bytes),
                             std::ceil(static_cast<double>(buffer_.bytes()) / gpu_line_bytes));
-    // Stores go on to the shared cache at once, where a sector that is partly written costs a line.
-    if (is_store_ && warp.wanted < warp.lines(sector) * sector / 2) lines = warp.lines(sector);
+    const Footprint tile(std::move(with_copies), element_, sector);
+    // The first cache serves several lines at once to threads that miss each other's banks. Those
+    // of a gather often do, and so do those that each read a short row of a dense tile.
+    const bool is_dense = tile.strips == 1 && tile.wanted == tile.strip;
+    if (!is_store_ && (is_gather || (is_dense && width == 1)))
+      lines = std::ceil(lines / (is_gather ? 3 : 4));
+    // Stores go on to the shared cache at once, where a sector that is partly written is slow.
+    const bool is_partial = warp.wanted < warp.lines(sector) * sector * 0.75;
+    if (is_store_ && is_partial && !interleaves_components()) lines *= 4;
     const double instructions = copies_ / width;
-    return {instructions * (2 + divisions()), instructions * lines, waste()};
+    return {(2 * instructions) + (2 * issued_divisions()), instructions * lines,
+            waste() * misalignment(tile)};
   }
 
   [[nodiscard]] AccessCost for_core() const {
+    AccessCost cost = for_vector();
+    // A vector that may meet a wrap or an edge is tested for it, and is seldom aligned.
+    if (const For* simd = loops_.simd_loop(); simd != nullptr && may_bend(*simd)) {
+      cost.instructions += 3 * copies_;
+      cost.lines += copies_;
+    }
+    return cost;
+  }
+
+ private:
+  [[nodiscard]] AccessCost for_vector() const {
     const For* simd = loops_.simd_loop();
     const std::optional<std::int64_t> slope = simd != nullptr ? pool_.slope(index_, simd->axis) : 0;
     const bool bends = simd != nullptr && bends_within_vectors(*simd);
     if (slope && std::abs(*slope) <= 1 && !bends)
-      return {copies_ * (*slope < 0 ? 2 : 1), copies_, waste()};
+      return {copies_ * (*slope < 0 ? 2 : 1), copies_ * (*slope != 0 ? masking(*simd) : 1),
+              waste()};
 
     const auto lanes = static_cast<double>(simd->count);
     // Copies that are neighbours in memory are loaded as vectors, and transposed in registers.
@@ -114,7 +130,6 @@ class AccessModel {
     return {copies_ * ((each * lanes) + (4 * divisions())), copies_ * each * lanes, waste()};
   }
 
- private:
   [[nodiscard]] double extent(const LoopStack::Level& level) const {
     return std::ceil(static_cast<double>(pool_.extent(level.loop->axis)) /
                      static_cast<double>(level.loop->step));
@@ -126,6 +141,65 @@ class AccessModel {
     const double step =
         level.loop->deals_chunks() ? level.range : static_cast<double>(level.loop->step);
     return std::abs(static_cast<double>(*slope)) * step * element_;
+  }
+
+  /// Whether unrolled components and the lanes beside them are one stretch of memory.
+  [[nodiscard]] bool interleaves_components() const {
+    const auto& levels = loops_.levels();
+    const auto components = std::ranges::find_if(levels, [&](const LoopStack::Level& level) {
+      return level.loop->kind == LoopKind::unrolled && stride(level) == element_;
+    });
+    return components != levels.end() &&
+           std::ranges::any_of(levels, [&](const LoopStack::Level& level) {
+             return level.loop->kind == LoopKind::lane &&
+                    stride(level) == components->trips * element_;
+           });
+  }
+
+  /// The threads that are one warp. Where their axis is several of a tensor's, fused, they jump at
+  /// the end of the last.
+  [[nodiscard]] std::vector<Step> steps_of_warp(const std::vector<int>& group) const {
+    std::vector<Step> steps;
+    int left = threads_in_step;
+    for (int dimension = 0; dimension < std::ssize(group) && left > 1; ++dimension) {
+      const int threads = std::min(left, group[dimension]);
+      left /= threads;
+      for (const LoopStack::Level& level : loops_.levels()) {
+        if (level.loop->kind != LoopKind::thread || level.loop->dimension != dimension) continue;
+        const double trips = std::min<double>(threads, extent(level));
+        const Step jump = jump_along(level.loop->axis);
+        const double between =
+            std::clamp(jump.trips / static_cast<double>(level.loop->step), 1.0, trips);
+        steps.push_back({stride(level), between});
+        if (between < trips) steps.push_back({jump.stride, trips / between});
+      }
+    }
+    return steps;
+  }
+
+  /// The stride of the first quotient of an axis in the index, and the elements between its steps.
+  [[nodiscard]] Step jump_along(ir::Var axis) const {
+    Step jump{0, scattered};
+    for (const auto& [id, coefficient] : pool_.sum(index_).terms) {
+      const ir::Atom& atom = pool_.atom(id);
+      const auto period = static_cast<double>(atom.divisor);
+      if (atom.kind == ir::Atom::Kind::div && atom.vars == ir::bit(axis) && period < jump.trips)
+        jump = {std::abs(static_cast<double>(coefficient)) * element_, period};
+    }
+    return jump;
+  }
+
+  /// Warps drift apart in a serial loop. If that steps from row to row and rows do not start on a
+  /// sector, the sectors at the ends of a warp's strip move again for its neighbour.
+  [[nodiscard]] double misalignment(const Footprint& warp) const {
+    const double sector = target_.rates.line_bytes;
+    const bool straddles = std::ranges::any_of(loops_.levels(), [&](const LoopStack::Level& level) {
+      const double row = stride(level) / static_cast<double>(level.loop->step);
+      return level.loop->kind == LoopKind::serial && level.trips > 1 && row > warp.strip &&
+             row != scattered && std::fmod(row, sector) != 0;
+    });
+    if (!straddles || buffer_.bytes() <= target_.cache_bytes / 2) return 1;
+    return 1 + ((is_store_ ? 4 : 1) * sector / std::max(warp.strip, gpu_line_bytes));
   }
 
   /// The widest access, of at most that many elements, that every other loop keeps aligned.
@@ -141,6 +215,31 @@ class AccessModel {
     return static_cast<double>(std::ranges::count_if(pool_.atoms_in(index_), [&](ir::AtomId id) {
       return pool_.atom(id).kind > ir::Atom::Kind::data;
     }));
+  }
+
+  /// For each visit of the access. Copies share a division that is the same for them, and one that
+  /// a loop does not change is hoisted out of it.
+  [[nodiscard]] double issued_divisions() const {
+    double issued = 0;
+    for (const ir::AtomId id : pool_.atoms_in(index_)) {
+      const ir::Atom& atom = pool_.atom(id);
+      if (atom.kind > ir::Atom::Kind::data)
+        issued += loops_.copies(atom.vars) * loops_.visits(atom.vars);
+    }
+    return issued / loops_.visits(pool_.vars(index_));
+  }
+
+  /// Before AVX-512, a masked access takes as long as several plain ones.
+  [[nodiscard]] double masking(const For& simd) const {
+    const bool is_masked = pool_.extent(simd.axis) < simd.count && target_.vector_bytes < 64;
+    return is_masked ? 8 : 1;
+  }
+
+  [[nodiscard]] bool may_bend(const For& simd) const {
+    return std::ranges::any_of(pool_.atoms_in(index_), [&](ir::AtomId id) {
+      const ir::Atom& atom = pool_.atom(id);
+      return atom.kind > ir::Atom::Kind::data && (atom.vars & ir::bit(simd.axis)) != 0;
+    });
   }
 
   /// Whether wraps and edges come so often that lowering does not look for tiles without them.

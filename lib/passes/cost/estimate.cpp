@@ -5,6 +5,8 @@
 
 #include "passes/cost/estimate.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -39,14 +41,14 @@ double spill_factor(const Work& work, const ir::Target& target) {
   return std::max(1.0, (least_registers + work.registers) / room);
 }
 
-/// What a gather's misses add to the first cache's work: each is a request and a fill.
+/// The lines that gathers do not find in a processor's own cache.
 double gather_misses(const Work& work, double resident, const ir::Target& target) {
   if (work.gathers == 0) return 0;
   const double scratch = work.scratch_bytes > 0 ? work.scratch_bytes + reserved_scratch_bytes : 0;
   // Shared memory is carved out of the first cache in steps that double.
   const double carved = scratch > 0 ? std::exp2(std::ceil(std::log2(scratch * resident + 1))) : 0;
   const double hits = (static_cast<double>(target.near_cache_bytes) - carved) / work.table_bytes;
-  return 2 * work.gathers * (1 - std::clamp(hits, 0.0, 1.0));
+  return work.gathers * (1 - std::clamp(hits, 0.0, 1.0));
 }
 
 void add_traffic(const Nest& nest, const Work& work, double groups_at_once,
@@ -84,9 +86,9 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   const double lanes = target.is_gpu() ? threads_in_step : target.vector_bytes / 4.0;
   const double steps = rounds * processors * warps * spill_factor(work, target);
   result.computing_ns += steps * work.instructions * lanes / rates.operations_per_ns;
-  result.accessing_ns +=
-      ((steps * work.lines) + (gather_misses(work, resident, target) / result.occupancy)) /
-      rates.accesses_per_ns;
+  result.accessing_ns += steps * work.lines / rates.accesses_per_ns;
+  result.missing_ns +=
+      gather_misses(work, resident, target) * rates.line_bytes * result.ns_per_byte;
   const double alone_ns =
       work.stalls_ns + (target.is_gpu() ? work.instructions * rates.operation_ns : 0);
   result.waiting_ns += alone_ns * (is_small ? rounds : std::max(1.0, rounds / resident));
@@ -109,9 +111,19 @@ double Estimate::nanoseconds(const std::function<double(ir::NodeId)>& weight) co
   double traffic = other_bytes;
   for (const auto& [node, bytes] : reads) traffic += weight ? bytes * weight(node) : bytes;
   double cubes = 0;
-  for (const double ns : {traffic * ns_per_byte, computing_ns, accessing_ns, waiting_ns})
+  for (const double ns :
+       {(traffic * ns_per_byte) + missing_ns, computing_ns, accessing_ns, waiting_ns})
     cubes += ns * ns * ns;
   return launching_ns + std::cbrt(cubes);
+}
+
+std::string to_string(const Estimate& it) {
+  return fmt::format(
+      "{:.1f} us: launches {:.1f}, memory {:.1f}, arithmetic {:.1f}, accesses {:.1f}, latency "
+      "{:.1f}",
+      it.nanoseconds() / 1e3, it.launching_ns / 1e3,
+      ((it.bytes() * it.ns_per_byte) + it.missing_ns) / 1e3, it.computing_ns / 1e3,
+      it.accessing_ns / 1e3, it.waiting_ns / 1e3);
 }
 
 Estimate estimate(const LoopNest& loops, const ir::Target& target) {

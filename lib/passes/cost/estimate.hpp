@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <string>
 
 #include "ir/target.hpp"
 #include "passes/loops/loops.hpp"
@@ -14,6 +15,7 @@ struct Estimate {
   std::map<ir::NodeId, double> reads;  ///< bytes from each input
   double other_bytes = 0;              ///< written, and passed between the kernels of a split
   double ns_per_byte = 0;
+  double missing_ns = 0;  ///< for the lines that gathers fetch, on the way that those bytes take
 
   // The times that would each be the whole if nothing else held the device up.
   double computing_ns = 0;
@@ -29,6 +31,9 @@ struct Estimate {
   /// Its time, with each input's bytes scaled by `weight` if there is one.
   [[nodiscard]] double nanoseconds(const std::function<double(ir::NodeId)>& weight = {}) const;
 };
+
+/// Its time and the parts of that, in one line.
+std::string to_string(const Estimate& estimate);
 
 Estimate estimate(const LoopNest& loops, const ir::Target& target);
 

@@ -90,7 +90,8 @@ Estimate estimate(const ir::ProductCall& call, const ir::Target& target) {
   // A CPU's convolutions work on blocked copies of their tensors.
   if (conv != nullptr && !target.is_gpu()) result.other_bytes *= 3;
   result.ns_per_byte = 1 / rates.bytes_per_ns;
-  result.launching_ns = rates.library_call_ns;
+  // A GPU's small convolutions take several launches, to prepare indices and layouts.
+  result.launching_ns = rates.library_call_ns * (conv != nullptr && target.is_gpu() ? 3 : 1);
   return result;
 }
 

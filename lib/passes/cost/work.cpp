@@ -65,7 +65,7 @@ class Counter {
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
       work_.operations += cost_of(term) * static_cast<double>(nest_.points(vars));
       if (term.kind != Kind::load) {
-        issue(registers_for(term.dtype) * cost_of(term), code_size_of(term), vars);
+        issue(registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
         continue;
       }
       access(term.buffer, term.index, false);
@@ -193,6 +193,13 @@ class Counter {
     const For* simd = stack_.simd_loop();
     const double bytes = simd != nullptr ? static_cast<double>(simd->count) * size_of(dtype) : 0;
     return std::max(1.0, bytes / target_.vector_bytes) / (dtype == DType::f64 ? 2 : 1);
+  }
+
+  /// A core has one divider, which takes a vector in several steps.
+  [[nodiscard]] double issue_cost(const Term& term) const {
+    const bool divides = term.kind == Kind::compute && is_float(term.dtype) &&
+                         (term.op == ScalarOp::div || term.op == ScalarOp::sqrt);
+    return cost_of(term) * (divides && target_.simd ? 2 : 1);
   }
 
   [[nodiscard]] double merge_cost(const Term& term) const {

@@ -17,7 +17,8 @@ void add_launches(const Candidate& candidate, const ir::Target& target,
   verify_after("schedule", [&] { verify(candidate.schedule.loops, target); });
   kernels.buffers = schedule.loops.nest->buffers;
   std::vector<ir::Launch> launches = lower(schedule.loops, target, schedule.label);
-  if (options.prints_loops) launches.front().loops = print(schedule);
+  if (options.prints_loops)
+    launches.front().loops = "# estimated " + to_string(estimate) + '\n' + print(schedule);
   for (ir::Launch& launch : launches) {
     launch.schedule = summarize(schedule);
     launch.bytes = estimate.bytes() / static_cast<double>(launches.size());

@@ -45,6 +45,11 @@ Values ThreadGroup::shuffle(Values state, Value lane) {
   return state;
 }
 
+Values ThreadGroup::shuffle_up(Values state, int lanes) {
+  const Value source = b_.sub(lane(), b_.integer(DType::i32, lanes));
+  return shuffle(std::move(state), b_.remainder(source, warp_size_));
+}
+
 // Gives the array that each part is now in. Parts that are one value share theirs.
 std::vector<kernel::Access> ThreadGroup::write_scratch(const Values& state, Value place,
                                                        Value mask) {
@@ -100,26 +105,45 @@ Scanned ThreadGroup::scan_through_scratch(const Monoid& monoid, Values state, Pe
 }
 
 // Hillis and Steele's scan.
+Values ThreadGroup::scan_inclusively(const Monoid& monoid, Values state, Peers peers) {
+  const Value place = rank(peers);
+  for (int distance = 1; distance < peers.count; distance *= 2) {
+    state = select_all(b_, b_.at_most(b_.like(place, distance), place),
+                       monoid.merge(shuffle_up(state, distance * peers.stride), state), state);
+  }
+  return state;
+}
+
 Scanned ThreadGroup::scan_in_warp(const Monoid& monoid, Values state, Peers peers) {
   if (peers.count == 1) return {{}, std::move(state)};
   const Value place = rank(peers);
-  const auto has = [&](int distance) { return b_.at_most(b_.like(place, distance), place); };
-  const auto from_before = [&](const Values& parts, int distance) {
-    const Value source = b_.sub(lane(), b_.like(place, std::int64_t{distance} * peers.stride));
-    return shuffle(parts, b_.remainder(source, warp_size_));
-  };
-  for (int distance = 1; distance < peers.count; distance *= 2)
-    state = select_all(b_, has(distance), monoid.merge(from_before(state, distance), state), state);
+  state = scan_inclusively(monoid, std::move(state), peers);
   const Value to_last = b_.like(place, std::int64_t{peers.count - 1} * peers.stride);
-  return {select_all(b_, has(1), from_before(state, 1), monoid.identity()),
+  return {select_all(b_, b_.less(b_.like(place, 0), place), shuffle_up(state, peers.stride),
+                     monoid.identity()),
           shuffle(state, b_.compute(ScalarOp::bit_or, {lane(), to_last}))};
+}
+
+// Every warp reads the totals of all of them, one to a lane, and scans those.
+Scanned ThreadGroup::scan_warps(const Monoid& monoid, const Values& total, Peers warps) {
+  const Value own = rank(warps);
+  const Value hop = b_.mul(b_.sub(rank({1, warps.count}), own), b_.like(own, warps.stride));
+  Values totals = read_scratch(write_scratch(total, b_.thread_id()), b_.add(b_.thread_id(), hop));
+  b_.barrier();
+  totals = scan_inclusively(monoid, std::move(totals), {1, warps.count});
+  const Value previous = b_.remainder(b_.sub(own, b_.like(own, 1)), warp_size_);
+  return {
+      select_all(b_, b_.less(b_.like(own, 0), own), shuffle(totals, previous), monoid.identity()),
+      shuffle(totals, b_.like(own, warps.count - 1))};
 }
 
 Scanned ThreadGroup::scan(const Monoid& monoid, Values state, Peers peers) {
   const int near = in_warp(peers);
   Scanned inside = scan_in_warp(monoid, std::move(state), {peers.stride, near});
-  Scanned across = scan_through_scratch(monoid, std::move(inside.total),
-                                        {peers.stride * near, peers.count / near});
+  const Peers warps{peers.stride * near, peers.count / near};
+  const bool fit_a_warp = near == warp_size_ && warps.count > 4 && warps.count <= warp_size_;
+  Scanned across = fit_a_warp ? scan_warps(monoid, inside.total, warps)
+                              : scan_through_scratch(monoid, std::move(inside.total), warps);
   return {monoid.merge(across.before, inside.before), std::move(across.total)};
 }
 

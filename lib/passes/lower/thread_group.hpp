@@ -37,8 +37,11 @@ class ThreadGroup {
 
  private:
   Scanned scan_in_warp(const Monoid& monoid, Values state, Peers peers);
+  Scanned scan_warps(const Monoid& monoid, const Values& total, Peers warps);
+  Values scan_inclusively(const Monoid& monoid, Values state, Peers peers);
   Scanned scan_through_scratch(const Monoid& monoid, Values state, Peers peers);
   Values shuffle(Values state, kernel::Value lane);
+  Values shuffle_up(Values state, int lanes);
   kernel::Value lane();
   std::vector<kernel::Access> write_scratch(const Values& state, kernel::Value place,
                                             kernel::Value mask = kernel::no_value);

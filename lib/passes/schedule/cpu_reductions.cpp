@@ -6,6 +6,8 @@
 //
 // Where there are too few rows for the cores, each comes in a form whose groups share rows too.
 
+#include <climits>
+
 #include "passes/loops/sizes.hpp"
 #include "passes/nest/terms.hpp"
 #include "passes/schedule/cpu_limits.hpp"
@@ -103,7 +105,9 @@ class Generator {
     const bool transposes = profile_.strided_bytes(at_.minor.var) > 0;
     const bool is_column =
         profile_.strided_bytes(at_.minor.var) < profile_.strided_bytes(axis_.var);
-    const int whole = longest_unrolled(profile_, 1, nest_budget);
+    // A scan's stores are transposed too, which takes whole squares.
+    const int whole = std::min(longest_unrolled(profile_, 1, nest_budget),
+                               transposes && profile_.scans > 0 && target_.simd ? lanes_ : INT_MAX);
     const bool is_plain_loop = length_ > whole && profile_.inner.extent == 0;
     int vectors =
         is_plain_loop && !transposes ? vectors_for(2 * width_, lanes_, profile_.outer.size, 4) : 1;
@@ -115,7 +119,7 @@ class Generator {
 
     Tiler rows = start(at_, is_column ? "column" : "serial");
     rows.tile(at_.minor, {lanes(power_of_two_for(width_, lanes_)), unrolled(vectors)});
-    if (narrow) rows.handle_tail(at_.minor, Tail::mask);
+    if (narrow && width_ < rows.tile_of(at_.minor)) rows.handle_tail(at_.minor, Tail::mask);
     const int inner_steps = profile_.inner.extent > whole && transposes
                                 ? copies_within(body_budget, profile_.inner.size, lanes_)
                                 : 1;
@@ -222,11 +226,16 @@ void propose_cpu_reductions(Proposals& proposals) {
                                        profile.strided_bytes(proposals.axes().back().back());
   Generator generator(proposals,
                       proposals.fused(in_columns ? 2 : lanes_for(profile, proposals.target())));
+  // Components that cannot fill a vector are best taken together, so then that is proposed first.
+  const SchedulingContext* const components = proposals.fused_for_components();
+  const int count =
+      components != nullptr ? static_cast<int>(components->extent(components->minor)) : 0;
+  const bool are_few = count < lanes_for(profile, proposals.target());
+  if (count > 0 && are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (!profile.in_order && profile.outer.extent > 1)
     generator.along_rows(1, generator.rows_sharing_loads(), false);
   generator.across_rows();
-  if (const SchedulingContext* at = proposals.fused_for_components())
-    Generator(proposals, *at).along_rows(1, static_cast<int>(at->extent(at->minor)), true);
+  if (count > 0 && !are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (profile.inner.extent >= 16 && !profile.in_order && profile.scans == 0)
     generator.along_rows(2, 1, false);
 }

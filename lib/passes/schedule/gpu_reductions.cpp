@@ -23,6 +23,9 @@ using namespace gpu;
 /// The most bytes of a row that one thread holds in registers.
 constexpr int resident_bytes = 128;
 
+/// The same for a scan of several components, which has to spread a look-back for each over more.
+constexpr int long_scan_bytes = 288;
+
 /// Threads exchange states through shared scratch, with an array for each part of one element type.
 /// Scans that share an exchange may take half of it. A user's combiner may need more registers than
 /// a large group leaves to each thread.
@@ -127,11 +130,21 @@ class AcrossRows : Generator {
     const bool rows_suffice = strips >= capacity_ / 2 || length_ <= 16;
     const int across = power_of_two_for(strips, rows_suffice ? group_ : std::min(group_, 32));
     const int down = rows_suffice ? 1 : power_of_two_for(length_ / 4, group_ / across);
-    const Tiler tiler = columns(
-        {lanes(strip), threads(across)},
-        {unrolled(repeats_for(profile_, 128, strip, profile_.outer.size, 16)), threads(down)});
-    add(tiler);
-    add_split(tiler, strip > 1 ? 1 : 2);
+    const int most_steps = repeats_for(profile_, 128, strip, profile_.outer.size, 16);
+    const int few_steps = std::min(4, most_steps);
+    const auto propose = [&](const Cuts& minor, int steps) {
+      const Tiler tiler = columns(minor, {unrolled(steps), threads(down)});
+      add(tiler);
+      add_split(tiler, strip > 1 ? 1 : 2);
+    };
+    // Without vectors, each load in flight takes registers for its own address.
+    if (strip == 1 && few_steps < most_steps) propose({threads(across)}, few_steps);
+    propose({lanes(strip), threads(across)}, most_steps);
+    // Where rows do not start on a sector, a warp that takes a wider strip shares fewer. Fused
+    // axes would break such a strip up.
+    if (strip == 1 && width >= 4 * across && across >= 32 && few_steps < most_steps &&
+        at_.groups.back().size() == 1)
+      propose({threads(32), unrolled(4), threads(std::max(1, across / 128))}, few_steps);
     if (!rows_suffice) chained_columns();
   }
 
@@ -180,7 +193,10 @@ class AlongRows : Generator {
       resident();
     } else if (profile_.scans > 0) {
       scanned_in_strips();
-      scanned_in_long_strips();
+      // Interleaved components make a thread's strip long already.
+      const int repeats = long_scan_bytes / 4 / element_bytes();
+      if (components_ == 1) scanned_in_long_strips(8, 1);
+      if (components_ > 1 && repeats >= 4) scanned_in_long_strips(4, repeats);
     } else {
       streamed(group_, 64);
       // Fewer groups leave more of the first cache, which shared scratch is carved from.
@@ -220,8 +236,9 @@ class AlongRows : Generator {
   }
 
   /// The bytes of registers that one strip takes.
-  [[nodiscard]] int strip_bytes() const {
-    return strip_ * components_ * std::max(4, profile_.widest_value);
+  [[nodiscard]] int strip_bytes() const { return strip_ * element_bytes(); }
+  [[nodiscard]] int element_bytes() const {
+    return components_ * std::max(4, profile_.widest_value);
   }
 
   /// Several reductions of one row. If it is one tile, it stays in registers between them.
@@ -245,17 +262,20 @@ class AlongRows : Generator {
     if (needed > most / 2) all_reduced(most);
   }
 
-  /// The groups of a row must all run at once, so it takes at most half the multiprocessors.
-  void all_reduced(int repeats) {
+  /// The groups of a row must all run at once, and a multiprocessor is sure to have room for one.
+  void all_reduced(int most_repeats) {
     const bool one_axis = std::ranges::count(profile_.reduction_axes, 1, &Axis::depth) == 1;
     if (!target_.forward_progress || !at_.may_split || profile_.scans > 0 || !one_axis) return;
-    for (int all = group_; all <= large_group(1024); all *= 2) {
-      const std::int64_t tiles = ceil_div(strips_, std::int64_t{all} * repeats);
-      if (tiles < 2 || tiles > std::min(all, target_.processors / 2)) continue;
-      Tiler tiler = rows(tile(strip_, all, repeats));
+    for (int all = std::min(512, largest_group_); all <= largest_group_; all *= 2) {
+      const std::int64_t fewest = ceil_div(strips_, std::int64_t{all} * most_repeats);
+      if (fewest > std::min(all, target_.processors)) continue;
+      // A row that does not fit beside the others would hold processors while it waits for room.
+      const std::int64_t side_by_side = target_.processors / std::max<std::int64_t>(fewest, 2);
+      const std::int64_t tiles = std::min<std::int64_t>(all, target_.processors / side_by_side);
+      Tiler tiler = rows(tile(strip_, all, static_cast<int>(ceil_div(strips_, all * tiles))));
+      tiler.handle_tail(axis_, Tail::branch);
       tiler.apply(transform::AllReduce{axis_.var});
       add(tiler);
-      return;
     }
   }
 
@@ -279,15 +299,19 @@ class AlongRows : Generator {
   }
 
   /// Longer strips spread each exchange over more elements, and coalesce less well.
-  void scanned_in_long_strips() {
-    const int strip = copies_within(nest_budget, size_, 8);
+  void scanned_in_long_strips(int longest, int repeats) {
+    const int strip = copies_within(nest_budget, size_ * repeats, longest);
     if (strip <= strip_) return;
-    const int most =
-        may_look_back(std::int64_t{strip} * large_group(512)) && rows_ < target_.processors
-            ? group_
-            : large_group(512);
-    const int filling = std::max(32, power_of_two_for(capacity_ / 2 / rows_, most));
-    add_scan(tile(strip, power_of_two_for(ceil_div(length_, strip), std::min(filling, most)), 1));
+    const auto propose = [&](int most) {
+      const int filling = std::max(32, power_of_two_for(capacity_ / 2 / rows_, most));
+      const std::int64_t needed = ceil_div(length_, std::int64_t{strip} * repeats);
+      add_scan(tile(strip, power_of_two_for(needed, std::min(filling, most)), repeats));
+    };
+    const bool chains =
+        may_look_back(std::int64_t{strip} * large_group(512)) && rows_ < target_.processors;
+    propose(chains ? group_ : large_group(512));
+    // Where registers leave room for few groups, smaller ones wait for their look-backs in turn.
+    if (chains && group_ > 128) propose(128);
   }
 
   /// One reduction, with that many bytes of loads in flight for each thread.
@@ -326,11 +350,11 @@ void propose_gpu_reductions(Proposals& proposals) {
                                                           profile.strided_bytes(at.minor.var);
   if (profile.in_order) return across.serial();
 
+  if (const SchedulingContext* components = proposals.fused_for_components())
+    AlongRows(proposals, *components, 1, true).propose();
   if (lies_across) across.column();
   across.serial();
   AlongRows(proposals, at, 1, false).propose();
-  if (const SchedulingContext* components = proposals.fused_for_components())
-    AlongRows(proposals, *components, 1, true).propose();
   if (profile.inner.extent >= 16 && profile.scans == 0)
     AlongRows(proposals, at, 2, false).propose();
 }

@@ -13,6 +13,7 @@ void Schedule::apply(Transform transform) {
 
 std::string summarize(const Schedule& schedule) {
   std::string text = std::string(schedule.label) + summarize(schedule.loops);
+  if (!schedule.loops.streamed.empty()) text += ", streamed";
   for (const Transform& it : schedule.transforms) {
     if (std::holds_alternative<transform::HoistReduction>(it))
       text += ", a tile of lines at a time";
