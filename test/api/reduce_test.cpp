@@ -30,6 +30,21 @@ TEST_P(Reductions, OfIntegers) {
   EXPECT_TEXT(argmax(x, {}), "[[0 0 0] [0 0 0]]");
 }
 
+// A device may have one instruction for the least of three, into which its assembler folds signs.
+TEST_P(Reductions, KeepTheSignsOfNegatedIntegers) {
+  const auto check = [](const auto& x) {
+    eval(x);
+    EXPECT_TEXT(min(-x, 1), "[-9 -8 -7 -6]");
+    EXPECT_TEXT(max(0 - x, 1), "[5 4 3 2]");
+    const auto column = [&](int i) { return x(slice(), i); };
+    EXPECT_TEXT(maximum(maximum(-column(0), -column(1)), -column(2)), "[5 4 -1 2]");
+  };
+  const Tensor x = tensor({9, -5, 1, 2, 1, 8, -4, 2, 1, 2, 7, -3, -2, 1, 2, 6}, {4, 4});
+  check(x);
+  check(Tensor(astype<std::int16_t>(x)));
+  check(Tensor(astype<std::int8_t>(x)));
+}
+
 TEST_P(Reductions, FindVarianceWithoutCancelling) {
   const Tensor x = tensor({1.0F, 3.0F, 5.0F, 7.0F}, {1, 4}) + 1e6;
   EXPECT_TEXT(var(x), "5.0");

@@ -46,6 +46,23 @@ return a;
 return a > b || a != a ? a : b;
 #endif)";
 
+// The assembler of CUDA 13.0 joins two integer minima or maxima in one instruction of three
+// operands, and loses the negation of an operand on the way. A zero that it cannot see through
+// keeps them apart.
+constexpr std::string_view extremum_of_integers = R"($I size = 0;
+#if __CUDA_ARCH__ >= 900
+asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(size));
+#endif
+return ($T)((a {} b ? a : b) ^ size >> 31);)";
+
+std::string_view extremum_spelling(ScalarOp op, DType dtype) {
+  static const std::string least = fmt::format(extremum_of_integers, '<');
+  static const std::string greatest = fmt::format(extremum_of_integers, '>');
+  if (dtype == DType::f32) return op == ScalarOp::min ? min_f32 : max_f32;
+  if (is_float(dtype) || dtype == DType::boolean || size_of(dtype) == 8) return {};
+  return op == ScalarOp::min ? least : greatest;
+}
+
 constexpr std::string_view from_f16 = R"($R r;
 asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a));
 return r;)";
@@ -188,8 +205,8 @@ class Cuda final : public Dialect {
     switch (op) {
       case ScalarOp::cast: return cast_spelling(from, to);
       case ScalarOp::bitcast: return bitcast_spelling(from, to);
-      case ScalarOp::min: return from == DType::f32 ? min_f32 : "";
-      case ScalarOp::max: return from == DType::f32 ? max_f32 : "";
+      case ScalarOp::min:
+      case ScalarOp::max: return extremum_spelling(op, from);
       case ScalarOp::popcount: return wide ? "__popcll($a)" : "__popc(($N)$a)";
       case ScalarOp::mul_hi:
         if (size_of(from) < 4) return {};
