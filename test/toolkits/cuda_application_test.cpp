@@ -64,6 +64,8 @@ class CudaApplication : public testing::Test {
     static const Tensor borrowed = from_dlpack<int>(to_dlpack(arange<int>(10)));
     if (max(kept).item() != 4'999'950'000) std::abort();
     eval(kept += 1);
+    // The runtime resets only a device that it has used itself.
+    if (runtime_function<int(void*)>("cudaFree")(nullptr) != 0) std::abort();
     if (runtime_function<int()>("cudaDeviceReset")() != 0) std::abort();
   }
 };
