@@ -58,7 +58,7 @@ class Manual(unittest.TestCase):
 
     def test_every_variable_is_in_the_reference(self) -> None:
         sources = " ".join(path.read_text() for path in ROOT.glob("lib/**/*.cpp"))
-        variables = set(re.findall(r'"(KILN_(?!INTERNAL)[A-Z_]+)"', sources))
+        variables = set(re.findall(r'"(KILN_[A-Z_]+)"', sources))
         self.assertIn("KILN_DEVICE", variables)
         self.assertEqual(variables - words_of_the_reference(), set())
 
