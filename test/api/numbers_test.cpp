@@ -52,6 +52,19 @@ TEST_P(Numbers, ThatDoNotFitAreRefusedAtTheCall) {
   EXPECT_ERROR(-counting(2) + 1 < sqrt(counting(3)), ShapeError, "(2,) and (3,)");
 }
 
+TEST_P(Numbers, ThatSignalCountAsQuietNaNs) {
+  const auto check = [](auto one) {
+    using Limits = std::numeric_limits<decltype(one)>;
+    const Tensor nan = tensor({Limits::signaling_NaN()});
+    const Tensor ones = tensor({one});
+    EXPECT_TEXT(concatenate({pow(ones, nan), pow(nan, ones - 1), pow(ones + 1, nan),
+                             hypot(ones * Limits::infinity(), nan)}),
+                "[1. 1. nan inf]");
+  };
+  check(1.0F);
+  check(1.0);
+}
+
 TEST_P(Numbers, CompareExactly) {
   const Tensor x = tensor<uint8_t>({44});
   EXPECT_TEXT(concatenate({x < 300, x <= 300, x != 300, x > -1, -1 < x, 300 >= x}),

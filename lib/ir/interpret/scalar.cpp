@@ -116,6 +116,8 @@ double log_gamma(double x) {
   return ::lgamma_r(x, &sign);  // std::lgamma writes a global
 }
 
+double quieted(double x) { return std::isnan(x) ? NAN : x; }
+
 /// Computes in double. For the exactly rounded operations, rounding that to f32 gives the same as
 /// computing in f32, because double has more than twice the digits.
 double on_floats(ScalarOp op, Literal first, Literal second, Literal third) {
@@ -139,7 +141,7 @@ double on_floats(ScalarOp op, Literal first, Literal second, Literal third) {
     case sqrt: return std::sqrt(a);
     case rsqrt: return static_cast<double>(1 / std::sqrt(static_cast<long double>(a)));
     case cbrt: return std::cbrt(a);
-    case pow: return std::pow(a, b);
+    case pow: return std::pow(quieted(a), quieted(b));
     case exp: return std::exp(a);
     case exp2: return std::exp2(a);
     case exp10: return std::pow(10.0, a);
@@ -164,7 +166,7 @@ double on_floats(ScalarOp op, Literal first, Literal second, Literal third) {
     case cospi: return static_cast<double>(cos_pi(a));
     case tanpi: return static_cast<double>(sin_pi(a) / cos_pi(a));
     case atan2: return std::atan2(a, b);
-    case hypot: return std::hypot(a, b);
+    case hypot: return std::hypot(quieted(a), quieted(b));
     case erf: return std::erf(a);
     case erfc: return std::erfc(a);
     case tgamma: return std::tgamma(a);

@@ -1,5 +1,6 @@
 #include "codegen/llvm/maths/maths.hpp"
 
+#include <cmath>
 #include <optional>
 
 #include "codegen/llvm/builder/builder.hpp"
@@ -31,16 +32,22 @@ std::optional<Val> faster_inline(ScalarOp op, const std::vector<Val>& operands) 
   }
 }
 
+Val quieted(Val x) { return select(is_nan(x), x.number(NAN), x); }
+
 }  // namespace
 
 Val maths(ScalarOp op, const std::vector<Val>& operands) {
   if (const std::optional<Val> result = faster_inline(op, operands)) return *result;
   const Val x = operands.front();
-  switch (op) {  // the library lacks these
+  switch (op) {
+    // The library lacks these.
     case ScalarOp::rsqrt: return x.number(1) / intrinsic("llvm.sqrt", operands);
     case ScalarOp::sinpi: return sinpi(x);
     case ScalarOp::cospi: return cospi(x);
     case ScalarOp::tanpi: return sinpi(x) / cospi(x);
+    // These two can ignore a NaN, but the library does not ignore a signalling one.
+    case ScalarOp::pow:
+    case ScalarOp::hypot: return call_library(op, {quieted(x), quieted(operands[1])});
     default: return call_library(op, operands);
   }
 }
