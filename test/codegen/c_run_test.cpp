@@ -64,8 +64,13 @@ class PrintedC : public kiln::test::OnGpuBackends {
       GTEST_SKIP() << "the device has no f64";
   }
 
+  /// Kiln gives a CPU behind OpenCL groups of one thread, but it can run a GPU's.
+  [[nodiscard]] ir::Target target() const {
+    return driver().info().is_gpu ? driver().info().target : ir::opencl_target();
+  }
+
   void expect_the_interpreters_results(const Case& test) {
-    kernel::verify(test.kernel, driver().info().target);
+    kernel::verify(test.kernel, target());
     const Words expected = interpreted(test);
     const Words actual = launched(driver(), test);
     const std::size_t threads = expected.size() / test.rows.size();
@@ -91,9 +96,7 @@ TEST_P(PrintedC, ComputesOnDoubles) {
 }
 TEST_P(PrintedC, LoadsAndStores) { expect_the_interpreters_results(accesses()); }
 TEST_P(PrintedC, UpdatesAtomically) { expect_the_interpreters_results(atomics()); }
-TEST_P(PrintedC, LoopsAndWaits) {
-  expect_the_interpreters_results(control_flow(driver().info().target));
-}
+TEST_P(PrintedC, LoopsAndWaits) { expect_the_interpreters_results(control_flow(target())); }
 
 }  // namespace
 }  // namespace kiln::detail::test

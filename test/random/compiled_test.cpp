@@ -36,6 +36,7 @@ using RandomKernels = testing::TestWithParam<NamedTarget>;
 INSTANTIATE_TEST_SUITE_P(, RandomKernels,
                          testing::Values(NamedTarget{"cuda", ir::cuda_target()},
                                          NamedTarget{"opencl", ir::opencl_target()},
+                                         NamedTarget{"opencl_cpu", ir::opencl_cpu_target()},
                                          NamedTarget{"avx2", ir::cpu_target(32)},
                                          NamedTarget{"avx512", ir::cpu_target(64)}),
                          testing::PrintToStringParamName());

@@ -20,8 +20,8 @@ constexpr double most_resident_groups = 32;
 constexpr double least_registers = 24, most_registers = 255;
 /// A GPU sets aside this much shared memory for a group that uses any.
 constexpr double reserved_scratch_bytes = 1024;
-/// Below this a CPU runs a kernel on the calling thread, however many groups it has.
-constexpr double least_parallel_bytes = 1 << 20;
+/// Fewer elements than this do not make a group for each of a CPU's cores.
+constexpr std::int64_t least_parallel_points = 1 << 18;
 
 /// The groups that one processor runs at once.
 double resident_groups(const Work& work, const ir::Target& target) {
@@ -66,17 +66,21 @@ void add_traffic(const Nest& nest, const Work& work, double groups_at_once,
   }
 }
 
+std::int64_t most_points(const Nest& nest) {
+  std::int64_t most = nest.row_count();
+  for (TermId id = 0; id < nest.size(); ++id) most = std::max(most, nest.points(nest.vars(id)));
+  return most;
+}
+
 void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Estimate& result) {
   const ir::Rates& rates = target.rates;
   const double processors = target.processors;
   const double resident = resident_groups(work, target);
-  const double bytes_before = result.bytes();
   add_traffic(nest, work, std::min(work.groups, resident * processors), target, result);
 
   // The last round of groups may leave processors idle. Small work on a CPU is left out of this:
   // more groups would not make it any faster.
-  const bool is_small = !target.is_gpu() && result.bytes() - bytes_before < least_parallel_bytes &&
-                        work.operations < least_parallel_bytes;
+  const bool is_small = !target.is_gpu() && most_points(nest) < least_parallel_points;
   const double rounds = is_small ? work.groups / processors : std::ceil(work.groups / processors);
   result.occupancy = work.groups / (rounds * processors);
   result.ns_per_byte = 1 / std::min(rates.bytes_per_ns,

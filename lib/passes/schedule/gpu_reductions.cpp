@@ -268,7 +268,7 @@ class AlongRows : Generator {
     if (!target_.forward_progress || !at_.may_split || profile_.scans > 0 || !one_axis) return;
     for (int all = std::min(512, largest_group_); all <= largest_group_; all *= 2) {
       const std::int64_t fewest = ceil_div(strips_, std::int64_t{all} * most_repeats);
-      if (fewest > std::min(all, target_.processors)) continue;
+      if (strips_ <= all || fewest > std::min(all, target_.processors)) continue;
       // A row that does not fit beside the others would hold processors while it waits for room.
       const std::int64_t side_by_side = target_.processors / std::max<std::int64_t>(fewest, 2);
       const std::int64_t tiles = std::min<std::int64_t>(all, target_.processors / side_by_side);
