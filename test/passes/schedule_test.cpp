@@ -56,7 +56,8 @@ class Schedules : public testing::TestWithParam<NamedTarget> {
       }
       return run_program(g, program, target, inputs);
     };
-    for (std::size_t i = 0; i < ranks.size(); ++i) {
+    // The first run adds the other ranks.
+    for (std::size_t i = 0; i < ranks.size(); ++i) {  // NOLINT(modernize-loop-convert)
       rank = ranks[i];
       EXPECT_EQ(fault_of(graph, engine), "") << shape << ", candidate " << rank << '\n' << body;
     }

@@ -48,6 +48,14 @@ std::string_view bitcast_spelling(DType from, DType to) {
   return from == DType::f64 ? "($R)as_ulong($a)" : "";
 }
 
+// NVIDIA's driver has the fault that cuda.cpp describes at `extremum_of_integers`. Every launch has
+// a global offset of zero, which a compiler cannot know.
+std::string_view extremum_spelling(ScalarOp op, DType dtype) {
+  if (is_float(dtype) || dtype == DType::boolean || size_of(dtype) == 8) return {};
+  return op == ScalarOp::min ? "return ($T)((a < b ? a : b) ^ ($I)get_global_offset(0));"
+                             : "return ($T)((a > b ? a : b) ^ ($I)get_global_offset(0));";
+}
+
 class OpenCl final : public Dialect {
  public:
   [[nodiscard]] const Vocabulary& words() const override { return vocabulary; }
@@ -56,6 +64,8 @@ class OpenCl final : public Dialect {
     switch (op) {
       case ScalarOp::cast: return cast_spelling(from, to);
       case ScalarOp::bitcast: return bitcast_spelling(from, to);
+      case ScalarOp::min:
+      case ScalarOp::max: return extremum_spelling(op, from);
       case ScalarOp::mul_hi: return size_of(from) >= 4 ? "mul_hi($a, $b)" : "";
       case ScalarOp::popcount: return "popcount(($U)($N)$a)";
       // Implementations differ from the specification in the signs of these functions' zeros.

@@ -33,7 +33,7 @@ struct Estimate {
 };
 
 /// Its time and the parts of that, in one line.
-std::string to_string(const Estimate& estimate);
+std::string to_string(const Estimate& it);
 
 Estimate estimate(const LoopNest& loops, const ir::Target& target);
 

@@ -1,6 +1,7 @@
 #include "passes/schedule/context.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "passes/loops/build.hpp"
 #include "passes/loops/sizes.hpp"
@@ -53,8 +54,8 @@ const SchedulingContext& Proposals::fused(const RowGroups& groups) {
 const SchedulingContext& Proposals::fused(std::int64_t enough) {
   RowGroups groups;
   auto& [batch, major, minor] = groups;
-  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis)
-    prepend(major.empty() && extent_of(nest(), minor) < enough ? minor : major, *axis);
+  for (const AxisList& axis : std::views::reverse(axes_))
+    prepend(major.empty() && extent_of(nest(), minor) < enough ? minor : major, axis);
   return fused(groups);
 }
 

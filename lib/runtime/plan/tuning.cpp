@@ -1,5 +1,6 @@
 #include "runtime/plan/tuning.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "ir/support.hpp"
