@@ -56,8 +56,9 @@ asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(size));
 return ($T)((a {} b ? a : b) ^ size >> 31);)";
 
 std::string_view extremum_spelling(ScalarOp op, DType dtype) {
-  static const std::string least = fmt::format(extremum_of_integers, '<');
-  static const std::string greatest = fmt::format(extremum_of_integers, '>');
+  // Never destroyed, since kernels may be compiled while the program exits.
+  static const auto& least = *new std::string(fmt::format(extremum_of_integers, '<'));
+  static const auto& greatest = *new std::string(fmt::format(extremum_of_integers, '>'));
   if (dtype == DType::f32) return op == ScalarOp::min ? min_f32 : max_f32;
   if (is_float(dtype) || dtype == DType::boolean || size_of(dtype) == 8) return {};
   return op == ScalarOp::min ? least : greatest;

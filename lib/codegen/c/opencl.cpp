@@ -5,7 +5,7 @@ namespace {
 
 // PoCL keeps a value that outlives a barrier in memory, for each work-item. Its vectoriser may
 // first have gathered comparisons into a vector of bits, and before version 18 LLVM loads one
-// element of such a vector as if each took a byte (llvm-project issue 67060). Any comparisons may
+// element of such a vector as if each took a byte. Any comparisons may
 // be gathered, even from both sides of a barrier, and this attribute is the one way to stop that
 // from the source.
 constexpr std::string_view unoptimised_on_old_pocl =

@@ -78,7 +78,7 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   const double resident = resident_groups(work, target);
   add_traffic(nest, work, std::min(work.groups, resident * processors), target, result);
 
-  // The last round of groups may leave processors idle. Small work on a CPU is left out of this:
+  // The last wave of groups may leave processors idle. Small work on a CPU is left out of this:
   // more groups would not make it any faster.
   const bool is_small = !target.is_gpu() && most_points(nest) < least_parallel_points;
   const double rounds = is_small ? work.groups / processors : std::ceil(work.groups / processors);
