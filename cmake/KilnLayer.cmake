@@ -18,7 +18,8 @@ function(kiln_layer name)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   if(KILN_PRECOMPILE_HEADERS)
     target_precompile_headers(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
-      <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
+      <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector> <atomic>
+      <complex> <numeric> <fmt/format.h> <fmt/ranges.h>)
   endif()
 endfunction()
 
