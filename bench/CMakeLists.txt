@@ -15,6 +15,20 @@ target_link_libraries(kiln-bench PRIVATE kiln_harness CLI11::CLI11 ${CMAKE_DL_LI
 # These spend their time in generated kernels, and are several times quicker to build this way.
 set_source_files_properties(${fields} PROPERTIES COMPILE_OPTIONS -Og)
 
+# Each file in suites/ is a suite of whole programs, and an executable.
+add_library(kiln_suite_support STATIC suites/support/measure.cpp)
+target_include_directories(kiln_suite_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(kiln_suite_support PUBLIC kiln::kiln kiln_settings)
+target_compile_options(kiln_suite_support PRIVATE -Og)
+add_custom_target(kiln-suites)
+file(GLOB suites CONFIGURE_DEPENDS suites/*.cpp)
+foreach(source IN LISTS suites)
+  cmake_path(GET source STEM suite)
+  add_executable(kiln-${suite} ${source})
+  target_link_libraries(kiln-${suite} PRIVATE kiln_suite_support)
+  add_dependencies(kiln-suites kiln-${suite})
+endforeach()
+
 add_executable(kiln-growth growth/main.cpp)
 target_link_libraries(kiln-growth PRIVATE kiln_internals)
 
