@@ -99,14 +99,11 @@ class KILN_API Group {
         detail::collective::all_reduce(state_, detail::handle_of(x), op));
   }
 
-  /// The same for nested tuples and vectors of tensors, in one message for each element type.
+  /// The same for a structure of tensors, in one message for each element type.
   template <class Xs>
     requires(!TensorLike<Xs>)
   [[nodiscard]] auto all_reduce(const Xs& xs, Op op = Op::sum) const {
-    std::vector results = detail::collective::all_reduce(state_, detail::handles_of(xs), op);
-    auto next = results.begin();
-    return detail::mirror(
-        xs, [&]<class X>(const X&) { return detail::wrap<value_t<X>>(std::move(*next++)); });
+    return detail::rebuild(xs, detail::collective::all_reduce(state_, detail::handles_of(xs), op));
   }
 
   /// `shard(all_reduce(x, op))`, for half the traffic.

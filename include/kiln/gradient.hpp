@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <iterator>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -34,39 +32,6 @@ class KILN_API Differentiation {
   std::unique_ptr<State> state_;
 };
 
-template <class X>
-inline constexpr bool is_pair = false;
-template <class A, class B>
-inline constexpr bool is_pair<std::pair<A, B>> = true;
-
-/// A tensor, or nested tuples and ranges of them, with `change` applied to each in order. Pairs and
-/// arrays stay what they are, and other ranges become vectors.
-template <class X, class Change>
-[[nodiscard]] auto mirror(const X& x, const Change& change) {
-  if constexpr (TensorLike<X>) {
-    return change(x);
-  } else if constexpr (TupleLike<X>) {
-    const auto each = [&](const auto&... items) {
-      if constexpr (is_pair<X>) {
-        return std::pair<decltype(mirror(items, change))...>{mirror(items, change)...};
-      } else if constexpr (requires { std::begin(x); }) {
-        return std::array<decltype(mirror(x[0], change)), sizeof...(items)>{
-            mirror(items, change)...};
-      } else {
-        return std::tuple<decltype(mirror(items, change))...>{mirror(items, change)...};
-      }
-    };
-    return std::apply(each, x);
-  } else if constexpr (requires { std::begin(x); }) {
-    std::vector<decltype(mirror(*std::begin(x), change))> items;
-    for (const auto& item : x) items.push_back(mirror(item, change));
-    return items;
-  } else {
-    static_assert(TensorLike<X>,
-                  "grad takes tensors, and tuples and vectors of them: capture this");
-  }
-}
-
 /// A function's result with its expressions as tensors, which can be assigned to.
 template <class X>
 [[nodiscard]] auto settled(X x) {
@@ -98,20 +63,26 @@ template <class X>
   }
 }
 
+/// Stops the build if a tensor of this type can have no derivative.
+template <Leaf X>
+consteval void check_differentiable() {
+  if constexpr (TensorLike<X>) {
+    static_assert(kind_of(dtype_in<X>) >= 2,
+                  "integers and bools have no gradient: capture this tensor, or use kl::astype");
+  }
+}
+
 template <class F, class... Xs>
 [[nodiscard]] auto differentiate(F& function, const Xs&... xs) {
   Differentiation call;
   const auto follow = [&]<class X>(const X& x) {
-    static_assert(kind_of(dtype_in<X>) >= 2,
-                  "integers and bools have no gradient: capture this tensor, or use kl::astype");
-    return wrap<value_t<X>>(call.follow(handle_of(x)));
+    check_differentiable<X>();
+    return leaf_like(x, call.follow(leaf_handle(x)));
   };
-  const auto arguments = mirror(std::tie(xs...), follow);
+  const auto arguments = map_leaves("grad", follow, std::tie(xs...));
   auto value = std::apply([&](auto... x) { return settled(function(x...)); }, arguments);
-  std::vector<Handle> gradients = call.finish(loss_of(value));
-  auto next = gradients.begin();
-  const auto take = [&]<class X>(const X&) { return wrap<value_t<X>>(std::move(*next++)); };
-  return std::make_tuple(std::move(value), mirror(arguments, take));
+  auto gradients = rebuild(arguments, call.finish(loss_of(value)));
+  return std::make_tuple(std::move(value), std::move(gradients));
 }
 
 /// What `grad` and `value_and_grad` give.
@@ -122,7 +93,9 @@ class Differentiated {
 
   template <class... Xs>
   [[nodiscard]] auto operator()(const Xs&... xs) const {
-    if constexpr (with_value) {
+    if constexpr (!check_structures<Xs...>()) {
+      return;
+    } else if constexpr (with_value) {
       return differentiate(function_, xs...);
     } else {
       return std::get<1>(differentiate(function_, xs...));
@@ -136,8 +109,8 @@ class Differentiated {
 }  // namespace detail
 
 /// The function that gives (`f(xs...)`, a tuple with its gradient for each of the `xs`). Each is a
-/// tensor, or nested tuples and vectors of tensors, which its gradient mirrors. `f` gives a scalar
-/// tensor, or a tuple of that and any extra outputs. The tensors that it captures are constants.
+/// tensor or a structure, which its gradient mirrors. `f` gives a scalar tensor, or a tuple of that
+/// and any extra outputs. The tensors that it captures are constants.
 template <class F>
 [[nodiscard]] auto value_and_grad(F f) {
   return detail::Differentiated<F, true>(std::move(f));

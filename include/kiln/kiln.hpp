@@ -38,6 +38,7 @@
 #include "kiln/slice.hpp"
 #include "kiln/sort.hpp"
 #include "kiln/stats.hpp"
+#include "kiln/structure.hpp"
 #include "kiln/tensor.hpp"
 #include "kiln/tensor_like.hpp"
 #include "kiln/views.hpp"

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "kiln/detail/structure.hpp"
 #include "kiln/detail/wrap.hpp"
 #include "kiln/expression.hpp"
 
@@ -31,9 +32,6 @@ class Lambda {
   const void* function_;
   std::vector<Handle> (*call_)(const void*, std::span<const Handle>);
 };
-
-template <class X>
-concept TupleLike = requires { std::tuple_size<std::remove_cvref_t<X>>::value; };
 
 /// A tuple as it is, and anything else as a tuple of one.
 template <class X>
