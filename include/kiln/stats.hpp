@@ -16,6 +16,7 @@ struct Stats {
   std::int64_t device_allocations = 0;  ///< buffers that the pool had to ask a driver for
   std::int64_t live_bytes = 0;          ///< in tensors and temporaries; not idle pooled memory
   std::int64_t peak_bytes = 0;          ///< the highest `live_bytes`
+  std::int64_t plans_made = 0;          ///< times that a graph had to be fused and scheduled
 };
 
 /// The counters as they are now.

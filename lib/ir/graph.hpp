@@ -29,6 +29,16 @@ struct Node {
   }
 };
 
+/// An extent that is known only at run time. Types have its `bound` in its place: a prime that the
+/// extent does not exceed and that divides no other extent of the graph, so that it also serves as
+/// the extent's name. Tensors are dense, with no room left for the bound. A pass may move such an
+/// axis, but must not cut it, pad it or merge it with another.
+struct DynamicExtent {
+  std::int64_t bound = 0;
+  /// The number of the i64 scalar that gives it, which is at least 1. In a `Subgraph`, of the input.
+  std::uint32_t index = 0;
+};
+
 /// A pure program on tensors. Every node comes after its operands, so a pass is a loop.
 struct Graph {
   std::vector<Node> nodes;
@@ -36,6 +46,7 @@ struct Graph {
   std::vector<NodeId> outputs;
   /// The names that users gave to values: any text.
   std::map<NodeId, std::string> labels;
+  std::vector<DynamicExtent> extents;
 
   NodeId add(Operation operation, const Type& type, std::vector<NodeId> operands = {}) {
     nodes.push_back({std::move(operation), type, std::move(operands)});
@@ -43,6 +54,13 @@ struct Graph {
   }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes[id]; }
+  /// The dynamic extent that has this bound, if there is one.
+  [[nodiscard]] const DynamicExtent* dynamic(std::int64_t extent) const {
+    for (const DynamicExtent& known : extents) {
+      if (known.bound == extent) return &known;
+    }
+    return nullptr;
+  }
 };
 
 }  // namespace kiln::detail::ir

@@ -30,7 +30,7 @@ class Encoder {
       for (const auto& item : value) (*this)(item);
     } else {
       for_each_field(value, [this]<class F>(const F& /*field*/, const auto& member) {
-        if constexpr (F::style != Style::run_time) (*this)(member);
+        if constexpr (F::style != Style::run_time && F::style != Style::hidden) (*this)(member);
       });
     }
   }
@@ -43,7 +43,8 @@ class Encoder {
   void operator()(const Type& type) const { encode(type, words_); }
   void operator()(const Literal& literal) const { all(literal.dtype, literal.bits); }
   void operator()(const Node& node) const { all(node.operation, node.type, node.operands); }
-  void operator()(const Graph& graph) const { all(graph.nodes, graph.outputs); }
+  void operator()(const Graph& graph) const { all(graph.nodes, graph.outputs, graph.extents); }
+  void operator()(const DynamicExtent& extent) const { all(extent.bound, extent.index); }
 
  private:
   void all(const auto&... values) const { ((*this)(values), ...); }
@@ -103,6 +104,14 @@ std::vector<Region*> regions_of(Operation& operation) { return find_regions<Regi
 
 std::vector<const Region*> regions_of(const Operation& operation) {
   return find_regions<const Region*>(operation);
+}
+
+std::vector<const Graph*> subgraphs_of(const Operation& operation) {
+  std::vector<const Graph*> graphs;
+  for_each_field_of_type<Subgraph>(operation, [&](const Subgraph& subgraph) {
+    if (subgraph.graph) graphs.push_back(subgraph.graph.get());
+  });
+  return graphs;
 }
 
 const std::vector<Type>* listed_results(const Operation& operation) {

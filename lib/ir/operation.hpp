@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -24,6 +25,12 @@ enum class CompositeKind : std::uint8_t;
 /// A closed function on single elements: a graph of rank-0 `Input`, `Constant`, `Map`, `Loop` and
 /// `Result` nodes. What a lambda captured, scalars too, arrives through its last inputs.
 using Region = std::shared_ptr<const Graph>;
+
+/// A closed function on whole tensors: any graph without a `Scalar`. What it captured, scalars too,
+/// arrives through its last inputs. Passes on regions do not enter it.
+struct Subgraph {
+  std::shared_ptr<const Graph> graph;
+};
 
 /// How a reduction or a scan combines elements.
 enum class Combiner : std::uint8_t {
@@ -237,6 +244,62 @@ struct LibraryCall {
   std::shared_ptr<const ProductCall> product;
 };
 
+/// A strided window whose start along the `moving` axes, which ascend, is known only at run time.
+/// Each has a rank-0 integer operand, and its entry in `starts` is 0.
+struct Window {
+  std::vector<std::int64_t> starts, steps, moving;
+  /// If set, a negative start counts from the end, and a window that does not fit is an
+  /// `IndexError`. Otherwise the runtime has made sure that it fits.
+  bool checked = true;
+};
+
+/// (x, a start for each moving axis): as `Slice`.
+struct DynamicSlice {
+  Window window;
+};
+
+/// (target, values, a start for each moving axis): as `Update`.
+struct DynamicUpdate {
+  Window window;
+};
+
+/// (first, last, states..., captures...) -> the states after, for each i64 i in [first, last),
+/// states = body(i, states..., captures...). If there is an `until`, it takes the same inputs before
+/// each turn, and ends the loop by giving true.
+struct For {
+  std::vector<Type> results;
+  Subgraph body, until;
+  /// How many turns there are, or -1 if that is computed. Only derivatives may look at it.
+  std::int64_t turns = -1;
+};
+
+/// A run-time scalar with a value for each turn of the one `For` that captures it. It is numbered
+/// among the `Scalar`s.
+struct Series {
+  std::uint32_t index = 0;
+  std::shared_ptr<const std::vector<std::uint64_t>> bits;
+};
+
+/// Integers, slices of step 1 and new axes, in a form that is recorded without an allocation.
+struct Box {
+  static constexpr std::size_t most_axes = 6;
+  std::array<std::int64_t, most_axes> starts{};
+  std::uint32_t dropped = 0;   ///< a bit for each axis of the tensor that an integer takes
+  std::uint32_t inserted = 0;  ///< a bit for each axis of the selection that is new
+};
+
+// The next two exist only in the pending graph, and reach the compiler as what they abbreviate.
+
+/// (x): a `Slice` and a `Reshape` of it.
+struct Subscript {
+  Box box;
+};
+
+/// (target, values of the selection's shape): a `Reshape` of the values and an `Update` with them.
+struct Assign {
+  Box box;
+};
+
 // The next three exist only in graphs that are being differentiated, and are never compiled.
 
 /// (x, y, parameters...): y, which is a known function of x and of the constant parameters. That
@@ -273,7 +336,9 @@ using Operation =
                  op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Roll, op::Strided,
                  op::Pad, op::Concatenate, op::Gather, op::Scatter, op::Update, op::Reduce,
                  op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv,
-                 op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient>;
+                 op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient,
+                 op::DynamicSlice, op::DynamicUpdate, op::For, op::Series, op::Subscript,
+                 op::Assign>;
 
 /// What passes may assume of every operation of one kind.
 enum class Trait : std::uint16_t {

@@ -28,6 +28,7 @@ enum class Style : std::uint8_t {
   in_name,     ///< an enumerator, which picks one of the operation's names
   nested,      ///< a record, whose own fields stand in its place
   unwritten,   ///< not as an attribute: it follows from the rest of the text, or only passes set it
+  hidden,      ///< in neither text nor keys
 };
 
 template <Style S, class Record, class T>
@@ -51,6 +52,7 @@ inline constexpr FieldOfStyle<Style::run_time> run_time;
 inline constexpr FieldOfStyle<Style::in_name> in_name;
 inline constexpr FieldOfStyle<Style::nested> nested;
 inline constexpr FieldOfStyle<Style::unwritten> unwritten;
+inline constexpr FieldOfStyle<Style::hidden> hidden;
 
 /// An operation's one name, or a name for each value of its `in_name` field.
 class Names {
@@ -172,6 +174,21 @@ consteval auto make_rows() {
         optional(&Scatter::unique, "unique"), optional(&Scatter::deterministic, "deterministic")),
     row<Update>("update", update,
         required(&Update::starts, "starts"), required(&Update::steps, "steps")),
+    row<DynamicSlice>("dynamic_slice", view | free, nested(&DynamicSlice::window)),
+    row<DynamicUpdate>("dynamic_update", update, nested(&DynamicUpdate::window)),
+    part<Window>(
+        required(&Window::starts, "starts"), required(&Window::steps, "steps"),
+        required(&Window::moving, "moving"), unwritten(&Window::checked)),
+    row<Subscript>("subscript", view | free | internal, unwritten(&Subscript::box)),
+    row<Assign>("assign", update | internal, unwritten(&Assign::box)),
+    part<Box>(unwritten(&Box::starts), unwritten(&Box::dropped), unwritten(&Box::inserted)),
+
+    row<For>("for", tuple | opaque,
+        unwritten(&For::results), unwritten(&For::body), unwritten(&For::until),
+        hidden(&For::turns)),
+    part<Subgraph>(unwritten(&Subgraph::graph)),
+    row<Series>("series", free | distinct | internal,
+        positional(&Series::index, "number"), hidden(&Series::bits)),
 
     row<Reduce>(reduce_names, combines,
         in_name(&Reduce::combiner), required(&Reduce::axes, "axes"),

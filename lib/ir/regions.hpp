@@ -13,4 +13,7 @@ inline constexpr int max_region_depth = 64;
 std::vector<Region*> regions_of(Operation& operation);
 std::vector<const Region*> regions_of(const Operation& operation);
 
+/// Likewise its subgraphs.
+std::vector<const Graph*> subgraphs_of(const Operation& operation);
+
 }  // namespace kiln::detail::ir

@@ -23,6 +23,7 @@ class Runner {
     std::map<std::uint32_t, int> misalignments;
     for (const ir::Node& node : graph.nodes) {
       if (const auto* scalar = node.as<ir::op::Scalar>()) scalars_[scalar->index] = scalar->value;
+      if (const auto* series = node.as<ir::op::Series>()) series_[series->index] = &node;
       const auto* input = node.as<ir::op::Input>();
       if (input != nullptr && !input->aligned) {
         misalignments[input->index] = size_of(real_type(node.type.dtype));
@@ -40,8 +41,10 @@ class Runner {
   }
 
   void run() {
-    for (const ir::Step& step : program_.steps) {
+    while (next_ < program_.steps.size()) {
+      const ir::Step& step = program_.steps[next_++];
       std::visit([this](const auto& action) { perform(action); }, step.action);
+      if (!loops_.empty()) continue;
       for (const ir::LogicalBufferId buffer : step.last_uses) buffers_[buffer].reset();
     }
     for (const ir::IndexCheck& check : program_.checks) {
@@ -109,11 +112,67 @@ class Runner {
     }
   }
 
+  struct OpenLoop {
+    const ir::LoopBegin* begin;
+    std::size_t body;
+    std::int64_t first, last, turn = 0;
+  };
+
+  std::int64_t bound(const ir::LoopBegin::Bound& from) {
+    if (const auto* scalar = std::get_if<ir::ScalarArgument>(&from))
+      return scalars_.at(scalar->index).as_integer();
+    return tensor(std::get<ir::LogicalBufferId>(from), {DType::i64, {}}).at(0).real.as_integer();
+  }
+
+  void start_turn() {
+    const OpenLoop& loop = loops_.back();
+    if (loop.first + loop.turn >= loop.last) return leave_loop();
+    scalars_[loop.begin->counter] = ir::Literal::integer(DType::i64, loop.first + loop.turn);
+    for (const std::uint32_t index : loop.begin->series) {
+      const ir::Node& node = *series_.at(index);
+      scalars_[index] = {node.type.dtype, node.as<ir::op::Series>()->bits->at(loop.turn)};
+    }
+    // Scratch memory that must start as zeros does so at every turn.
+    for (ir::LogicalBufferId id = 0; id < buffers_.size(); ++id) {
+      const bool is_report = std::ranges::count(program_.checks, id, &ir::IndexCheck::buffer) > 0;
+      if (program_.buffers[id].zeroed && buffers_[id] && !is_report)
+        std::ranges::fill(buffers_[id]->bytes, std::byte{});
+    }
+    next_ = loop.body;
+  }
+
+  void leave_loop() {
+    next_ = loops_.back().body;
+    for (int depth = 1; depth > 0; ++next_) {
+      depth += std::holds_alternative<ir::LoopBegin>(program_.steps[next_].action) ? 1 : 0;
+      depth -= std::holds_alternative<ir::LoopEnd>(program_.steps[next_].action) ? 1 : 0;
+    }
+    loops_.pop_back();
+  }
+
+  void perform(const ir::LoopBegin& begin) {
+    loops_.push_back({&begin, next_, bound(begin.first), bound(begin.last)});
+    start_turn();
+  }
+
+  void perform(const ir::LoopExit& exit) {
+    if (tensor(exit.condition, {DType::boolean, {}}).at(0).real.bits != 0) leave_loop();
+  }
+
+  void perform(const ir::LoopEnd& end) {
+    for (const auto& [a, b] : end.swaps) std::swap(live(a, true), live(b, true));
+    ++loops_.back().turn;
+    start_turn();
+  }
+
   const ir::Program& program_;
   const ir::Target& target_;
   std::uint64_t seed_;
   std::map<std::uint32_t, ir::Literal> scalars_;
+  std::map<std::uint32_t, const ir::Node*> series_;
   std::vector<std::optional<Memory>> buffers_;
+  std::vector<OpenLoop> loops_;
+  std::size_t next_ = 0;  // the step
 };
 
 }  // namespace

@@ -49,6 +49,24 @@ Index in_window(Index index, const std::vector<std::int64_t>& starts,
   return index;
 }
 
+/// Where a window of the shape `part` starts in `whole`.
+std::vector<std::int64_t> starts_of(const op::Window& window, Operands given, const Shape& part,
+                                    const Shape& whole) {
+  std::vector<std::int64_t> starts = window.starts;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const std::int64_t axis = window.moving[i];
+    const Literal written = given[i]->at(0).real;
+    std::int64_t start = written.as_integer();
+    if (start < 0 && !is_unsigned(written.dtype)) start += whole[axis];
+    if (window.checked && (start < 0 || start > whole[axis] - part[axis])) {
+      fail<IndexError>("index {} is out of range for axis {} of extent {}", to_string(written),
+                       axis, whole[axis]);
+    }
+    starts[axis] = start;
+  }
+  return starts;
+}
+
 /// The place in `shape` that coordinate tensors name at an index.
 Index locate(Operands coordinates, const Index& index, const Shape& shape, bool checked) {
   Index place = shape;
@@ -214,6 +232,26 @@ struct Evaluator {
       const Index place = in_window(index, update.starts, update.steps);
       results[0].set(position_of(place, type.shape), operands[1]->at(position));
     });
+    return results;
+  }
+
+  Results operator()(const op::DynamicSlice& slice) const {
+    const op::Window& window = slice.window;
+    return (*this)(op::Slice{starts_of(window, operands.subspan(1), type.shape, x().type.shape),
+                             window.steps});
+  }
+
+  Results operator()(const op::DynamicUpdate& update) const {
+    const op::Window& window = update.window;
+    return (*this)(op::Update{
+        starts_of(window, operands.subspan(2), operands[1]->type.shape, type.shape), window.steps});
+  }
+
+  /// All its values, which the `For` takes one at a time.
+  Results operator()(const op::Series& series) const {
+    Results results{HostTensor({type.dtype, {series.bits->size()}})};
+    for (std::int64_t turn = 0; turn < std::ssize(*series.bits); ++turn)
+      results[0].set(turn, {{type.dtype, (*series.bits)[turn]}});
     return results;
   }
 

@@ -47,6 +47,7 @@ inline Element element_at(const HostTensor& tensor, const Index& index) {
 Results run(const op::Reduce& reduce, const Type& type, Operands operands);
 Results run(const op::Scan& scan, const Type& type, Operands operands);
 Results run(const op::Loop& loop, const Type& type, Operands operands);
+Results run(const op::For& loop, const Type& type, Operands operands);
 Results run(const op::Sort& sort, const Type& type, Operands operands);
 Results run(const op::Matmul& matmul, const Type& type, Operands operands);
 Results run(const op::Conv& conv, const Type& type, Operands operands);

@@ -10,10 +10,25 @@ std::vector<LogicalBufferId> buffers_of(const Step& step) {
     buffers.insert(buffers.end(), call.results.begin(), call.results.end());
     return buffers;
   };
-  return std::visit(
-      Overloaded{[](const Launch& launch) { return launch.buffers; },
-                 [](const Copy& copy) { return std::vector{copy.from, copy.to}; }, of_call},
-      step.action);
+  const auto of_begin = [](const LoopBegin& begin) {
+    std::vector<LogicalBufferId> buffers;
+    for (const LoopBegin::Bound& bound : {begin.first, begin.last}) {
+      if (const auto* buffer = std::get_if<LogicalBufferId>(&bound)) buffers.push_back(*buffer);
+    }
+    buffers.insert(buffers.end(), begin.reports.begin(), begin.reports.end());
+    return buffers;
+  };
+  const auto of_end = [](const LoopEnd& end) {
+    std::vector<LogicalBufferId> buffers;
+    for (const auto& [a, b] : end.swaps) buffers.insert(buffers.end(), {a, b});
+    buffers.insert(buffers.end(), end.live.begin(), end.live.end());
+    return buffers;
+  };
+  return std::visit(Overloaded{[](const Launch& launch) { return launch.buffers; },
+                               [](const Copy& copy) { return std::vector{copy.from, copy.to}; },
+                               [](const LoopExit& exit) { return std::vector{exit.condition}; },
+                               of_call, of_begin, of_end},
+                    step.action);
 }
 
 }  // namespace kiln::detail::ir

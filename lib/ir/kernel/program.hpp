@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ir/kernel/kernel.hpp"
-#include "ir/operation.hpp"
+#include "ir/graph.hpp"
 
 // What the compiler makes of a graph: steps that run in order on numbered buffers.
 
@@ -23,6 +23,8 @@ struct LogicalBuffer {
   std::optional<std::uint32_t> input;  ///< the graph's input that it holds
   bool overwritten = false;            ///< a donated input that a step writes
   bool zeroed = false;                 ///< must be filled with zeros on every run
+  /// The dynamic extents whose bounds are factors of `bytes`. It needs only their real values.
+  std::vector<DynamicExtent> extents;
 };
 
 /// The run-time value of the graph's scalar number `index`.
@@ -55,8 +57,31 @@ struct Call {
   std::vector<LogicalBufferId> operands, results;
 };
 
+/// Starts a loop, whose turns are the steps up to its `LoopEnd`.
+struct LoopBegin {
+  /// An i64: a scalar, or what a buffer holds.
+  using Bound = std::variant<ScalarArgument, LogicalBufferId>;
+
+  Bound first, last;
+  std::uint32_t counter = 0;          ///< the number of the scalar that holds the turn's i
+  std::vector<std::uint32_t> series;  ///< those of the scalars that change with each turn
+  std::vector<LogicalBufferId> reports;  ///< of bad indices: zeroed here, and not at each turn
+};
+
+/// Ends the innermost loop if the buffer holds true.
+struct LoopExit {
+  LogicalBufferId condition = 0;
+};
+
+/// Ends a turn. Pairs of buffers of one size exchange their memory, one pair after another, which
+/// puts the new states where the next turn reads them.
+struct LoopEnd {
+  std::vector<std::pair<LogicalBufferId, LogicalBufferId>> swaps;
+  std::vector<LogicalBufferId> live;  ///< what the next turn needs from before it
+};
+
 struct Step {
-  std::variant<Launch, Copy, Call> action;
+  std::variant<Launch, Copy, Call, LoopBegin, LoopExit, LoopEnd> action;
   /// The buffers that no later step uses and that are neither inputs, outputs nor checks.
   std::vector<LogicalBufferId> last_uses;
   /// The position, among the clusters that fusion made, of the one that this step works for.

@@ -204,6 +204,11 @@ class BlockParser {
       loop->body = region("do");
       loop->arity = loop->body->outputs.size();
     }
+    if (auto* loop = std::get_if<op::For>(&operation)) {
+      const Graph& body = *(loop->body.graph = region("do"));
+      for (const NodeId output : body.outputs) loop->results.push_back(body[output].type);
+      if (tokens_.at("until")) loop->until.graph = region("until");
+    }
   }
 
   Region region(std::string_view keyword) {

@@ -97,11 +97,21 @@ std::string NodePrinter::line(NodeId id, int indent) const {
                        indent);
     keyword = " do";
   }
+  keyword = " do";
+  for (const Graph* subgraph : subgraphs_of(node.operation)) {
+    out += fmt::format("{} {{\n{}{:{}}}}", keyword, NodePrinter(*subgraph).block(indent + 2), "",
+                       indent);
+    keyword = " until";
+  }
   return out;
 }
 
 std::string NodePrinter::block(int indent) const {
   std::string out;
+  for (const DynamicExtent& extent : graph_.extents) {
+    out += fmt::format("{:{}}# an extent of {} is a bound: the real one is given at run time\n", "",
+                       indent, extent.bound);
+  }
   for (NodeId id = 0; id < graph_.size(); ++id) {
     out.append(indent, ' ').append(line(id, indent)) += '\n';
   }

@@ -86,7 +86,8 @@ std::string similar_operations(std::string_view name) {
 std::vector<Attribute> attributes_of(Operation& operation) {
   std::vector<Attribute> attributes;
   const auto add = [&]<class F>(const F& field, auto& member) {
-    if constexpr (F::style != Style::in_name && F::style != Style::unwritten) {
+    if constexpr (F::style != Style::in_name && F::style != Style::unwritten &&
+                  F::style != Style::hidden) {
       attributes.push_back({field.name, style_in_text(F::style), &member});
     }
   };

@@ -40,6 +40,12 @@ class Verifier {
         fail<ValueError>("in its region, {}", fault->message);
       }
     }
+    for (const Graph* subgraph : subgraphs_of(node.operation)) {
+      require(depth_ < max_region_depth, "loops nest more than {} deep", max_region_depth);
+      if (const auto fault = Verifier(*subgraph, depth_ + 1).run()) {
+        fail<ValueError>("in its body, {}", fault->message);
+      }
+    }
     infer_type(graph_, node.operation, node.operands, node.type);
     // Whether a buffer may be overwritten is decided from the users of its one node.
     if (const auto* input = node.as<op::Input>(); input != nullptr && depth_ == 0) {

@@ -43,6 +43,26 @@ void check_window(const Integers& starts, const Integers& steps, const Type& par
   }
 }
 
+/// A checked window must fit where its moving axes start at 0.
+void check_window(const Use& use, const op::Window& window, const Type& part, std::size_t first) {
+  use.takes(first + window.moving.size());
+  const Type& whole = use[0];
+  check_same_rank(part, whole);
+  check_length("starts", window.starts, whole);
+  check_length("steps", window.steps, whole);
+  for (std::size_t i = 0; i < window.moving.size(); ++i) {
+    const std::int64_t axis = window.moving[i];
+    check_axis(axis, whole.shape);
+    require(i == 0 || window.moving[i - 1] < axis, "the axes in `moving` must ascend");
+    require(window.starts[axis] == 0, "axis {} is moving, so its entry in `starts` must be 0", axis);
+    require(is_integer(use[first + i].dtype) && use[first + i].shape.empty(),
+            "operand {} is {}, but a start is one integer", first + i + 1, use[first + i]);
+    require(!window.checked || window.steps[axis] == 1, "axis {} is moving, so its step must be 1",
+            axis);
+  }
+  if (window.checked) check_window(window.starts, window.steps, part, whole);
+}
+
 void check_coordinates(const Use& use, std::size_t first) {
   use.takes_at_least(first);
   require(use.size() - first == use[0].shape.size(),
@@ -166,6 +186,28 @@ Type rule(const Use& use, const op::Update& update) {
   use.takes(2);
   use.holds(1, use[0].dtype);
   check_window(update.starts, update.steps, use[1], use[0]);
+  return use[0];
+}
+
+Type rule(const Use& use, const op::DynamicSlice& slice) {
+  use.takes_at_least(1);
+  const Type type{use[0].dtype, use.declared().shape};
+  check_window(use, slice.window, type, 1);
+  return type;
+}
+
+Type rule(const Use& use, const op::DynamicUpdate& update) {
+  use.takes_at_least(2);
+  use.holds(1, use[0].dtype);
+  check_window(use, update.window, use[1], 2);
+  return use[0];
+}
+
+Type rule(const Use& use, const op::Subscript& /*subscript*/) { return viewed(use); }
+
+Type rule(const Use& use, const op::Assign& /*assign*/) {
+  use.takes(2);
+  use.holds(1, use[0].dtype);
   return use[0];
 }
 

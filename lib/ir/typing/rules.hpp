@@ -65,6 +65,13 @@ Type rule(const Use& use, const op::Concatenate& concatenate);
 Type rule(const Use& use, const op::Gather& gather);
 Type rule(const Use& use, const op::Scatter& scatter);
 Type rule(const Use& use, const op::Update& update);
+Type rule(const Use& use, const op::DynamicSlice& slice);
+Type rule(const Use& use, const op::DynamicUpdate& update);
+Type rule(const Use& use, const op::Subscript& subscript);
+Type rule(const Use& use, const op::Assign& assign);
+
+Type rule(const Use& use, const op::For& loop);
+Type rule(const Use& use, const op::Series& series);
 
 Type rule(const Use& use, const op::Reduce& reduce);
 Type rule(const Use& use, const op::Scan& scan);

@@ -93,12 +93,20 @@ struct Store {
   bool in_order = false;  ///< and the result depends on which comes first
 };
 
+/// Where a variable really ends, if its extent is only a bound: at `factor` times an i64 scalar.
+/// No access may be made, and no element combined, from there on.
+struct Limit {
+  std::uint32_t scalar = 0;
+  std::int64_t factor = 1;
+};
+
 class Nest {
  public:
   ir::IndexPool indices;
   std::vector<ir::Var> rows;  ///< outermost first
   std::vector<Buffer> buffers;
   std::vector<Store> stores;
+  std::map<ir::Var, Limit> limits;
 
   /// Adds a term after its inputs, or finds the equal one.
   TermId add(Term term);

@@ -15,7 +15,7 @@ using namespace ir;
 
 Graph remove_dead_code(const Graph& graph) {
   const std::vector<bool> live = live_nodes(graph);
-  Graph out;
+  Graph out{.extents = graph.extents};
   out.nodes.reserve(std::count(live.begin(), live.end(), true));
   std::vector<NodeId> moved(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -8,7 +8,7 @@ namespace kiln::detail::passes {
 using namespace ir;
 
 Graph rewrite(const Graph& graph, const Rule& rule, Pass on_regions) {
-  Graph out;
+  Graph out{.extents = graph.extents};
   out.nodes.reserve(graph.size());
   std::vector<NodeId> moved;
   moved.reserve(graph.size());

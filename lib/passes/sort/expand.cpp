@@ -30,7 +30,8 @@ std::vector<bool> used_buffers(const ir::Program& program) {
   for (const ir::Step& step : program.steps) {
     std::visit(Overloaded{[&](const ir::Launch& launch) { use(launch.buffers); },
                           [&](const ir::Copy& copy) { use({copy.from}); },
-                          [&](const ir::Call& call) { use(call.operands); }},
+                          [&](const ir::Call& call) { use(call.operands); },
+                          [&](const auto& /*loop*/) { use(ir::buffers_of(step)); }},
                step.action);
   }
   return used;

@@ -20,6 +20,7 @@ class ProgramVerifier {
     for (const ir::Node& node : graph.nodes) {
       if (const auto* input = node.as<ir::op::Input>()) inputs_[input->index] = node.type.bytes();
       if (const auto* scalar = node.as<ir::op::Scalar>()) scalars_[scalar->index] = node.type.dtype;
+      if (const auto* series = node.as<ir::op::Series>()) scalars_[series->index] = node.type.dtype;
     }
   }
 
@@ -32,6 +33,7 @@ class ProgramVerifier {
         fail("in step {}, {}", i, error.what());
       }
     }
+    ensure(open_loops_ == 0, "a loop does not end");
     check_results();
   }
 
@@ -120,6 +122,28 @@ class ProgramVerifier {
       write(call.results[i], call.result_types[i].bytes());
   }
 
+  void check(const ir::LoopBegin& begin) {
+    for (const ir::LoopBegin::Bound& bound : {begin.first, begin.last}) {
+      if (const auto* buffer = std::get_if<LogicalBufferId>(&bound)) read(*buffer);
+    }
+    scalars_[begin.counter] = DType::i64;
+    ++open_loops_;
+  }
+
+  void check(const ir::LoopExit& exit) {
+    ensure(open_loops_ > 0, "there is no loop to leave");
+    read(exit.condition, 1);
+  }
+
+  void check(const ir::LoopEnd& end) {
+    ensure(open_loops_-- > 0, "there is no loop to end");
+    for (const auto& [a, b] : end.swaps) {
+      write(a, program_.buffers[b].bytes);
+      write(b, program_.buffers[a].bytes);
+    }
+    for (const LogicalBufferId buffer : end.live) read(buffer);
+  }
+
   void check_results() {
     ensure(program_.outputs.size() == graph_.outputs.size(), "the outputs have changed in number");
     std::vector<bool> kept(states_.size());
@@ -145,6 +169,7 @@ class ProgramVerifier {
   std::map<std::uint32_t, std::int64_t> inputs_;  ///< the bytes of those that have no buffer yet
   std::map<std::uint32_t, DType> scalars_;
   std::vector<State> states_;
+  int open_loops_ = 0;
 };
 
 }  // namespace

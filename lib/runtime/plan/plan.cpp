@@ -123,6 +123,7 @@ Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& d
     const std::int64_t bytes = graph[output].type.bytes();
     if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
   }
+  ++counters.plans_made;
   ObservedPlanning planning(device, graph, options);
   const PlacedProgram placed = compile_for(device, graph, planning.options(), fallback);
   const auto inputs = std::ranges::count_if(graph.nodes, &ir::Node::is<ir::op::Input>);

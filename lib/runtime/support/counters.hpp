@@ -10,7 +10,7 @@ struct Counters {
   using Counter = std::atomic<std::int64_t>;
 
   Counter kernels_launched, kernels_compiled, disk_cache_hits, transfers, fallbacks;
-  Counter device_allocations, live_bytes, peak_bytes;
+  Counter device_allocations, live_bytes, peak_bytes, plans_made;
 
   void add_live_bytes(std::int64_t bytes) noexcept {
     const std::int64_t live = live_bytes += bytes;
