@@ -17,6 +17,8 @@ struct Group {
   /// Free nodes that another kernel stores and this one must load. Shared by all groups.
   const std::vector<bool>* stored = nullptr;
   std::size_t max_terms = SIZE_MAX;
+  /// Whether an `Update` is computed like an element-wise operation, which writes every element.
+  bool whole_updates = false;
 };
 
 struct Built {

@@ -76,6 +76,8 @@ struct Buffer {
   bool aligned = true;
   std::int64_t axis = 0;
   bool zeroed = false;  ///< scratch that must start as zeros
+  /// For an output of which only a part is written: the node whose elements it must start with.
+  std::optional<ir::NodeId> target;
 
   [[nodiscard]] std::int64_t bytes() const { return count * size_of(dtype); }
   bool operator==(const Buffer&) const = default;

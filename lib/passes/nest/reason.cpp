@@ -45,6 +45,11 @@ ReasonText text_of(Reason reason) {
     case Reason::shapes_differ:
       return {"shapes_differ", "their results have shapes that do not share a loop",
               "reduce over the same axes, or give the results one size"};
+    case Reason::overwrites_operand:
+      return {"overwrites_operand",
+              "it is computed from elements that an update overwrites, and is smaller than a copy "
+              "of the update's target",
+              "read only the elements that are assigned, or only others"};
     case Reason::too_large:
       return {"too_large", "one kernel would be too large to compile quickly",
               "write a long repetition as a while_loop, a scan or a reduction"};

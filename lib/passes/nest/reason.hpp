@@ -20,6 +20,7 @@ enum class Reason : std::uint8_t {
   scatter_order,
   partly_read,
   shapes_differ,
+  overwrites_operand,
   // It would pass a limit.
   too_large,
   complex_index,
