@@ -8,6 +8,7 @@
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/empties.hpp"
 #include "passes/simplify/fold.hpp"
+#include "passes/simplify/updates.hpp"
 #include "passes/simplify/views.hpp"
 #include "passes/verify/graphs.hpp"
 #include "passes/verify/verify.hpp"
@@ -22,6 +23,7 @@ std::span<const GraphPass> graph_passes() {
       GraphPass{"algebra", simplify_algebra, false},
       GraphPass{"views", simplify_views, false, verify_views_merged},
       GraphPass{"cse", merge_common_nodes, false, verify_no_common_nodes},
+      GraphPass{"updates", bypass_updates, false},
       GraphPass{"dead-code", remove_dead_code, true, verify_no_dead_code},
   };
   return passes;

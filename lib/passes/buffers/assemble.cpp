@@ -12,7 +12,7 @@
 #include "ir/typing/infer.hpp"
 #include "passes/buffers/assignment.hpp"
 #include "passes/fuse/in_place.hpp"
-#include "passes/nest/build.hpp"
+#include "passes/fuse/update_form.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
 
@@ -24,8 +24,8 @@ using ir::NodeId;
 void place_update(const ir::Graph& graph, const Nest& nest, BufferId id,
                   BufferAssignment& assignment) {
   const NodeId update = nest.buffers[id].node;
-  const NodeId target = storage_of(graph, graph[update].operands[0]);
-  if (assignment.is_spent(target) && can_overwrite(nest, id, target)) {
+  const NodeId target = nest.buffers[id].target.value();
+  if (assignment.is_spent(target) && can_overwrite(graph, nest, id, target)) {
     assignment.hand_over(target, update);
   } else {
     assignment.add_step(ir::Copy{assignment.of(target), assignment.of(update)});
@@ -39,7 +39,7 @@ void place_output(const ir::Graph& graph, const Cluster& cluster, const Nest& ne
   const auto spent = std::ranges::find_if(cluster.inputs, [&](NodeId input) {
     return assignment.is_spent(input) &&
            graph[input].type.count() == graph[output.node].type.count() &&
-           graph[input].type.bytes() == output.bytes() && can_overwrite(nest, id, input);
+           graph[input].type.bytes() == output.bytes() && can_overwrite(graph, nest, id, input);
   });
   if (spent != cluster.inputs.end()) assignment.hand_over(*spent, output.node);
 }
@@ -55,14 +55,15 @@ ir::LogicalBufferId logical_buffer_for(const Buffer& buffer, BufferAssignment& a
 void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
                  const ir::Target& target, const ScheduleOptions& options,
                  BufferAssignment& assignment) {
-  Built built = build_nest(graph, {cluster.members, cluster.outputs, &fusion.stored});
+  const auto is_spent = [&](NodeId node) { return assignment.is_spent(node); };
+  Built built = build_kernel(graph, {cluster.members, cluster.outputs, &fusion.stored}, is_spent);
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
   if (built.alternative) choose_form(built, target);
   for (const bool updates : {true, false}) {
     for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
       const Buffer& buffer = built.nest->buffers[id];
-      if (buffer.role != Buffer::Role::output || is_update(graph[buffer.node]) != updates) continue;
+      if (buffer.role != Buffer::Role::output || buffer.target.has_value() != updates) continue;
       updates ? place_update(graph, *built.nest, id, assignment)
               : place_output(graph, cluster, *built.nest, id, assignment);
     }

@@ -87,9 +87,13 @@ void BufferAssignment::mark_last_uses() {
 void BufferAssignment::trace_checks() {
   for (const auto& [where, buffer] : reports_) {
     const ir::Node& node = graph_[where.first];
-    const bool gathers = node.is<ir::op::Gather>();
-    const ir::Node& index = graph_[node.operands[where.second + (gathers ? 1 : 2)]];
-    program_.checks.push_back({buffer, gathers ? "gather" : "scatter", where.second,
+    const bool reads = !is_update(node);
+    const std::optional<Section> section = section_of(graph_, node);
+    const ir::Node& index = graph_[section ? section->start_operands[where.second].value()
+                                           : node.operands[where.second + (reads ? 1 : 2)]];
+    const char* name =
+        section ? (reads ? "index" : "indexed assignment") : (reads ? "gather" : "scatter");
+    program_.checks.push_back({buffer, name, where.second,
                                graph_[node.operands[0]].type.shape[where.second],
                                is_unsigned(index.type.dtype)});
   }

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "passes/cost/access.hpp"
+#include "passes/loops/interior.hpp"
 #include "passes/loops/tile_status.hpp"
 #include "passes/nest/terms.hpp"
 
@@ -27,6 +28,7 @@ class Counter {
         rates_(target.rates),
         stack_(loops, target),
         group_(group_shape(kernel)),
+        interior_(find_interior(nest_, kernel, target)),
         in_registers_(nest_.size()) {
     for (const int threads : group_) work_.threads *= threads;
     count(kernel);
@@ -63,13 +65,14 @@ class Counter {
       const ir::VarSet vars = nest_.vars(id);
       if (vars == 0 || in_registers_[id]) continue;
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
-      work_.operations += cost_of(term) * static_cast<double>(nest_.points(vars));
+      const double share = interior_.share_of(id);
+      work_.operations += share * cost_of(term) * static_cast<double>(nest_.points(vars));
       if (term.kind != Kind::load) {
-        issue(registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
+        issue(share * registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
         continue;
       }
-      access(term.buffer, term.index, false);
-      loaded += stack_.copies(vars) * words(term.dtype);
+      access(term.buffer, term.index, false, share);
+      loaded += share * stack_.copies(vars) * words(term.dtype);
       const std::int64_t bytes = nest_.buffers[term.buffer].bytes();
       const double own = bytes > target_.near_cache_bytes ? rates_.load_ns : rates_.cached_load_ns;
       wait = std::max(wait, is_gather(nest_, id) ? own + rates_.load_ns : own);
@@ -273,10 +276,11 @@ class Counter {
     if (accumulator.status) work_.stalls_ns += 2 * rates_.load_ns;
   }
 
-  void access(BufferId buffer, ir::Index index, bool is_store) {
+  /// `share` is that of the visits which make the access.
+  void access(BufferId buffer, ir::Index index, bool is_store, double share = 1) {
     const ir::VarSet vars = nest_.indices.vars(index);
     const AccessCost cost = cost_of_access(nest_, buffer, index, is_store, stack_, group_, target_);
-    const double visits = stack_.visits(is_store ? ~ir::VarSet{0} : vars);
+    const double visits = share * stack_.visits(is_store ? ~ir::VarSet{0} : vars);
     work_.instructions += cost.instructions * visits;
     work_.lines += cost.lines * visits;
     work_.code += std::min(cost.instructions, 8 * stack_.copies(vars));
@@ -305,6 +309,7 @@ class Counter {
   const ir::Rates& rates_;
   LoopStack stack_;
   std::vector<int> group_;
+  Interior interior_;
   std::vector<const Reduction*> reductions_;
   int row_reduction_ = 0;
   std::vector<bool> in_registers_;

@@ -99,6 +99,10 @@ Cluster Clusters::with_copy(ClusterId reader, ClusterId producer) const {
   return result;
 }
 
+std::optional<ClusterId> Clusters::home_of(NodeId node) const {
+  return homes_[node] != nowhere ? std::optional(homes_[node]) : std::nullopt;
+}
+
 std::vector<ClusterId> Clusters::readers(ClusterId id) const {
   std::set<ClusterId> all;
   for (const NodeId output : clusters_[id].outputs)

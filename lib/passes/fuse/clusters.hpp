@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -35,6 +36,8 @@ class Clusters {
   [[nodiscard]] const std::set<ClusterId>& readers_of(ir::NodeId node) const {
     return readers_[node];
   }
+  /// The cluster that stores the node, if there is one.
+  [[nodiscard]] std::optional<ClusterId> home_of(ir::NodeId node) const;
   /// The clusters that read any of its outputs, those that must run soonest first.
   [[nodiscard]] std::vector<ClusterId> readers(ClusterId id) const;
 

@@ -1,8 +1,9 @@
 // Fusion. A value that goes from one kernel to another costs a write, a read and a launch, but one
 // that is computed where it is read may be computed many times, or by too few threads. The search
 // is greedy. From the outputs back, each unit is merged with all its readers if that gains time.
-// Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Last,
-// kernels that read the same value or have the same size are merged in pairs.
+// Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Then
+// assignments to edges join the kernels that compute their targets. Last, kernels that read the
+// same value or have the same size are merged in pairs.
 //
 // There is no table of what may fuse. Each trial builds its loop nest, which fails if the fusion is
 // illegal, and the cost model estimates the time of the nest.
@@ -15,7 +16,8 @@
 #include <ranges>
 
 #include "passes/fuse/clusters.hpp"
-#include "passes/fuse/in_place.hpp"
+#include "passes/fuse/late_reads.hpp"
+#include "passes/fuse/update_form.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
@@ -46,11 +48,14 @@ double bytes_of(const ir::Node& node) {
 
 class Fuser {
  public:
-  Fuser(const ir::Graph& graph, const ir::Target& target, bool enabled)
+  /// Each node of `apart` gets a kernel of its own.
+  Fuser(const ir::Graph& graph, const ir::Target& target, bool enabled,
+        const std::vector<NodeId>& apart = {})
       : graph_(graph),
         target_(target),
         enabled_(enabled),
-        units_(find_units(graph, enabled)),
+        apart_(apart.begin(), apart.end()),
+        units_(find_units(graph, enabled, apart)),
         clusters_(units_) {}
 
   Fusion run() {
@@ -59,11 +64,16 @@ class Fuser {
       frontier_ = unit.root;
       const ClusterId id = clusters_.add(unit);
       const Reason reason = enabled_ ? place(id) : Reason::fusion_off;
-      for (const NodeId result : unit.results)
+      for (const NodeId result : unit.results) {
         reasons_[result] = enabled_ && units_.stored[result] ? Reason::copied_view : reason;
+        if (apart_.contains(result)) reasons_[result] = Reason::overwrites_operand;
+      }
     }
     frontier_ = 0;
-    if (enabled_) merge_siblings();
+    if (enabled_) {
+      merge_updates_with_targets();
+      merge_siblings();
+    }
     std::erase_if(reasons_,
                   [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });
     return {clusters_.in_order(graph_), units_.stored, std::move(reasons_)};
@@ -96,15 +106,20 @@ class Fuser {
     });
   }
 
-  [[nodiscard]] bool is_opaque_cluster(ClusterId id) const {
-    return is_opaque(graph_[clusters_[id].members[0]]);
+  [[nodiscard]] bool stands_alone(ClusterId id) const {
+    return is_opaque(graph_[clusters_[id].members[0]]) ||
+           apart_.contains(clusters_[id].outputs.back());
   }
 
   [[nodiscard]] Trial attempt(std::vector<ClusterId> parts, Cluster cluster,
                               bool limited = true) const {
     Trial trial{std::move(parts), std::move(cluster)};
-    Built built = build_nest(graph_, {trial.cluster.members, trial.cluster.outputs, &units_.stored,
-                                      limited ? max_terms : SIZE_MAX});
+    // Which buffers are free to be overwritten is known only when the kernels have their order.
+    const IsSpent hopefully = [](NodeId /*target*/) { return true; };
+    Built built = build_kernel(graph_,
+                               {trial.cluster.members, trial.cluster.outputs, &units_.stored,
+                                limited ? max_terms : SIZE_MAX},
+                               hopefully);
     trial.refusal = built.refusal;
     if (!built.nest) return trial;
     const auto room = static_cast<std::size_t>(target_.argument_bytes / 8) - arguments_for_sizes;
@@ -112,13 +127,23 @@ class Fuser {
       trial.refusal = Reason::too_many_arguments;
       return trial;
     }
+    double copied = 0;
+    for (const BufferId id : updates_needing_copies(graph_, *built.nest, hopefully)) {
+      // Storing the values apart moves no more than a copy of the target, unless they outnumber it.
+      const ir::Node& update = graph_[built.nest->buffers[id].node];
+      if (limited && ir::element_count(domain_of(graph_, update)) <= update.type.count()) {
+        trial.refusal = Reason::overwrites_operand;
+        return trial;
+      }
+      copied += 2 * bytes_of(update);
+    }
     trial.cost = choose_form(built, target_);
-    trial.cost->other_bytes += bytes_copied_for_updates(graph_, *built.nest);
+    trial.cost->other_bytes += copied;
     return trial;
   }
 
   [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts) const {
-    if (std::ranges::any_of(parts, [&](ClusterId id) { return is_opaque_cluster(id); })) {
+    if (std::ranges::any_of(parts, [&](ClusterId id) { return stands_alone(id); })) {
       return {.refusal = Reason::own_kernels};
     }
     if (clusters_.would_cycle(parts)) return {.refusal = Reason::kernel_between};
@@ -193,7 +218,7 @@ class Fuser {
   /// Fuses a new producer with its readers as far as that pays. Says why it goes no further.
   Reason place(ClusterId producer) {
     const std::vector<ClusterId> readers = clusters_.readers(producer);
-    if (readers.empty() || is_opaque_cluster(producer)) return Reason::own_kernels;
+    if (readers.empty() || stands_alone(producer)) return Reason::own_kernels;
 
     std::vector<Trial> best;
     double best_gain = 0;
@@ -235,11 +260,27 @@ class Fuser {
     return trials;
   }
 
+  /// An edge is too small to be written whole for its own sake, so the walk from the outputs back
+  /// leaves edges apart. From the front, each can join the kernel that computes its target.
+  void merge_updates_with_targets() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!assigns_window(graph_[id])) continue;
+      const auto own = clusters_.home_of(id);
+      const auto target = clusters_.home_of(storage_of(graph_, graph_[id].operands[0]));
+      if (!own || !target || *own == *target) continue;
+      const std::vector parts{*target, *own};
+      const Cluster both = clusters_.merged(parts);
+      if (!may_write_whole(graph_, both.members, both.outputs)) continue;
+      std::vector<Trial> trial{attempt_merge(parts)};
+      if (gain_of(trial).value_or(0) > 0) adopt(std::move(trial[0]));
+    }
+  }
+
   /// Tries each cluster with the last few before it.
   void merge_among(const std::vector<ClusterId>& candidates) {
     std::vector<ClusterId> kept;
     for (ClusterId id : candidates) {
-      if (!clusters_.is_live(id) || is_opaque_cluster(id)) continue;
+      if (!clusters_.is_live(id) || stands_alone(id)) continue;
       for (std::size_t i = kept.size(); i-- > 0 && kept.size() - i <= max_partners;) {
         if (!tried_.emplace(kept[i], id).second) continue;
         std::vector<Trial> trial{attempt_merge({kept[i], id})};
@@ -269,6 +310,7 @@ class Fuser {
   const ir::Graph& graph_;
   const ir::Target& target_;
   bool enabled_;
+  std::set<NodeId> apart_;
   Units units_;
   Clusters clusters_;
   NodeId frontier_ = 0;  ///< nodes below it are still to be placed
@@ -287,7 +329,10 @@ bool repeats_exactly(const ir::Node& node) {
 }
 
 Fusion fuse(const ir::Graph& graph, const ir::Target& target, bool enabled) {
-  return Fuser(graph, target, enabled).run();
+  Fusion fusion = Fuser(graph, target, enabled).run();
+  const std::vector<NodeId> late = enabled ? find_late_reads(graph, fusion) : std::vector<NodeId>();
+  if (!late.empty()) fusion = Fuser(graph, target, enabled, late).run();
+  return fusion;
 }
 
 }  // namespace kiln::detail::passes

@@ -1,7 +1,7 @@
 // Each trial of the fuser builds and costs a nest, which would be wasted on the many element-wise
 // operations that plainly belong with their one reader. So the graph is first cut into units. A
 // walk forwards marks what must be in memory: outputs, the operands and results of calls, the
-// targets of updates, and views that are packed or too deep to read through. A walk backwards then
+// targets of scatters, and views that are packed or too deep to read through. A walk backwards then
 // adds each element-wise operation to the unit that alone reads it, until that unit is full.
 
 #include "passes/fuse/units.hpp"
@@ -35,7 +35,11 @@ class UnitFinder {
         reader_(graph.size(), nobody),
         results_(graph.size()) {}
 
-  Units find() {
+  Units find(std::span<const NodeId> apart) {
+    for (const NodeId id : apart) {
+      require(id);
+      result_.stored[id] = is_free(graph_[id]);
+    }
     for (const NodeId output : graph_.outputs) require(output);
     mark_boundaries();
     for (NodeId id = graph_.size(); id-- > 0;) assign(id);
@@ -73,7 +77,7 @@ class UnitFinder {
         std::ranges::for_each(node.operands, [&](NodeId operand) { require(operand); });
       if (node.is<ir::op::Result>() && is_opaque(graph_[node.operands[0]])) require(id);
       if (is_update(node)) {
-        require(node.operands[0]);
+        if (!assigns_window(node)) require(node.operands[0]);
         // A part of the target can then be saved by itself, without a copy of the whole.
         const NodeId values = storage_of(graph_, node.operands[1]);
         if (!is_inlined(values)) continue;
@@ -206,10 +210,10 @@ bool cut_complex_views(const ir::Graph& graph, Units& units) {
 
 // What an index becomes depends on the whole chain of views and on its reader, so the nest builder
 // is asked. Each cut makes a new unit, whose own chain may need another.
-Units find_units(const ir::Graph& graph, bool fuse) {
+Units find_units(const ir::Graph& graph, bool fuse, std::span<const NodeId> apart) {
   Units units{.stored = std::vector<bool>(graph.size())};
   do {
-    units = UnitFinder(graph, fuse, std::move(units.stored)).find();
+    units = UnitFinder(graph, fuse, std::move(units.stored)).find(apart);
   } while (cut_complex_views(graph, units));
   return units;
 }

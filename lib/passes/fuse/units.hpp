@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/graph.hpp"
@@ -22,7 +23,7 @@ struct Units {
 };
 
 /// Cuts the graph into units, each small enough for any target and with indices that the nest
-/// builder accepts. Without `fuse`, one to an operation.
-Units find_units(const ir::Graph& graph, bool fuse);
+/// builder accepts. Without `fuse`, one to an operation. Each node of `apart` is stored.
+Units find_units(const ir::Graph& graph, bool fuse, std::span<const ir::NodeId> apart = {});
 
 }  // namespace kiln::detail::passes

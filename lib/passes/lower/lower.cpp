@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "passes/lower/accumulators.hpp"
+#include "passes/lower/interior.hpp"
 #include "passes/lower/kernel_name.hpp"
 #include "passes/lower/loop_writer.hpp"
 #include "passes/lower/prefix.hpp"
@@ -33,7 +34,8 @@ class KernelLowering {
       : kernel_(kernel),
         emitter_(loops, kernel, target),
         grid_(emitter_, kernel),
-        terms_(emitter_, simd_lanes(kernel, target)) {}
+        terms_(emitter_, simd_lanes(kernel, target)),
+        interior_(find_interior(*loops.nest, kernel, target)) {}
 
   ir::Launch lower(std::string name) {
     std::vector<Point> root(1);
@@ -46,6 +48,15 @@ class KernelLowering {
 
  private:
   void write_block(const Block& block, const Site& site) {
+    if (interior_.tests.empty() || &block != &inside_loops(kernel_)) {
+      write_statements(block, site);
+      return;
+    }
+    write_partitioned(emitter_, interior_, block, site,
+                      [&](const Block& body, const Site& inner) { write_statements(body, inner); });
+  }
+
+  void write_statements(const Block& block, const Site& site) {
     for (const Statement& statement : block)
       statement.visit([&](const auto& each) { this->write(each, site); });
   }
@@ -76,6 +87,7 @@ class KernelLowering {
   Emitter emitter_;
   Grid grid_;
   TermWriter terms_;
+  Interior interior_;
 };
 
 }  // namespace

@@ -30,7 +30,8 @@ Value Point::valid(kernel::Builder& b, ir::VarSet vars, TermId mask) const {
   if (coordinate.var != no_var && (vars & ir::bit(coordinate.var)) != 0) {
     result = b.both(result, coordinate.valid);
   }
-  return b.both(result, value(mask));
+  const Value condition = value(mask);
+  return condition != no_value && b.is_constant(condition, 1) ? result : b.both(result, condition);
 }
 
 ir::VarSet Point::overlapping() const {

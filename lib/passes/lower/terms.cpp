@@ -36,7 +36,10 @@ Value TermWriter::is_needed(TermId id, const Point& point) {
     if (context_.pool.extent(row) == 1) vars |= ir::bit(row);
   }
   // Another tile's share is safe to read, unless that tile may be overwriting it.
-  const auto overwrites = [&](const Store& store) { return store.address == nest_[id].index; };
+  const auto overwrites = [&](const Store& store) {
+    const Buffer& source = nest_.buffers[nest_[id].buffer];
+    return store.address == nest_[id].index || nest_.buffers[store.buffer].target == source.node;
+  };
   if (nest_[id].kind == Kind::load && std::ranges::none_of(nest_.stores, overwrites))
     vars &= ~point.overlapping();
   return point.valid(b_, vars, nest_[id].mask);
@@ -108,6 +111,15 @@ void TermWriter::write(const Reload& reload, const Site& site) {
 void TermWriter::write(const Write& write, const Site& site) {
   // Outside a reduction, all the threads and groups that share it hold the same values.
   Value is_first = site.is_first_thread(emitter_);
+  // Only the first stores them, so it must not overwrite what the others are still reading.
+  const auto changes_operand = [&](std::size_t position) {
+    const std::optional<ir::NodeId> target = nest_.buffers[nest_.stores[position].buffer].target;
+    return nest_.stores[position].axis == no_var &&
+           std::ranges::any_of(nest_.buffers, [&](const Buffer& buffer) {
+             return buffer.role == Buffer::Role::input && buffer.node == target;
+           });
+  };
+  if (is_first != no_value && std::ranges::any_of(write.stores, changes_operand)) b_.barrier();
   for (const auto& [axis, window] : site.windows) {
     const bool is_shared = window.chunk != no_value && (nest_.row_vars() & ir::bit(axis)) == 0;
     if (is_shared) is_first = b_.both(is_first, b_.equal(window.chunk, context_.number(0)));

@@ -40,6 +40,11 @@ Layout layout_of(const Shape& shape) {
   return layout;
 }
 
+/// The shape that the kernel runs over to store the node.
+Shape stored_shape(const ir::Graph& graph, const Group& group, ir::NodeId id) {
+  return group.writes_part_of(graph[id]) ? domain_of(graph, graph[id]) : graph[id].type.shape;
+}
+
 /// The place that runs over `shape`: `row` goes through the factors that are not reduced, and a
 /// reduction axis through the others.
 Place place_in(const Shape& shape, const Layout& layout, Index row, Nest& nest,
@@ -116,7 +121,7 @@ bool repeats_work_along_last_row(const Nest& nest) {
 /// Rows are the factors that every reduction and scan under the anchor changes with. Looping over
 /// the rest lets each of those be computed once for all the elements that read it.
 Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anchor) {
-  const Shape shape = domain_of(graph, graph[anchor]);
+  const Shape shape = stored_shape(graph, group, anchor);
   Layout layout = layout_of(shape);
   while (true) {
     Nest probe;
@@ -210,8 +215,15 @@ std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group&
   return nest;
 }
 
-std::int64_t count_of(const ir::Graph& graph, ir::NodeId id) {
-  return ir::element_count(domain_of(graph, graph[id]));
+std::int64_t count_of(const ir::Graph& graph, const Group& group, ir::NodeId id) {
+  return ir::element_count(stored_shape(graph, group, id));
+}
+
+bool combines_from(const Nest& nest, TermId first) {
+  for (TermId id = first; id < nest.size(); ++id) {
+    if (nest[id].kind == Term::Kind::reduce || nest[id].kind == Term::Kind::scan) return true;
+  }
+  return false;
 }
 
 /// The nest whose rows are those of the first output's layout.
@@ -221,19 +233,25 @@ Built with_layout(const ir::Graph& graph, const Group& group,
   TermBuilder builder(graph, group, nest, false);
   const Index row = add_rows(layout, nest);
   for (const ir::NodeId id : outputs) {
-    const Shape shape = domain_of(graph, graph[id]);
-    if (const Place* place = builder.covering(id)) {
-      builder.store(id, Place(*place));
-    } else if (roles.read[id]) {
-      if (builder.refusal() != Reason::none) break;
+    const Shape shape = stored_shape(graph, group, id);
+    const Place* covering = group.writes_part_of(graph[id]) ? nullptr : builder.covering(id);
+    const TermId known_terms = nest.size();
+    if (builder.refusal() != Reason::none) break;
+    if (covering != nullptr) {
+      builder.store(id, Place(*covering));
+    } else if (roles.read[id] && !is_update(graph[id])) {
       return {{}, Reason::partly_read};
-    } else if (count_of(graph, id) == count_of(graph, outputs.front())) {
+    } else if (count_of(graph, group, id) == count_of(graph, group, outputs.front())) {
       builder.store(id, place_in(shape, layout, row, nest, builder));
     } else if (const auto shared = sibling_layout(graph, group, shape, nest.row_count())) {
       builder.store(id, place_in(shape, *shared, row, nest, builder));
     } else {
       return {{}, Reason::shapes_differ};
     }
+    // An update may be computed once for its readers and once to be stored, unless that would round
+    // a sum in two ways.
+    if (roles.read[id] && covering == nullptr && combines_from(nest, known_terms))
+      return {{}, Reason::partly_read};
   }
   if (builder.refusal() != Reason::none) return {{}, builder.refusal(), builder.cut()};
 
@@ -251,12 +269,12 @@ Built build(const ir::Graph& graph, const Group& group) {
   // The anchor, which shapes the nest, comes first. Readers come before what they read.
   std::vector<ir::NodeId> outputs(group.outputs.rbegin(), group.outputs.rend());
   const auto first = std::ranges::max_element(outputs, {}, [&](ir::NodeId id) {
-    return std::tuple{!roles.read[id], roles.reduces[id], count_of(graph, id)};
+    return std::tuple{!roles.read[id], roles.reduces[id], count_of(graph, group, id)};
   });
   std::rotate(outputs.begin(), first, first + 1);
   const ir::NodeId anchor = outputs.front();
   const Layout layout = roles.reduces[anchor] ? choose_layout(graph, group, anchor)
-                                              : layout_of(domain_of(graph, graph[anchor]));
+                                              : layout_of(stored_shape(graph, group, anchor));
   Built built = with_layout(graph, group, outputs, layout, roles);
   if (layout.empty() || !layout.back().is_component) return built;
   std::optional<Nest> unrolled = with_components_in_rows(graph, group, outputs, layout);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/nest/nest.hpp"
+#include "passes/nest/nodes.hpp"
 #include "passes/nest/reason.hpp"
 
 namespace kiln::detail::passes {
@@ -17,8 +18,14 @@ struct Group {
   /// Free nodes that another kernel stores and this one must load. Shared by all groups.
   const std::vector<bool>* stored = nullptr;
   std::size_t max_terms = SIZE_MAX;
-  /// Whether an `Update` is computed like an element-wise operation, which writes every element.
+  /// Whether a window's update is computed like an element-wise operation, which writes every
+  /// element.
   bool whole_updates = false;
+
+  /// Whether storing the node leaves the rest of its target as it is.
+  [[nodiscard]] bool writes_part_of(const ir::Node& node) const {
+    return is_update(node) && !(whole_updates && assigns_window(node));
+  }
 };
 
 struct Built {

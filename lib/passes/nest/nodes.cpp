@@ -13,6 +13,35 @@ bool is_free(const ir::Node& node) {
 
 bool is_update(const ir::Node& node) { return has_trait(node.operation, ir::Trait::update); }
 
+bool assigns_window(const ir::Node& node) { return node.is<Update>() || node.is<DynamicUpdate>(); }
+
+std::optional<Section> section_of(const ir::Graph& graph, const ir::Node& node) {
+  ir::op::Window given;
+  if (const auto* slice = node.as<ir::op::Slice>()) {
+    given = {slice->starts, slice->steps, {}, false};
+  } else if (const auto* update = node.as<Update>()) {
+    given = {update->starts, update->steps, {}, false};
+  } else if (const auto* moving_slice = node.as<DynamicSlice>()) {
+    given = moving_slice->window;
+  } else if (const auto* moving_update = node.as<DynamicUpdate>()) {
+    given = moving_update->window;
+  } else {
+    return std::nullopt;
+  }
+  Section window{assigns_window(node) ? graph[node.operands[1]].type.shape : node.type.shape,
+                 std::move(given.starts),
+                 std::move(given.steps),
+                 {},
+                 given.checked};
+  window.start_operands.resize(window.shape.size());
+  auto operand = node.operands.end() - std::ssize(given.moving);
+  for (const std::int64_t axis : given.moving) window.start_operands[axis] = *operand++;
+  for (std::size_t axis = 0; axis < window.shape.size(); ++axis) {
+    if (window.shape[axis] == 1) window.steps[axis] = 1;
+  }
+  return window;
+}
+
 bool is_opaque(const ir::Node& node) { return has_trait(node.operation, ir::Trait::opaque); }
 
 bool is_reduction_or_scan(const ir::Node& node) {

@@ -152,6 +152,7 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
   using namespace ir::op;
   const ir::Node& node = graph_[id];
   const DType dtype = node.type.dtype;
+  if (node.is<DynamicSlice>()) return dynamic_slice(id, place);
   if (ir::is_view(node.operation)) return view(id, place);
   const auto single = [&](TermId tuple) {
     return ir::is_tuple(node.operation) ? tuple : result(tuple, dtype, 0);
@@ -166,6 +167,8 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
           [&](const Random&) { return random(node, place); },
           [&](const Map&) { return map(node, place); },
           [&](const Concatenate&) { return concatenate(node, place); },
+          [&](const Update&) { return updated(id, place); },
+          [&](const DynamicUpdate&) { return updated(id, place); },
           [&](const Gather&) { return gather(id, place); },
           [&](const Reduce&) { return single(reduce(node, place)); },
           [&](const Scan&) { return single(scan(node, place)); },
@@ -300,34 +303,47 @@ TermBuilder::Coordinate TermBuilder::coordinate(ir::NodeId id, std::size_t axis,
     return {term.index};
   }
 
+  if (checked) return checked_coordinate(id, axis, given, 1, place.mask);
+  return clamped(given, extent, 1, scatter == nullptr ? Negative::first : Negative::invalid);
+}
+
+TermBuilder::Coordinate TermBuilder::checked_coordinate(ir::NodeId id, std::size_t axis,
+                                                        TermId given, std::int64_t span,
+                                                        TermId mask) {
+  const std::int64_t extent = graph_[graph_[id].operands[0]].type.shape[axis];
+  const auto [index, valid] = clamped(given, extent, span, Negative::from_end);
+  const Buffer report{Buffer::Role::report,           id, DType::i64, 1, true,
+                      static_cast<std::int64_t>(axis)};
+  return {index, nest_.add({.kind = Kind::check,
+                            .dtype = DType::boolean,
+                            .operands = {given, valid},
+                            .mask = mask,
+                            .buffer = nest_.add_buffer(report)})};
+}
+
+TermBuilder::Coordinate TermBuilder::clamped(TermId given, std::int64_t extent, std::int64_t span,
+                                             Negative negative) {
   // As unsigned, one comparison finds both ends of the range.
-  const bool narrow = size_of(term.dtype) <= 4 && extent <= INT32_MAX;
-  const DType signed_type = narrow ? DType::i32 : DType::i64;
+  const DType given_type = nest_[given].dtype;
+  const bool narrow = size_of(given_type) <= 4 && extent <= INT32_MAX;
   const DType type = narrow ? DType::u32 : DType::u64;
   const TermId size = index_value(type, pool_.constant(extent));
-  const TermId zero = integer(type, 0);
-  const TermId raw = compute(ScalarOp::cast, type, {given});
-  TermId position = raw;
-  if (is_signed(term.dtype) && (checked || scatter == nullptr)) {
-    const TermId negative = compute(ScalarOp::lt, DType::boolean, {given, integer(term.dtype, 0)});
-    const TermId from_end = checked ? compute(ScalarOp::add, type, {raw, size}) : zero;
-    position = compute(ScalarOp::select, type, {negative, from_end, raw});
+  TermId position = compute(ScalarOp::cast, type, {given});
+  if (is_signed(given_type) && negative != Negative::invalid) {
+    const TermId meant = negative == Negative::from_end
+                             ? compute(ScalarOp::add, type, {position, size})
+                             : integer(type, 0);
+    const TermId is_negative =
+        compute(ScalarOp::lt, DType::boolean, {given, integer(given_type, 0)});
+    position = compute(ScalarOp::select, type, {is_negative, meant, position});
   }
-  const TermId valid = compute(ScalarOp::lt, DType::boolean, {position, size});
-  TermId good = valid;
-  if (checked) {
-    const Buffer report{Buffer::Role::report,           id, DType::i64, 1, true,
-                        static_cast<std::int64_t>(axis)};
-    good = nest_.add({.kind = Kind::check,
-                      .dtype = DType::boolean,
-                      .operands = {given, valid},
-                      .mask = place.mask,
-                      .buffer = nest_.add_buffer(report)});
-  }
-  const TermId last = index_value(type, pool_.constant(extent - 1));
-  const TermId safe = compute(ScalarOp::cast, signed_type,
-                              {compute(ScalarOp::select, type, {good, position, last})});
-  return {pool_.data(safe, extent, nest_.vars(safe)), good};
+  const TermId length = span == 1 ? integer(type, 1) : index_value(type, pool_.constant(span));
+  const TermId last = compute(ScalarOp::sub, type, {size, length});
+  const TermId valid = compute(ScalarOp::le, DType::boolean, {position, last});
+  const TermId safe = compute(ScalarOp::cast, narrow ? DType::i32 : DType::i64,
+                              {compute(ScalarOp::select, type, {valid, position, last})});
+  const std::int64_t choices = graph_.dynamic(span) != nullptr ? extent : extent - span + 1;
+  return {pool_.data(safe, choices, nest_.vars(safe)), valid};
 }
 
 TermId TermBuilder::gather(ir::NodeId id, const Place& place) {
@@ -341,10 +357,7 @@ TermId TermBuilder::gather(ir::NodeId id, const Place& place) {
       checks.push_back(found.valid);
   }
   TermId term = value(node.operands[0], inner);
-  // The element may not depend on a coordinate, which must be checked all the same.
-  for (const TermId check : checks) {
-    term = compute(ScalarOp::select, node.type.dtype, {check, term, term});
-  }
+  for (const TermId check : checks) term = after_check(check, term);
   return term;
 }
 
@@ -416,10 +429,10 @@ Position TermBuilder::destination(ir::NodeId id, const Place& place, Store& stor
     refuse(Reason::update_target, node.type.dtype);
   }
   Position at;
-  if (const auto* update = node.as<ir::op::Update>()) {
-    for (std::size_t axis = 0; axis < place.at.size(); ++axis) {
-      at.push_back(pool_.linear(place.at[axis], update->steps[axis], update->starts[axis]));
-    }
+  if (assigns_window(node)) {
+    const Origin origin = origin_of(id);
+    at = origin.position(pool_, place.at);
+    store.mask = origin.valid;
   } else {
     for (std::size_t axis = 0; axis < node.type.shape.size(); ++axis) {
       const Coordinate found = coordinate(id, axis, place);
@@ -438,8 +451,10 @@ Position TermBuilder::destination(ir::NodeId id, const Place& place, Store& stor
 
 void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::Node& node = graph_[id];
-  Store store{.buffer = nest_.add_buffer(buffer_of(id, Buffer::Role::output)), .axis = place.axis};
-  const bool updates = is_update(node);
+  const bool updates = group_.writes_part_of(node);
+  Buffer buffer = buffer_of(id, Buffer::Role::output);
+  if (updates) buffer.target = storage_of(graph_, node.operands[0]);
+  Store store{.buffer = nest_.add_buffer(buffer), .axis = place.axis};
   const Position at = updates ? destination(id, place, store) : place.at;
   const ir::NodeId source = updates ? node.operands[1] : id;
   const Place from{broadcast_position(place.at, graph_[source].type.shape), no_term, true};

@@ -52,6 +52,18 @@ class TermBuilder {
     TermId valid = no_term;
   };
 
+  /// What a negative coordinate means.
+  enum class Negative : std::uint8_t { from_end, first, invalid };
+  /// Where a window starts in the tensor that it is a part of.
+  struct Origin {
+    Position at;
+    std::vector<std::int64_t> steps;
+    TermId valid = no_term;  ///< the checks of its starts
+
+    /// The position in the tensor of a position inside the window.
+    [[nodiscard]] Position position(ir::IndexPool& pool, const Position& inside) const;
+  };
+
   TermId value(ir::NodeId id, const Place& place);
   void note_covering(ir::NodeId id, Place place);
   TermId compute_node(ir::NodeId id, const Place& place);
@@ -64,11 +76,22 @@ class TermBuilder {
   TermId through_view(const ir::Node& node, ir::NodeId source, const Place& place);
   TermId refuse_index(DType dtype);
   TermId concatenate(const ir::Node& node, const Place& place);
+  Origin origin_of(ir::NodeId id);
+  TermId dynamic_slice(ir::NodeId id, const Place& place);
+  TermId updated(ir::NodeId id, const Place& place);
   TermId random(const ir::Node& node, const Place& place);
   TermId gather(ir::NodeId id, const Place& place);
   TermId reduce(const ir::Node& node, const Place& place);
   TermId scan(const ir::Node& node, const Place& place);
   Coordinate coordinate(ir::NodeId id, std::size_t axis, const Place& place);
+  /// The first of `span` elements along an axis of the node's first operand. A negative `given`
+  /// counts from the end, and one that is out of range is reported where `mask` holds.
+  Coordinate checked_coordinate(ir::NodeId id, std::size_t axis, TermId given, std::int64_t span,
+                                TermId mask);
+  /// `given` if it is in [0, extent - span], and else the last of those.
+  Coordinate clamped(TermId given, std::int64_t extent, std::int64_t span, Negative negative);
+  /// The term, in a form that keeps a check alive although its value may not depend on it.
+  TermId after_check(TermId check, TermId term);
   /// Where an update writes. Also says in `store` how, and under what condition.
   Position destination(ir::NodeId id, const Place& place, Store& store);
 

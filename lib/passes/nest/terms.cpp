@@ -61,8 +61,8 @@ std::string_view combiner_name(const Term& term) {
 }
 
 bool is_gather(const Nest& nest, TermId id) {
-  return nest[id].kind == Term::Kind::load &&
-         nest.inputs(id).size() > (nest[id].mask != no_term ? 1U : 0U);
+  const auto varies = [&](TermId input) { return input != nest[id].mask && nest.vars(input) != 0; };
+  return nest[id].kind == Term::Kind::load && std::ranges::any_of(nest.inputs(id), varies);
 }
 
 double bytes_touched(const Nest& nest, BufferId buffer, ir::Index index) {

@@ -20,7 +20,7 @@ bool is_in_order(const Term& term);
 bool has_region(const Term& term);
 std::string_view combiner_name(const Term& term);
 
-/// Whether a load's position depends on data.
+/// Whether a load's position depends on data that changes from element to element.
 bool is_gather(const Nest& nest, TermId id);
 
 /// The distinct bytes that an access touches.

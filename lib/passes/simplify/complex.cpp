@@ -132,11 +132,10 @@ class Lowering {
     if (!is_complex(node.type.dtype) && std::ranges::none_of(operands, is_pair)) {
       return {out_.add(node.operation, node.type, flatten(operands))};
     }
-    if (node.is<op::Update>() &&
-        wholes_.contains(node.operands[0])) {  // so that it can be in place
-      return split(
-          out_.add(node.operation, node.type, {whole(node.operands[0]), whole(node.operands[1])}));
-    }
+    // An update of a tensor that is in memory stays whole, so that it can be in place.
+    if ((node.is<op::Update>() || node.is<op::DynamicUpdate>()) &&
+        wholes_.contains(node.operands[0]))
+      return split(external(node)[0]);
     if (const auto* each = node.as<op::Map>()) return elementwise(each->op, node.type, operands);
     if (is_product(node.operation)) return bilinear(node, operands[0], operands[1]);
     const auto* reduce = node.as<op::Reduce>();

@@ -66,7 +66,7 @@ bool keeps_places(const Node& node) {
     return agree(strided->strides, row_major_strides(shape));
   }
   if (const auto* roll = node.as<op::Roll>()) return roll->shift % shape[roll->axis] == 0;
-  return true;
+  return !node.is<op::DynamicSlice>();
 }
 
 std::optional<NodeId> simplify(const Graph& out, Node& node) {

@@ -68,7 +68,9 @@ class FusionVerifier {
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId operand = node.operands[i];
       if (is_opaque(node) || (is_update(node) && i == 0)) {
-        const bool whole = has(cluster.inputs, storage_of(graph_, operand));
+        const NodeId storage = storage_of(graph_, operand);
+        const bool whole =
+            has(cluster.inputs, storage) || (assigns_window(node) && has(cluster.members, storage));
         ensure_of(id, whole || graph_[operand].type.count() == 0, "an operand is not in memory");
       } else {
         ensure_of(id, is_available(cluster, operand), "an operand is neither read nor computed");

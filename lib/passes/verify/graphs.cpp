@@ -77,7 +77,7 @@ void verify_complex_lowered(const Graph& graph) {
       return std::ranges::all_of(
           node.operands, [&](NodeId part) { return graph[part].type.shape == node.type.shape; });
     }
-    const bool meets_memory = node.is<op::Input>() || node.is<op::Update>() || is_opaque(node) ||
+    const bool meets_memory = node.is<op::Input>() || assigns_window(node) || is_opaque(node) ||
                               (node.is<op::Result>() && is_opaque(graph[node.operands[0]])) ||
                               is_map(node, ScalarOp::real) || is_map(node, ScalarOp::imag);
     return (meets_memory && !node.is<op::Sort>()) ||
