@@ -9,7 +9,7 @@
 #include "ir/verify/verify.hpp"
 #include "passes/buffers/assemble.hpp"
 #include "passes/compilation.hpp"
-#include "passes/moving_slices.hpp"
+#include "passes/generalize/dynamic_axes.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
@@ -34,13 +34,23 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
   return text;
 }
 
+LoopCompiler loop_compiler(const ir::Graph& graph, const ir::Target& target,
+                           const CompileOptions& options) {
+  const std::uint32_t counter = std::max(options.outer_scalars, scalar_count(graph));
+  return {counter, [&, counter](const ir::Graph& subgraph, std::vector<bool> donated) {
+            CompileOptions inner = options;
+            inner.donated = std::move(donated);
+            inner.outer_scalars = counter + 1;
+            inner.observer = nullptr;
+            return compile(subgraph, target, inner);
+          }};
+}
+
 }  // namespace
 
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
   verify_after("record", [&] { ir::verify(graph); });
-  ir::Graph result = options.moving.empty() ? graph : move_slices(graph, options.moving);
-  if (!options.moving.empty()) verify_after("moving-slices", [&] { ir::verify(result); });
-  result = optimize(result, options.fuse, options.observer);
+  ir::Graph result = optimize(graph, options.fuse, options.observer);
 
   const auto verify_rewritten = [optimized = verifying() ? result : ir::Graph(), &result] {
     verify_rewrite(optimized, result);
@@ -67,6 +77,7 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
 Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
                               const CompileOptions& options) {
   Compilation result{prepare(graph, target, options)};
+  if (!keeps_dynamic_axes(result.graph)) fail("a pass has cut or merged a dynamic axis");
   result.fusion = fuse(result.graph, target, options.fuse);
   verify_after("fuse", [&] { verify_fusion(result.graph, result.fusion); });
   finished("fuse", result.graph, options);
@@ -74,8 +85,8 @@ Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
   const auto verify_steps = [&] {
     verify_program(result.graph, result.program, target, options.donated);
   };
-  result.program =
-      assemble(result.graph, result.fusion, target, options.donated, options.schedules);
+  result.program = assemble(result.graph, result.fusion, target, options.donated, options.schedules,
+                            loop_compiler(graph, target, options));
   verify_after("lower", verify_steps);
   expand_sorts(result.program, target);
   verify_after("sorts", [&] {

@@ -19,8 +19,8 @@ struct CompileOptions {
   bool fuse = true;
   /// By input number, whether its buffer may be overwritten. Missing entries are false.
   std::vector<bool> donated;
-  /// Slices whose start along axis 0 is a run-time scalar, as `move_slices` takes them.
-  std::vector<ir::NodeId> moving;
+  /// For the body of a loop: how many scalars are numbered in the graphs around it.
+  std::uint32_t outer_scalars = 0;
   PassObserver observer;  ///< may be empty
   /// Those of the device, if there is one.
   Libraries libraries;

@@ -158,8 +158,8 @@ TEST_P(Updates, AComputedTargetTakesItsUpdatesInTheSameKernel) {
 /// Defines %q, and the rows %i and %j, which the compiler does not know.
 std::string rows_of_q(int i, int j, int columns = 300) {
   return fmt::format(R"(%q: i32[20, {}] = input(0)
-    %i: i64[] = scalar(0, {})
-    %j: i64[] = scalar(1, {})
+    %i: i64[] = scalar(0, value={})
+    %j: i64[] = scalar(1, value={})
     )",
                      columns, i, j);
 }
@@ -185,7 +185,7 @@ TEST_P(Updates, OneMovingRowIsComputedFromAnotherInPlace) {
 
 TEST_P(Updates, AnElementIsComputedFromASumOverItsNeighboursInPlace) {
   const Counts counts = checked(R"(%x: i32[3000] = input(0)
-    %i: i64[] = scalar(0, 17)
+    %i: i64[] = scalar(0, value=17)
     %sum = reduce.sum(%x, axes=[0], keepdims=true)
     %y = dynamic_update(%x, %sum, %i, starts=[0], steps=[1], moving=[0])
     output %y)");

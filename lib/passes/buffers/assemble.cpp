@@ -106,10 +106,12 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignme
 }  // namespace
 
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated, const ScheduleOptions& options) {
+                     const std::vector<bool>& donated, const ScheduleOptions& options, const LoopCompiler& loops) {
   BufferAssignment assignment(graph, fusion, donated);
   for (const Cluster& cluster : fusion.clusters) {
-    if (is_opaque(graph[cluster.members[0]])) {
+    if (graph[cluster.members[0]].is<ir::op::For>()) {
+      add_loop(graph, cluster, loops, assignment);
+    } else if (is_opaque(graph[cluster.members[0]])) {
       assignment.add_step(call_for(graph, cluster, assignment));
     } else {
       add_kernels(graph, fusion, cluster, target, options, assignment);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/kernel/program.hpp"
+#include "passes/buffers/for_loop.hpp"
 #include "passes/fuse/fuse.hpp"
 #include "passes/generate/generate.hpp"
 
@@ -11,6 +12,7 @@ namespace kiln::detail::passes {
 /// Lowers each cluster and assigns its logical buffers. An output takes the buffer of an input at
 /// its last use wherever that is safe, which is what makes `x += y` and updates work in place.
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated, const ScheduleOptions& options = {});
+                     const std::vector<bool>& donated, const ScheduleOptions& options = {},
+ const LoopCompiler& loops = {});
 
 }  // namespace kiln::detail::passes

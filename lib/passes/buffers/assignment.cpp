@@ -39,6 +39,10 @@ ir::LogicalBufferId BufferAssignment::of(ir::NodeId node) {
     fail<OutOfMemory>("a tensor of type {} is too large to store", to_string(type));
   }
   const ir::LogicalBufferId buffer = temporary(type.bytes());
+  for (const std::int64_t extent : type.shape) {
+    if (const ir::DynamicExtent* dynamic = graph_.dynamic(extent))
+      program_.buffers[buffer].extents.push_back(*dynamic);
+  }
   if (const auto* input = graph_[node].as<ir::op::Input>())
     program_.buffers[buffer].input = input->index;
   buffers_[node] = buffer;
@@ -53,12 +57,14 @@ ir::LogicalBufferId BufferAssignment::report(ir::NodeId node, std::int64_t axis)
 
 bool BufferAssignment::is_spent(ir::NodeId node) const { return uses_[node] == 1; }
 
-void BufferAssignment::hand_over(ir::NodeId from, ir::NodeId to) {
-  const ir::LogicalBufferId buffer = of(from);
+ir::LogicalBufferId BufferAssignment::take(ir::NodeId node) {
+  const ir::LogicalBufferId buffer = of(node);
   program_.buffers[buffer].overwritten = program_.buffers[buffer].input.has_value();
-  buffers_[to] = buffer;
-  ++uses_[from];  // no other output may take it too
+  ++uses_[node];  // no other output may take it too
+  return buffer;
 }
+
+void BufferAssignment::hand_over(ir::NodeId from, ir::NodeId to) { give(take(from), to); }
 
 void BufferAssignment::share(ir::NodeId from, ir::NodeId to) {
   hand_over(from, to);
@@ -97,7 +103,14 @@ void BufferAssignment::trace_checks() {
                                graph_[node.operands[0]].type.shape[where.second],
                                is_unsigned(index.type.dtype)});
   }
-  for (std::size_t first = 0; first < graph_.outputs.size() && !reports_.empty(); first += 64) {
+  std::vector<ir::NodeId> checked;
+  for (const auto& [where, buffer] : reports_) checked.push_back(where.first);
+  for (auto& [node, check] : inner_checks_) {
+    checked.push_back(node);
+    check.outputs.clear();
+    program_.checks.push_back(std::move(check));
+  }
+  for (std::size_t first = 0; first < graph_.outputs.size() && !checked.empty(); first += 64) {
     const std::size_t count = std::min<std::size_t>(64, graph_.outputs.size() - first);
     std::vector<std::uint64_t> reaches(graph_.size());
     for (std::size_t i = 0; i < count; ++i)
@@ -106,9 +119,9 @@ void BufferAssignment::trace_checks() {
       for (const ir::NodeId operand : graph_[id].operands) reaches[operand] |= reaches[id];
     }
     auto check = program_.checks.begin();
-    for (const auto& [where, buffer] : reports_) {
+    for (const ir::NodeId node : checked) {
       for (std::size_t i = 0; i < count; ++i) {
-        if ((reaches[where.first] >> i & 1U) != 0)
+        if ((reaches[node] >> i & 1U) != 0)
           check->outputs.push_back(static_cast<std::uint32_t>(first + i));
       }
       ++check;

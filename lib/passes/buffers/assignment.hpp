@@ -21,9 +21,14 @@ class BufferAssignment {
   ir::LogicalBufferId of(ir::NodeId node);
   /// The buffer that reports a bad index along one axis of a gather or scatter.
   ir::LogicalBufferId report(ir::NodeId node, std::int64_t axis);
+  /// A check that is made inside a node, and fails all that depends on it.
+  void add_check(ir::NodeId node, ir::IndexCheck check) { inner_checks_.emplace_back(node, std::move(check)); }
 
   /// Whether the cluster in hand is the last to need the node, and may write over it.
   [[nodiscard]] bool is_spent(ir::NodeId node) const;
+  /// The buffer of a spent node, to be overwritten.
+  ir::LogicalBufferId take(ir::NodeId node);
+  void give(ir::LogicalBufferId buffer, ir::NodeId to) { buffers_[to] = buffer; }
   /// Gives the buffer of a spent node to another.
   void hand_over(ir::NodeId from, ir::NodeId to);
   /// Gives two nodes of equal value one buffer, which neither then gives up.
@@ -49,6 +54,7 @@ class BufferAssignment {
   std::vector<int>
       uses_;  ///< clusters still to read each node, and one more if it must outlive them
   std::map<std::pair<ir::NodeId, std::int64_t>, ir::LogicalBufferId> reports_;
+  std::vector<std::pair<ir::NodeId, ir::IndexCheck>> inner_checks_;
 };
 
 }  // namespace kiln::detail::passes

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/checked.hpp"
+#include "ir/regions.hpp"
 #include "ir/typing/infer.hpp"
 #include "passes/fuse/input_bytes.hpp"
 
@@ -27,6 +28,14 @@ bool depends_on_order(ir::Combiner combiner, DType dtype) {
   if (combiner == custom) return true;
   return (is_float(dtype) || is_complex(dtype)) &&
          (combiner == sum || combiner == prod || combiner == deviation || combiner == recurrence);
+}
+
+bool calls_user(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const ir::Node& node) {
+    return node.is<op::External>() ||
+           std::ranges::any_of(ir::subgraphs_of(node.operation),
+                               [](const ir::Graph* subgraph) { return calls_user(*subgraph); });
+  });
 }
 
 class OutputChooser {
@@ -136,7 +145,7 @@ class OutputChooser {
 
   [[nodiscard]] std::vector<bool> donated() const {
     // A user's function may throw every time, and must not take other results' inputs with it.
-    const bool may_throw = std::ranges::any_of(graph_.nodes, &ir::Node::is<op::External>);
+    const bool may_throw = calls_user(graph_);
     std::vector<bool> donated;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const auto* input = graph_[id].as<op::Input>();

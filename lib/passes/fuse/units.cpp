@@ -73,8 +73,9 @@ class UnitFinder {
     std::vector<int> weight(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const ir::Node& node = graph_[id];
-      if (is_opaque(node))
-        std::ranges::for_each(node.operands, [&](NodeId operand) { require(operand); });
+      for (std::size_t i = 0; is_opaque(node) && i < node.operands.size(); ++i) {
+        if (!takes_as_scalar(graph_, node, i)) require(node.operands[i]);
+      }
       if (node.is<ir::op::Result>() && is_opaque(graph_[node.operands[0]])) require(id);
       if (is_update(node)) {
         if (!assigns_window(node)) require(node.operands[0]);
@@ -149,6 +150,7 @@ class UnitFinder {
     result_.units[unit].members.push_back(id);
     unit_leaves_[unit] += leaves_of(node) - 1;
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      if (takes_as_scalar(graph_, node, i)) continue;
       const auto note = [&](NodeId source) {
         const bool plain = source == node.operands[i] && reads_plainly(node, i);
         reader_[source] =

@@ -57,6 +57,13 @@ Value Context::size(std::int64_t value) {
                         : parameter(Use::size, ir::Literal::integer(index_type, value));
 }
 
+Value Context::end_of(ir::Var axis) {
+  const auto limit = nest.limits.find(axis);
+  if (limit == nest.limits.end()) return size(pool.extent(axis));
+  const Value extent = b.cast(scalar(limit->second.scalar, DType::i64), index_type);
+  return b.mul(extent, size(limit->second.factor));
+}
+
 // A 32-bit division is a multiplication by a reciprocal that is rounded up. The reciprocal has 33
 // bits, and adding the value back supplies its top one.
 Value Context::divide(Value value, std::int64_t divisor, bool is_size) {

@@ -34,6 +34,8 @@ class Context {
   }
   /// value / divisor, for a value that is not negative. The divisor is a size, or else a count.
   Value divide(Value value, std::int64_t divisor, bool is_size = true);
+  /// Where an axis ends: at its extent, or at its limit if it has one.
+  Value end_of(ir::Var axis);
   /// min(first + length, limit), without overflow.
   Value end_of(Value first, Value length, Value limit) {
     return b.add(first, b.compute(ScalarOp::min, {length, b.sub(limit, first)}));

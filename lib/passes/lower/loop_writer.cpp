@@ -23,13 +23,14 @@ class LoopWriter {
         site_(site),
         write_block_(write_block),
         extent_(context_.pool.extent(loop.axis)),
+        ends_early_(context_.nest.limits.contains(loop.axis)),
         tile_(loop.is_lockstep() ? Tile::from(loop, context_.target)
                                  : Tile::in(loop.body, loop.axis, context_.target)) {
     site_.is_parallel |= loop.kind != LoopKind::serial;
     const auto open = site.windows.find(loop.axis);
     window_ = open != site.windows.end() ? open->second
                                          : Window{.first = context_.number(0),
-                                                  .limit = context_.size(extent_),
+                                                  .limit = context_.end_of(loop.axis),
                                                   .masked = !divides(tile_.size())};
   }
 
@@ -63,7 +64,7 @@ class LoopWriter {
   }
 
   [[nodiscard]] bool shifts() const {
-    return loop_.tail == Tail::shift && !divides(loop_.step) && extent_ > loop_.step;
+    return loop_.tail == Tail::shift && !ends_early_ && !divides(loop_.step) && extent_ > loop_.step;
   }
 
   void step_through(Value first, Value limit, std::int64_t step,
@@ -75,6 +76,7 @@ class LoopWriter {
     Window part = window_;
     part.first = first;
     part.limit = context_.end_of(first, length, window_.limit);
+    if (ends_early_) part.limit = b_.compute(ScalarOp::max, {part.limit, first});
     return part;
   }
 
@@ -109,9 +111,26 @@ class LoopWriter {
     } else if (narrows()) {
       const Value span = context_.count(loop_.step);
       write_body(part_of_window(b_.mul(trip, span), span));
+    } else if (ends_early_) {
+      tile_or_nothing(b_.mul(trip, context_.number(loop_.step)));
     } else {
       guarded_tile(b_.mul(trip, context_.number(loop_.step)));
     }
+  }
+
+  /// The grid covers the bound of an axis, so a group's whole tile may lie past its end. A group
+  /// that shares a reduction must still leave its total.
+  void tile_or_nothing(Value origin) {
+    const bool is_row = (context_.nest.row_vars() & ir::bit(loop_.axis)) != 0;
+    if (is_row && may_branch()) {
+      b_.if_then(b_.less(origin, window_.limit), [&] { guarded_tile(origin); });
+    } else {
+      write_body(tile_at(origin, true));
+    }
+  }
+
+  [[nodiscard]] bool may_branch() const {
+    return context_.target.barriers_in_branches || !has_barriers(loop_.body);
   }
 
   [[nodiscard]] Window tile_at(Value origin, bool masked) const {
@@ -130,10 +149,9 @@ class LoopWriter {
 
   /// A tile that may or may not overhang.
   void guarded_tile(Value origin) {
-    const bool may_branch = context_.target.barriers_in_branches || !has_barriers(loop_.body);
     if (shifts()) {
       shifted_tile(origin);
-    } else if (loop_.tail == Tail::branch && may_branch && !divides(loop_.step)) {
+    } else if (loop_.tail == Tail::branch && may_branch() && !divides(loop_.step)) {
       const Value whole = b_.at_most(b_.add(origin, context_.number(loop_.step)), window_.limit);
       b_.if_then(
           whole, [&] { write_body(tile_at(origin, false)); },
@@ -204,6 +222,7 @@ class LoopWriter {
   /// How many elements of a tile exist for sure, where one tile of vectors is the whole axis. The
   /// kernel then serves only extents that have as many.
   [[nodiscard]] std::int64_t surely_valid(const Tile& tile) const {
+    if (ends_early_) return 0;
     if (tile.lanes() == 1 || extent_ > tile.size() || site_.windows.contains(loop_.axis)) return 0;
     const std::int64_t all_but_one = tile.size() - tile.lanes();
     return extent_ > all_but_one && !std::has_single_bit(static_cast<unsigned>(tile.copies()))
@@ -248,6 +267,7 @@ class LoopWriter {
   Site site_;
   const BlockWriter& write_block_;
   std::int64_t extent_;
+  bool ends_early_;
   Tile tile_;
   Window window_;
 };

@@ -55,7 +55,7 @@ std::vector<TermId> Nest::inputs(const Store& store) const {
 
 std::size_t Nest::argument_count() const {
   const auto is_scalar = [](const Entry& entry) { return entry.term.kind == Term::Kind::scalar; };
-  return buffers.size() + static_cast<std::size_t>(std::ranges::count_if(terms_, is_scalar));
+  return buffers.size() + limits.size() + static_cast<std::size_t>(std::ranges::count_if(terms_, is_scalar));
 }
 
 ir::VarSet Nest::row_vars() const {
@@ -90,6 +90,7 @@ Nest Nest::rewritten(ir::IndexPool pool, const std::map<ir::Var, ir::Index>& bin
   result.rows = rows;
   result.buffers = buffers;
   result.stores = stores;
+  result.limits = limits;
   std::vector<TermId> moved(size(), no_term);
   std::map<ir::AtomId, ir::Index> done;
   const std::function<ir::Index(const ir::Atom&)> leaf = [&](const ir::Atom& atom) {

@@ -44,6 +44,13 @@ std::optional<Section> section_of(const ir::Graph& graph, const ir::Node& node) 
 
 bool is_opaque(const ir::Node& node) { return has_trait(node.operation, ir::Trait::opaque); }
 
+bool takes_as_scalar(const ir::Graph& graph, const ir::Node& node, std::size_t operand) {
+  const auto* loop = node.as<For>();
+  if (loop == nullptr || (operand >= 2 && operand < 2 + loop->results.size())) return false;
+  const ir::Node& given = graph[node.operands[operand]];
+  return given.is<Scalar>() || given.is<Series>();
+}
+
 bool is_reduction_or_scan(const ir::Node& node) {
   return has_trait(node.operation, ir::Trait::combines);
 }

@@ -32,6 +32,9 @@ std::optional<Section> section_of(const ir::Graph& graph, const ir::Node& node);
 /// Whether it has kernels of its own, into which nothing is fused.
 bool is_opaque(const ir::Node& node);
 
+/// Whether an opaque node takes that operand as a run-time scalar, and so needs no buffer for it.
+bool takes_as_scalar(const ir::Graph& graph, const ir::Node& node, std::size_t operand);
+
 /// Whether it is a `Reduce` or a `Scan`.
 bool is_reduction_or_scan(const ir::Node& node);
 

@@ -18,6 +18,25 @@ void prepend(AxisList& axes, const AxisList& outer) {
   axes.insert(axes.begin(), outer.begin(), outer.end());
 }
 
+/// A fused axis can end early only at its outermost part, so each such axis gets a group to lead.
+RowGroups with_limits_outermost(RowGroups groups, const Nest& nest) {
+  const auto is_limited = [&](ir::Var var) { return nest.limits.contains(var); };
+  for (std::size_t i = groups.size() - 1; i > 0; --i) {
+    const auto last = std::find_if(groups[i].rbegin(), groups[i].rend(), is_limited);
+    if (last == groups[i].rend()) continue;
+    groups[i - 1].insert(groups[i - 1].end(), groups[i].begin(), last.base() - 1);
+    groups[i].erase(groups[i].begin(), last.base() - 1);
+  }
+  AxisList& batch = groups[0];
+  std::ranges::stable_partition(batch, is_limited);
+  for (AxisList& group : std::views::drop(groups, 1)) {
+    if (batch.size() < 2 || !is_limited(batch[1]) || std::ranges::any_of(group, is_limited)) continue;
+    prepend(group, {batch[1]});
+    batch.erase(batch.begin() + 1);
+  }
+  return groups;
+}
+
 }  // namespace
 
 SchedulingContext::SchedulingContext(Schedule plain, RowGroups groups, const ir::Target& target,
@@ -29,7 +48,9 @@ SchedulingContext::SchedulingContext(Schedule plain, RowGroups groups, const ir:
       batch{profile.nest->rows[0]},
       major{profile.nest->rows[1]},
       minor{profile.nest->rows[2]},
-      may_split(may_split && !profile.in_order) {}
+      may_split(may_split && !profile.in_order &&
+                // The chunks past the end of an axis would have no carry to pass on.
+                (profile.scans == 0 || !profile.nest->limits.contains(profile.outer.var))) {}
 
 Proposals::Proposals(Nest nest, const ir::Target& target, bool may_split)
     : plain_{build_loops(std::move(nest))},
@@ -45,7 +66,8 @@ Proposals::Proposals(Nest nest, const ir::Target& target, bool may_split)
   axes_ = collapse(this->nest(), rows_by_stride(profile_));
 }
 
-const SchedulingContext& Proposals::fused(const RowGroups& groups) {
+const SchedulingContext& Proposals::fused(const RowGroups& wanted) {
+  const RowGroups groups = with_limits_outermost(wanted, nest());
   const auto known = std::ranges::find(contexts_, groups, &SchedulingContext::groups);
   return known != contexts_.end() ? *known
                                   : contexts_.emplace_back(plain_, groups, target_, may_split_);

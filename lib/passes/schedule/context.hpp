@@ -38,7 +38,7 @@ class Proposals {
   /// The row axes, ordered by stride and collapsed.
   [[nodiscard]] const std::vector<AxisList>& axes() const { return axes_; }
 
-  const SchedulingContext& fused(const RowGroups& groups);
+  const SchedulingContext& fused(const RowGroups& wanted);
   /// Minor takes axes from the inside until it has `enough` elements, and major the rest.
   const SchedulingContext& fused(std::int64_t enough);
   /// Minor is the last axis, and major the one along which most bytes lie that jump along the last.

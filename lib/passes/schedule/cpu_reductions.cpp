@@ -193,6 +193,8 @@ class Generator {
   void a_few_lines_at_a_time(Tiler tiler, Unrolling others) {
     const bool scans = profile_.scans > 0;
     if (!may_split() || length_ < (scans ? 64 : 128)) return;
+    // A chunk past the end of the axis would never store its total.
+    if (profile_.nest->limits.contains(axis_.var)) return;
     // Lines that share a page confuse the prefetcher too, if they are read side by side.
     const int lines = width_ * profile_.widest_access >= 2048 ? 8 : 1;
     const std::int64_t span = scans ? 1024 : 4096;

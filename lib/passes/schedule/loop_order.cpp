@@ -85,8 +85,10 @@ std::vector<std::int64_t> digits_of(const Profile& profile, ir::Var axis) {
   return shape;
 }
 
-/// Scans have an order, and a product's has been chosen to suit its packed factors.
+/// Scans have an order, as have axes that end early, and a product's has been chosen to suit its
+/// packed factors.
 bool has_free_order(const Nest& nest, ir::Var axis) {
+  if (nest.limits.contains(axis)) return false;
   for (TermId id = 0; id < nest.size(); ++id) {
     const Term& term = nest[id];
     if (term.var != axis) continue;
@@ -122,7 +124,7 @@ AxisList rows_by_stride(const Profile& profile) {
 std::vector<AxisList> collapse(const Nest& nest, const AxisList& rows) {
   std::vector<AxisList> axes;
   for (const ir::Var var : rows) {
-    if (axes.empty() || !is_one_axis(nest, axes.back().back(), var)) axes.emplace_back();
+    if (axes.empty() || nest.limits.contains(var) || !is_one_axis(nest, axes.back().back(), var)) axes.emplace_back();
     axes.back().push_back(var);
   }
   return axes;

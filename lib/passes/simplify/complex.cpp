@@ -75,6 +75,7 @@ class Lowering {
       : graph_(graph), numbers_(std::move(numbers)) {}
 
   Graph run() && {
+    out_.extents = graph_.extents;
     for (const Node& node : graph_.nodes) {
       std::vector<Planes> operands;
       for (const NodeId operand : node.operands) operands.push_back(planes_[operand]);
@@ -125,7 +126,7 @@ class Lowering {
   Planes lower(const Node& node, std::vector<Planes> operands) {
     const auto is_pair = [](const Planes& planes) { return planes.size() == 2; };
     if (node.is<op::Input>()) return input(node);
-    if (node.is<op::External>()) return external(node);
+    if (node.is<op::External>() || node.is<op::For>()) return external(node);
     if (node.is<op::Result>()) return result(node);
     if (!regions_of(node.operation).empty())
       return tuple(node.operation, node.type.shape, operands);

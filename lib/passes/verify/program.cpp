@@ -22,6 +22,7 @@ class ProgramVerifier {
       if (const auto* scalar = node.as<ir::op::Scalar>()) scalars_[scalar->index] = node.type.dtype;
       if (const auto* series = node.as<ir::op::Series>()) scalars_[series->index] = node.type.dtype;
     }
+    for (const ir::DynamicExtent& extent : graph.extents) scalars_[extent.index] = DType::i64;
   }
 
   void run(const std::vector<bool>& donated) {

@@ -1,0 +1,96 @@
+#include "passes/generalize/description.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+namespace kiln::detail::passes {
+namespace {
+
+namespace op = ir::op;
+
+enum class Form : std::uint8_t { input, map, scalar, subscript, assign, slice, update, other, empty };
+
+std::uint64_t head(Form form, const ir::Type& type, std::uint64_t detail, std::uint64_t tag) {
+  return tag | (detail << 16) | (std::uint64_t{static_cast<std::uint8_t>(form)} << 8) |
+         static_cast<std::uint64_t>(type.dtype);
+}
+
+bool is_empty(const ir::Type& type) {
+  return std::find(type.shape.begin(), type.shape.end(), 0) != type.shape.end();
+}
+
+void add_starts(std::span<const std::int64_t> starts, Description& to) {
+  for (const std::int64_t start : starts) to.numbers.push_back(~start);
+}
+
+void add_extents(const ir::Type& type, Description& to) {
+  for (const std::int64_t extent : type.shape) to.numbers.push_back(extent);
+}
+
+void add_box(const op::Box& box, std::size_t axes, Description& to) {
+  to.structure.push_back(box.dropped | (std::uint64_t{box.inserted} << 32));
+  add_starts(std::span(box.starts).first(axes), to);
+}
+
+template <class Window>
+void add_window(const Window& window, Description& to) {
+  to.structure.insert(to.structure.end(), window.steps.begin(), window.steps.end());
+  add_starts(window.starts, to);
+}
+
+}  // namespace
+
+[[gnu::flatten]] void Description::add(const ir::Operation& operation, const ir::Type& type,
+                                       std::uint64_t tag) {
+  const std::size_t rank = type.shape.size();
+  const auto begin = [&](Form form, std::uint64_t detail) {
+    structure.push_back(head(form, type, detail, tag));
+  };
+  if (const auto* map = std::get_if<op::Map>(&operation)) {
+    begin(Form::map, static_cast<std::uint64_t>(map->op));
+    return;
+  }
+  if (std::holds_alternative<op::Scalar>(operation)) {
+    begin(Form::scalar, 0);
+    return;
+  }
+  if (is_empty(type)) {
+    begin(Form::empty, 1);
+    ir::encode(operation, structure);
+    ir::encode(type, structure);
+    return;
+  }
+  if (const auto* assign = std::get_if<op::Assign>(&operation)) {
+    begin(Form::assign, rank);
+    add_box(assign->box, rank, *this);
+    return;
+  }
+  if (const auto* subscript = std::get_if<op::Subscript>(&operation)) {
+    const op::Box& box = subscript->box;
+    begin(Form::subscript, rank);
+    add_box(box, rank + std::popcount(box.dropped) - std::popcount(box.inserted), *this);
+  } else if (const auto* slice = std::get_if<op::Slice>(&operation)) {
+    begin(Form::slice, rank);
+    add_window(*slice, *this);
+  } else if (const auto* update = std::get_if<op::Update>(&operation)) {
+    begin(Form::update, rank);
+    add_window(*update, *this);
+  } else {
+    begin(Form::other, rank);
+    ir::encode(operation, structure);
+  }
+  add_extents(type, *this);
+}
+
+void Description::add_input(const ir::Type& type, std::uint64_t tag) {
+  if (is_empty(type)) {
+    structure.push_back(head(Form::empty, type, 0, tag));
+    ir::encode(type, structure);
+    return;
+  }
+  structure.push_back(head(Form::input, type, type.shape.size(), tag));
+  add_extents(type, *this);
+}
+
+}  // namespace kiln::detail::passes
