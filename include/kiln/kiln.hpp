@@ -23,6 +23,7 @@
 #include "kiln/inspect.hpp"
 #include "kiln/interop.hpp"
 #include "kiln/join.hpp"
+#include "kiln/loop.hpp"
 #include "kiln/math.hpp"
 #include "kiln/normalization.hpp"
 #include "kiln/npy.hpp"
@@ -41,5 +42,6 @@
 #include "kiln/structure.hpp"
 #include "kiln/tensor.hpp"
 #include "kiln/tensor_like.hpp"
+#include "kiln/transforms.hpp"
 #include "kiln/views.hpp"
 #endif

@@ -5,6 +5,7 @@
 #include "api/elementwise.hpp"
 #include "kiln/assignment.hpp"
 #include "kiln/options.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -94,7 +95,7 @@ const Handle& Application::publish(void (*fold)(const void*), const void* expres
 
 void assign_in_place(Function function, Handle& target, DType dtype, Handle result) {
   // A lambda's parameter has no shape of its own, so a captured tensor may give it one.
-  if (ops::shape(result) != shape_of(target) && !(target && runtime::is_traced(target))) {
+  if (ops::shape(result) != shape_of(target) && !(target && runtime::Tape::is_element(target))) {
     fail<ShapeError>("{}: a result of shape {} cannot be assigned in place to the shape {}",
                      ops::name_of(function), to_string(ops::shape(result)),
                      to_string(shape_of(target)));

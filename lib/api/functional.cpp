@@ -2,14 +2,15 @@
 
 #include "api/arithmetic.hpp"
 #include "api/reduce.hpp"
-#include "api/trace.hpp"
 #include "api/views.hpp"
 #include "kiln/options.hpp"
+#include "runtime/transform/trace.hpp"
 
 namespace kiln::detail::ops {
 namespace {
 
 using Handles = std::vector<Handle>;
+using runtime::Trace;
 
 std::vector<DType> types_of(const Handles& values) {
   std::vector<DType> types;

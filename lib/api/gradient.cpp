@@ -1,13 +1,13 @@
 #include "kiln/gradient.hpp"
 
 #include "api/record.hpp"
-#include "runtime/gradient/backward.hpp"
+#include "runtime/transform/transformed.hpp"
 
 namespace kiln::detail {
 
 struct Differentiation::State {
-  runtime::Tape::Lease tape = runtime::Tape::start();
-  std::vector<std::uint32_t> positions;
+  runtime::Tape::Lease tape = runtime::Tape::start(runtime::Tape::Arguments::values);
+  std::vector<Handle> arguments;
   std::vector<Device> devices;
 };
 
@@ -18,9 +18,7 @@ Differentiation::~Differentiation() = default;
 Handle Differentiation::follow(Handle argument) {
   ops::require_whole("grad", argument);
   state_->devices.push_back(device_of(argument));
-  Handle followed = state_->tape->follow(std::move(argument));
-  state_->positions.push_back(state_->tape->position_of(followed));
-  return followed;
+  return state_->arguments.emplace_back(state_->tape->follow(std::move(argument)));
 }
 
 std::vector<Handle> Differentiation::finish(const Handle& loss) {
@@ -29,8 +27,9 @@ std::vector<Handle> Differentiation::finish(const Handle& loss) {
     fail<ShapeError>("grad: the function must give a scalar, not the shape {}: use kl::sum",
                      to_string(ops::shape(loss)));
   }
-  std::vector gradients =
-      runtime::record_backward(std::move(state_->tape), loss, state_->positions);
+  runtime::Transformed backward = runtime::Transformed::gradient(
+      std::move(state_->tape), std::exchange(state_->arguments, {}), loss);
+  std::vector gradients = std::move(backward)({});
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     gradients[i] = to_device(gradients[i], state_->devices[i]);
   }

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kiln/device.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -22,9 +23,11 @@ std::string_view cpp_name(DType type) {
 }
 
 void require_whole(std::string_view name, const Handle& x) {
-  if (runtime::is_traced(x)) {
+  if (!runtime::is_traced(x) || runtime::Tape::is_followed(x)) return;
+  if (runtime::Tape::is_element(x)) {
     fail<ValueError>("{}: a lambda's parameters allow element-wise operations only", name);
   }
+  fail<ValueError>("{}: a lambda's parameter, and what follows from it, ends with the lambda", name);
 }
 
 void check_rank(std::string_view name, std::size_t axes) {

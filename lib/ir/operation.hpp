@@ -300,7 +300,14 @@ struct Assign {
   Box box;
 };
 
-// The next three exist only in graphs that are being differentiated, and are never compiled.
+// The next four exist only in graphs that are being transformed, and are never compiled.
+
+/// (x...) -> the body's outputs for these inputs. A derivative reads none of the values inside it,
+/// and computes those that it needs again.
+struct Checkpoint {
+  std::vector<Type> results;
+  Subgraph body;
+};
 
 /// (x, y, parameters...): y, which is a known function of x and of the constant parameters. That
 /// function's derivative is used in place of the derivative of the formula that computed y.
@@ -316,12 +323,14 @@ struct LinearCall {
   bool transposed = false;
 };
 
-/// (results..., their gradients..., operands...) of the `External` number `index` -> a gradient for
-/// each operand, as its definition gives them.
+/// (results..., their gradients..., operands...) of the `External` with this serial number -> a
+/// gradient for each operand, as its definition gives them. The transpose of that linear map takes
+/// (results..., the operands' tangents..., operands...), and gives a tangent for each result.
 struct ExternalGradient {
   std::string name;
   std::vector<Type> results;
-  std::uint32_t index = 0;
+  std::uint64_t serial = 0;
+  bool transposed = false;
 };
 
 /// (tuple): one result of a node that has several.
@@ -338,7 +347,7 @@ using Operation =
                  op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv,
                  op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient,
                  op::DynamicSlice, op::DynamicUpdate, op::For, op::Series, op::Subscript,
-                 op::Assign>;
+                 op::Assign, op::Checkpoint>;
 
 /// What passes may assume of every operation of one kind.
 enum class Trait : std::uint16_t {

@@ -237,7 +237,10 @@ consteval auto make_rows() {
         positional(&LinearCall::index, "number"), optional(&LinearCall::transposed, "transposed")),
     row<ExternalGradient>("external_gradient", tuple | distinct | internal,
         required(&ExternalGradient::name, "name"), unwritten(&ExternalGradient::results),
-        positional(&ExternalGradient::index, "number")),
+        unwritten(&ExternalGradient::serial),
+        optional(&ExternalGradient::transposed, "transposed")),
+    row<Checkpoint>("checkpoint", tuple | internal,
+        unwritten(&Checkpoint::results), unwritten(&Checkpoint::body)),
   };
   // clang-format on
 }

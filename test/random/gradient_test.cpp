@@ -210,9 +210,6 @@ TEST(ForwardMode, LeavesOnlyWhatARuleOfItsOwnWouldHaveWritten) {
             same_as("%0 = roll(%t, axis=1, shift=1)\n output %0"));
   EXPECT_EQ(forward_text("%w: f32[4, 2] = input(2)\n %0 = matmul(%x, %w)\n output %0"),
             same_as("%w: f32[4, 2] = input(2)\n %0 = matmul(%t, %w)\n output %0"));
-  EXPECT_THROW(
-      forward_text("%0: (f32[]) = external(%x, name=\"f\")\n %1 = result(%0, 0)\n output %1"),
-      ValueError);
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ enum class CompositeKind : std::uint8_t {
   /// The maximum over the axes, which are the last. A tie goes to the first element or, where the
   /// maximum is the lowest value and there is a parameter, to the position which that gives.
   first_max,
+  stop_gradient,  ///< x itself, as a constant
 };
 
 namespace formula {

@@ -35,4 +35,18 @@ Type rule(const Use& /*use*/, const op::ExternalGradient& gradient) {
   return first_of(gradient.results);
 }
 
+Type rule(const Use& use, const op::Checkpoint& checkpoint) {
+  require(checkpoint.body.graph != nullptr, "has no body");
+  const Graph& body = *checkpoint.body.graph;
+  for (const Node& node : body.nodes) {
+    const auto* input = node.as<op::Input>();
+    require(input == nullptr || (input->index < use.size() && use[input->index] == node.type),
+            "no operand matches its body's input {}", node.type);
+  }
+  std::vector<Type> outputs;
+  for (const NodeId id : body.outputs) outputs.push_back(body[id].type);
+  require(outputs == checkpoint.results, "its body does not give its results");
+  return first_of(checkpoint.results);
+}
+
 }  // namespace kiln::detail::ir::typing

@@ -86,6 +86,7 @@ Type rule(const Use& use, const op::LibraryCall& call);
 Type rule(const Use& use, const op::Composite& composite);
 Type rule(const Use& use, const op::LinearCall& call);
 Type rule(const Use& use, const op::ExternalGradient& gradient);
+Type rule(const Use& use, const op::Checkpoint& checkpoint);
 
 }  // namespace kiln::detail::ir::typing
 

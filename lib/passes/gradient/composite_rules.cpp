@@ -67,6 +67,7 @@ Value pulled_back(const Step& step, const op::Composite& function) {
     case Kind::negative_power: return g * conjugate(y / x) * step.x(2);
     case Kind::nan_extreme: return to_extremes(step, function.axes);
     case Kind::first_max: return to_first_max(step, function.axes);
+    case Kind::stop_gradient: return zeros_like(x);
   }
   fail("no composite has the number {}", static_cast<int>(function.kind));
 }

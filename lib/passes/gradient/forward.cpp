@@ -5,10 +5,11 @@
 // is left dead, and only the coefficients that it computed are kept.
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
-#include "ir/liveness.hpp"
-#include "ir/support.hpp"
+#include "ir/builder/matrices.hpp"
+#include "ir/regions.hpp"
 #include "passes/gradient/gradient.hpp"
 #include "passes/gradient/rules.hpp"
 #include "passes/verify/graphs.hpp"
@@ -28,7 +29,13 @@ bool is_linear(const ir::Node& node) {
     return scatter->mode == op::ScatterMode::assign || scatter->mode == op::ScatterMode::add;
   }
   return ir::is_view(node.operation) || node.is<op::Concatenate>() || node.is<op::Gather>() ||
-         node.is<op::Update>() || node.is<op::LinearCall>();
+         node.is<op::Update>() || node.is<op::DynamicUpdate>() || node.is<op::LinearCall>();
+}
+
+/// Whether it is a tuple whose results get their tangents together, and not by transposition.
+bool holds_function(const ir::Node& node) {
+  return node.is<op::External>() || !ir::regions_of(node.operation).empty() ||
+         !ir::subgraphs_of(node.operation).empty();
 }
 
 class Linearization {
@@ -48,19 +55,21 @@ class Linearization {
     if (node.is<op::Result>()) nodes.insert(nodes.begin(), node.operands[0]);
     const std::vector<NodeId> moving = moving_operands(graph_[nodes[0]]);
     if (moving.empty()) return;
-    if (const auto* external = graph_[nodes[0]].as<op::External>()) {
-      fail<ValueError>("the custom_op '{}' has no forward derivative", external->name);
-    }
-    const std::optional tangent = is_linear(node) ? applied(node) : transposed(nodes, moving);
+    const std::optional tangent = holds_function(graph_[nodes[0]])
+                                      ? of_tuple(nodes[0])[node.as<op::Result>()->index]
+                                  : is_linear(node) ? applied(node)
+                                                    : transposed(nodes, moving);
     if (tangent) accumulate(tangents_[id], *tangent);
   }
 
+  [[nodiscard]] std::optional<Value> found(NodeId id) const { return tangents_[id]; }
+
+ private:
   Value tangent_of(NodeId id) {
     const std::optional<Value>& tangent = tangents_[id];
     return tangent ? *tangent : zeros_like(value(id));
   }
 
- private:
   [[nodiscard]] Value value(NodeId id) const { return {&graph_, id}; }
 
   /// Those that have a tangent, each once.
@@ -70,6 +79,22 @@ class Linearization {
     std::ranges::sort(moving);
     moving.erase(std::unique(moving.begin(), moving.end()), moving.end());
     return moving;
+  }
+
+  const Tangents& of_tuple(NodeId id) {
+    const auto [entry, is_new] = tuples_.try_emplace(id);
+    if (!is_new) return entry->second;
+    const ir::Node node = graph_[id];
+    if (const auto* external = node.as<op::External>()) {
+      Values operands = results_of(value(id));
+      for (const NodeId operand : node.operands) operands.push_back(tangent_of(operand));
+      const op::ExternalGradient transpose{external->name, external->results, external->serial, true};
+      const Values all = results_of(add_node(transpose, joined({operands, operands_of(graph_, node)})));
+      return entry->second = {all.begin(), all.end()};
+    }
+    Tangents given;
+    for (const NodeId operand : node.operands) given.push_back(tangents_[operand]);
+    return entry->second = through_function(value(id), given, contract_);
   }
 
   std::optional<Value> applied(const ir::Node& node) {
@@ -97,21 +122,34 @@ class Linearization {
   }
 
   ir::Graph& graph_;
-  std::vector<std::optional<Value>> tangents_;
+  Tangents tangents_;
+  std::map<NodeId, Tangents> tuples_;
   bool contract_;
 };
 
 }  // namespace
 
-ir::Graph differentiate_forward(ir::Graph graph, std::span<const Direction> directions,
-                                bool contract) {
-  const ir::Graph given = verifying() ? graph : ir::Graph();
-  const std::vector<bool> live = ir::live_nodes(graph);
+Tangents gradient::push_forward(ir::Graph& graph, std::span<const Direction> directions,
+                                const Values& outputs, bool contract) {
+  const std::vector<bool> live = needed_nodes(graph, ids_of(outputs));
   Linearization linearization(graph, directions, contract);
   for (NodeId id = 0; id < live.size(); ++id) {
     if (live[id]) linearization.visit(id);
   }
-  for (NodeId& output : graph.outputs) output = linearization.tangent_of(output).id;
+  Tangents tangents;
+  for (const Value output : outputs) tangents.push_back(linearization.found(output.id));
+  return tangents;
+}
+
+ir::Graph differentiate_forward(ir::Graph graph, std::span<const Direction> directions,
+                                bool contract) {
+  const ir::Graph given = verifying() ? graph : ir::Graph();
+  Values outputs;
+  for (const NodeId id : graph.outputs) outputs.push_back({&graph, id});
+  const Tangents tangents = push_forward(graph, directions, outputs, contract);
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    graph.outputs[k] = (tangents[k] ? *tangents[k] : zeros_like(outputs[k])).id;
+  }
   verify_after("forward-gradient", [&] { verify_gradient(given, given.outputs, graph); });
   return graph;
 }

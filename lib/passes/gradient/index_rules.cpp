@@ -7,12 +7,6 @@ namespace kiln::detail::passes::gradient {
 namespace {
 
 using op::ScatterMode;
-using Values = std::vector<Value>;
-
-Values joined(Values first, const Values& rest) {
-  first.insert(first.end(), rest.begin(), rest.end());
-  return first;
-}
 
 /// The coordinate that an unchecked gather uses.
 Value clamped(Value coordinate, std::int64_t extent) {
@@ -29,7 +23,7 @@ class Positions {
   }
 
   [[nodiscard]] Value read(Value x) const {
-    return add_node(op::Gather{checked_}, joined({x}, coordinates_), ir::Type{x.dtype(), domain_});
+    return add_node(op::Gather{checked_}, joined({{&x, 1}, coordinates_}), ir::Type{x.dtype(), domain_});
   }
 
   /// As `read`, with zeros for the values that the scatter dropped.
@@ -43,7 +37,7 @@ class Positions {
 
   [[nodiscard]] Value write(ScatterMode mode, Value target, Value values) const {
     return add_node(op::Scatter{mode, checked_},
-                    joined({target, broadcast(values, domain_)}, coordinates_));
+                    joined({Values{target, broadcast(values, domain_)}, coordinates_}));
   }
 
   /// The order in which the values are written.
@@ -107,6 +101,22 @@ void rule(const Step& step, const op::Update& update) {
   const ir::Type part{step.g.dtype(), shape_of(step.x(1))};
   step.give(1, add_node(op::Slice{update.starts, update.steps}, {step.g}, part));
   step.give(0, add_node(update, {step.g, zeros_like(step.x(1))}));
+}
+
+void rule(const Step& step, const op::DynamicSlice& slice) {
+  const Values starts = operands_of(*step.y.graph, step.node, 1);
+  std::optional<Value>& sum = step.sum(0);
+  const Value values =
+      sum ? add_node(slice, joined({{&*sum, 1}, starts}), step.node.type) + step.g : step.g;
+  sum = add_node(op::DynamicUpdate{slice.window},
+                 joined({Values{sum ? *sum : zeros_like(step.x()), values}, starts}));
+}
+
+void rule(const Step& step, const op::DynamicUpdate& update) {
+  const Values starts = operands_of(*step.y.graph, step.node, 2);
+  step.give(1, add_node(op::DynamicSlice{update.window}, joined({{&step.g, 1}, starts}),
+                        type_of(step.x(1))));
+  step.give(0, add_node(update, joined({Values{step.g, zeros_like(step.x(1))}, starts})));
 }
 
 void rule(const Step& step, const op::Sort& sort) {

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <utility>
 
+#include "ir/builder/composites.hpp"
 #include "ir/regions.hpp"
 #include "ir/support.hpp"
 #include "passes/gradient/gradient.hpp"
@@ -92,7 +93,14 @@ class Reversal {
     if (needs_rule) apply_rule(step);
   }
 
-  static void apply_rule(const Step& step) {
+  /// The cotangents of a tuple's results.
+  Tangents given_to(const Step& step) {
+    Tangents given(ir::result_count(step.node));
+    for (const auto& [index, g] : tuples_[step.y.id].cotangents) given[index] = g;
+    return given;
+  }
+
+  void apply_rule(const Step& step) {
     const auto apply = [&](const auto& operation) {
       if constexpr (requires { rule(step, operation); }) {
         rule(step, operation);
@@ -116,6 +124,10 @@ class Reversal {
     const Step step(cotangents_, value(id), tuple.cotangents.begin()->second.value_or(Value{}));
     if (const auto* external = step.node.as<op::External>()) {
       reverse_external(step, *external, tuple);
+    } else if (const auto* loop = step.node.as<op::For>()) {
+      rule(step, *loop, given_to(step));
+    } else if (const auto* checkpoint = step.node.as<op::Checkpoint>()) {
+      rule(step, *checkpoint, given_to(step));
     } else {
       reverse(step);
     }
@@ -131,7 +143,7 @@ class Reversal {
     for (std::uint32_t i = 0; i < count; ++i) {
       operands.push_back(tuple.cotangents[i].value_or(zeros_like(operands[i])));
     }
-    op::ExternalGradient gradient{external.name, {}, external.index};
+    op::ExternalGradient gradient{external.name, {}, external.serial};
     for (std::size_t i = 0; i < step.node.operands.size(); ++i) {
       operands.push_back(step.x(i));
       gradient.results.push_back({step.x(i).dtype(), shape_of(step.x(i))});
@@ -151,6 +163,8 @@ class Reversal {
 
 bool can_vary(const ir::Node& node) {
   if (ir::is_tuple(node.operation)) return true;
+  const auto* composite = node.as<op::Composite>();
+  if (composite != nullptr && composite->kind == ir::CompositeKind::stop_gradient) return false;
   if (const auto* map = node.as<op::Map>(); map != nullptr && !is_smooth(map->op)) return false;
   return is_float(node.type.dtype) || is_complex(node.type.dtype);
 }
@@ -185,13 +199,21 @@ std::vector<std::optional<Value>> pull_back(ir::Graph& graph, std::span<const No
 }  // namespace gradient
 
 ir::Graph differentiate(ir::Graph graph, std::span<const ir::NodeId> arguments, bool contract) {
+  const ir::formula::Value loss{&graph, graph.outputs.at(0)};
+  const ir::NodeId ones = broadcast(loss.constant(1), shape_of(loss)).id;
+  graph.outputs.resize(1);
+  return differentiate_reverse(std::move(graph), arguments, {&ones, 1}, contract);
+}
+
+ir::Graph differentiate_reverse(ir::Graph graph, std::span<const ir::NodeId> arguments,
+                                std::span<const ir::NodeId> cotangents, bool contract) {
   using namespace gradient;
   const ir::Graph given = verifying() ? graph : ir::Graph();
   std::vector<ir::NodeId> nodes(graph.size());
   std::iota(nodes.begin(), nodes.end(), 0);
-  const Value loss{&graph, graph.outputs.at(0)};
-  const Seed seed{loss.id, broadcast(loss.constant(1), shape_of(loss))};
-  const std::vector gradients = pull_back(graph, nodes, arguments, {&seed, 1}, contract);
+  std::vector<Seed> seeds;
+  for (const ir::NodeId id : cotangents) seeds.push_back({graph.outputs[seeds.size()], {&graph, id}});
+  const std::vector gradients = pull_back(graph, nodes, arguments, seeds, contract);
   graph.outputs.clear();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::optional<Value>& found = gradients[i];

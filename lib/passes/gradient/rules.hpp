@@ -6,7 +6,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "ir/builder/value.hpp"
+#include "ir/builder/subgraphs.hpp"
+#include "passes/gradient/gradient.hpp"
 
 // Every derivative has one form, a pullback: a rule that adds the nodes which take the cotangent of
 // an operation's result to those of its operands. Reverse mode applies the rules as they are, and
@@ -17,6 +18,10 @@ namespace kiln::detail::passes::gradient {
 
 namespace op = ir::op;
 using namespace ir::formula;
+
+/// A tangent or a cotangent for each of some values, where that is not zero.
+using Tangents = std::vector<std::optional<Value>>;
+using Given = std::span<const std::optional<Value>>;
 
 /// What is known so far of the cotangents of a graph's nodes.
 struct Cotangents {
@@ -70,6 +75,12 @@ std::vector<std::optional<Value>> pull_back(ir::Graph& graph, std::span<const ir
                                             std::span<const ir::NodeId> arguments,
                                             std::span<const Seed> seeds, bool contract);
 
+/// Adds a Jacobian-vector product to the graph, and gives the tangents of the outputs.
+Tangents push_forward(ir::Graph& graph, std::span<const Direction> directions,
+                      const Values& outputs, bool contract);
+/// The tangents of the results of a tuple that holds a function, given those of its operands.
+Tangents through_function(Value tuple, Given tangents, bool contract);
+
 /// Whether a node or a scalar operation can have a derivative that is not zero everywhere.
 bool can_vary(const ir::Node& node);
 bool is_smooth(ScalarOp operation);
@@ -105,6 +116,8 @@ void rule(const Step& step, const op::Strided& view);
 void rule(const Step& step, const op::Gather& gather);
 void rule(const Step& step, const op::Scatter& scatter);
 void rule(const Step& step, const op::Update& update);
+void rule(const Step& step, const op::DynamicSlice& slice);
+void rule(const Step& step, const op::DynamicUpdate& update);
 /// `g` is the cotangent of the sorted values.
 void rule(const Step& step, const op::Sort& sort);
 
@@ -113,5 +126,9 @@ void rule(const Step& step, const op::Scan& scan);
 
 void rule(const Step& step, const op::Matmul& matmul);
 void rule(const Step& step, const op::Conv& conv);
+
+// For these, `cotangents` has an entry for each result, and `step.g` is not used.
+void rule(const Step& step, const op::For& loop, Given cotangents);
+void rule(const Step& step, const op::Checkpoint& checkpoint, Given cotangents);
 
 }  // namespace kiln::detail::passes::gradient

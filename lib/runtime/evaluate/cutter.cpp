@@ -105,7 +105,7 @@ void limit_graph(const Handle& value, bool assignment) {
 
 bool is_worth_storing(const Handle& value) {
   const PendingNode& node = *value.get();
-  return node.placement == Placement::fixed && !node.is_broadcast_expanded() &&
+  return !node.traced && node.placement == Placement::fixed && !node.is_broadcast_expanded() &&
          !ir::is_view(node.operation) && !ir::is_tuple(node.operation);
 }
 
@@ -223,11 +223,16 @@ void PieceCutter::cut(std::vector<Handle> needed) {
 
 bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
 
+void evaluate_ahead(std::span<const Handle> values, std::string_view reason) {
+  if (!flushing) flush(values, reason);
+}
+
 void cut_together(std::span<const Handle> values) {
   const auto is_due = [](const Handle& value) {
     return !value.get()->is_stored() && is_over_limit(value, false);
   };
-  if (flushing || std::ranges::none_of(values, is_due)) return;
+  if (flushing || std::ranges::any_of(values, is_traced)) return;
+  if (std::ranges::none_of(values, is_due)) return;
   flush(values, "it is one of several results of a long computation");
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "kiln/detail/handle.hpp"
@@ -54,6 +55,9 @@ class PieceCutter {
   std::uint64_t length_ = 0;
   CutSites sites_;
 };
+
+/// Evaluates values that nobody has asked for yet. A failure is left for a read to report.
+void evaluate_ahead(std::span<const Handle> values, std::string_view reason);
 
 /// Evaluates new values together if any is over a limit. One by one, each would compute again
 /// what they share.

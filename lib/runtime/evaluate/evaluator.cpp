@@ -106,8 +106,8 @@ void Evaluator::bind(const Plan& plan) {
       run_.add_input(buffer_on(node, *plan.device));
     } else if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
       run_.add_scalar(scalar->value.bits);
-    } else if (std::holds_alternative<ir::op::External>(node.operation)) {
-      run_.add_definition(node.definition);
+    } else {
+      for (const Definition& definition : node.definitions) run_.add_definition(definition);
     }
     any_moving |= entry.moving;
   }

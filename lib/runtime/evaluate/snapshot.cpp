@@ -51,7 +51,8 @@ bool Snapshot::try_take(std::span<const Handle> roots, const DeviceState* device
   for (const Handle& root : roots) {
     if (root.get()->traced) {
       fail<ValueError>(
-          "a lambda's parameter has no value to read: it allows element-wise operations only");
+          "a lambda's parameter has no value to read: the function is recorded once, to be applied "
+          "to many values, so it allows lazy operations only");
     }
     if (!walk(root.get())) {
       clear();

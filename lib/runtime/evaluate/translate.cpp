@@ -117,7 +117,9 @@ ir::Graph to_graph(const Snapshot& snapshot) {
 Definitions definitions_of(const Snapshot& snapshot) {
   Definitions definitions;
   for (const Entry& entry : snapshot.entries()) {
-    if (!entry.input && entry.node->definition) definitions.push_back(entry.node->definition);
+    if (entry.input) continue;
+    const Definitions& own = entry.node->definitions;
+    definitions.insert(definitions.end(), own.begin(), own.end());
   }
   return definitions;
 }

@@ -9,7 +9,7 @@
 namespace kiln::detail::runtime {
 
 /// Writes pending nodes into a graph, for an evaluation or for a tape. What is bound afresh at each
-/// use of that graph (inputs, scalars, users' definitions and linear maps) is numbered here, each
+/// use of that graph (inputs, scalars and linear maps) is numbered here, each
 /// kind in the order of its nodes, so whoever binds them need only walk the nodes again.
 class Exporter {
  public:
@@ -19,7 +19,6 @@ class Exporter {
 
   void add(ir::Operation operation, const ir::Type& type, std::span<const ir::NodeId> operands) {
     if (auto* scalar = std::get_if<ir::op::Scalar>(&operation)) scalar->index = scalars_++;
-    if (auto* external = std::get_if<ir::op::External>(&operation)) external->index = externals_++;
     if (auto* call = std::get_if<ir::op::LinearCall>(&operation)) call->index = linear_calls_++;
     graph_.add(std::move(operation), type, {operands.begin(), operands.end()});
   }
@@ -28,7 +27,7 @@ class Exporter {
 
  private:
   ir::Graph graph_;
-  std::uint32_t inputs_ = 0, scalars_ = 0, externals_ = 0, linear_calls_ = 0;
+  std::uint32_t inputs_ = 0, scalars_ = 0, linear_calls_ = 0;
 };
 
 }  // namespace kiln::detail::runtime

@@ -1,5 +1,6 @@
 #include "runtime/graph/import.hpp"
 
+#include "ir/builder/composites.hpp"
 #include "ir/support.hpp"
 #include "ir/text/syntax.hpp"
 #include "kiln/inspect.hpp"
@@ -33,7 +34,11 @@ std::vector<Handle>& Importer::take(const std::vector<ir::NodeId>& ids) {
 void Importer::record(ir::NodeId id, const ir::Node& node) {
   std::vector<Handle>& operands = take(node.operands);
   if (const auto* function = node.as<ir::op::Composite>()) {
-    Tape::note_composite(*function, operands);
+    if (function->kind == ir::CompositeKind::stop_gradient) {
+      operands[1] = Tape::unfollowed(std::move(operands[1]));
+    } else {
+      Tape::note_composite(*function, operands);
+    }
     values_[id] = std::move(operands[1]);
     operands.clear();
   } else {

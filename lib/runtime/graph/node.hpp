@@ -11,6 +11,7 @@
 #include "ir/operation.hpp"
 #include "kiln/detail/handle.hpp"
 #include "runtime/device/memory.hpp"
+#include "runtime/graph/definitions.hpp"
 #include "runtime/graph/index_checks.hpp"
 
 // A node is pending until it is stored, once, and then lets go of its operands. Threads agree
@@ -18,10 +19,6 @@
 // it. A node whose one reference comes from a claimed node needs no claim of its own, so an
 // expression of temporaries costs one atomic operation, and unrelated graphs never wait for each
 // other.
-
-namespace kiln {
-struct CustomOpDefinition;
-}
 
 namespace kiln::detail {
 namespace runtime {
@@ -119,8 +116,9 @@ struct PendingNode {
   PendingNode* next = nullptr;             ///< there, or among the nodes being destroyed
 
   std::shared_ptr<const std::string> label;  ///< only through runtime/graph/labels.hpp
-  /// Of an `External`. Only nodes and the user's `CustomOp` own it, since its code may be unloaded.
-  std::shared_ptr<const CustomOpDefinition> definition;
+  /// Of an `External`, or of those inside a loop. Only nodes and the user's `CustomOp` own them,
+  /// since their code may be unloaded.
+  runtime::Definitions definitions;
 
   ir::Operation operation;
   ir::Type type;

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <utility>
 
+#include "ir/builder/composites.hpp"
+#include "ir/regions.hpp"
 #include "runtime/graph/export.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
@@ -28,23 +30,33 @@ Tape* idle_tape() {
   return tape;
 }
 
-/// Integers and bools have no gradient, but a lambda's region needs all its values.
+/// Integers and bools have no gradient, but the graph of a placeholder needs all its values.
 bool belongs_on_tape(const PendingNode& node) {
   const DType dtype = node.type.dtype;
   return node.traced || is_float(dtype) || is_complex(dtype) || ir::is_tuple(node.operation);
 }
 
-/// A new node with the same value, on the same device and on no tape.
+/// A loop's count of turns is no part of a plan's key, but its gradient keeps a value for each.
+void encode_turns(const ir::Operation& operation, std::vector<std::uint64_t>& words) {
+  const auto* loop = std::get_if<ir::op::For>(&operation);
+  if (loop != nullptr) words.push_back(loop->turns);
+  if (loop == nullptr && !std::holds_alternative<ir::op::Checkpoint>(operation)) return;
+  for (const ir::Graph* subgraph : ir::subgraphs_of(operation)) {
+    for (const ir::Node& node : subgraph->nodes) encode_turns(node.operation, words);
+  }
+}
+
+}  // namespace
+
 Handle alias(Handle x) {
   const ir::Type& type = type_of(x);
   return make_node(ir::op::Reshape{}, type, {&x, 1});
 }
 
-}  // namespace
-
-Tape::Lease Tape::start() {
+Tape::Lease Tape::start(Arguments arguments) {
   Tape* tape = idle_tape();
   if (tape == nullptr) tape = new Tape();
+  tape->arguments_.store(arguments, relaxed);
   tape->serial_.store(++immortal<IdleTapes>().started, relaxed);
   const std::scoped_lock guard(tape->lock_);
   tape->running_ = true;
@@ -72,7 +84,7 @@ Handle Tape::parameter(const ir::Type& type) {
   const std::scoped_lock guard(lock_);
   const auto index = static_cast<std::uint32_t>(items_.size());
   Handle argument = make_node(ir::op::Parameter{serial_, index}, type, {});
-  append(Kind::operation, argument, {});
+  append(Kind::parameter, argument, {});
   return argument;
 }
 
@@ -94,15 +106,13 @@ void Tape::stop() {
       item.value.get()->tape.store(nullptr, relaxed);
     }
   }
-  if (nested) hand_on();
+  if (nested && arguments_.load(relaxed) == Arguments::values) hand_on();
 }
 
-/// Notes each value again, on the tape that its operands now have. A lambda's values are left out,
-/// since they belong to its region.
+/// Notes each value again, on the tape that its operands now have.
 void Tape::hand_on() {
   std::vector<Handle> operands;
   for (const Item& item : items_) {
-    if (item.value.get()->traced) continue;
     operands.clear();
     for (const ir::NodeId operand : operands_of(item)) operands.push_back(items_[operand].value);
     if (item.kind == Kind::operation) note(item.value, operands);
@@ -111,7 +121,7 @@ void Tape::hand_on() {
 }
 
 void Tape::note(const Handle& value, std::span<const Handle> operands) {
-  Tape* tape = innermost(operands, value.get()->traced);
+  Tape* tape = innermost(operands);
   if (tape == nullptr || !belongs_on_tape(*value.get())) return;
   const std::scoped_lock guard(tape->lock_);
   if (tape->running_) tape->append(Kind::operation, value, operands);
@@ -126,7 +136,7 @@ void Tape::note_linear_call(const Handle& y, const Handle& x, LinearMap transpos
 }
 
 void Tape::restate(const Handle& y, std::span<const Handle> operands, Restatement restatement) {
-  Tape* tape = innermost(operands, /*traced=*/false);
+  Tape* tape = innermost(operands);
   if (tape == nullptr) return;
   const std::scoped_lock guard(tape->lock_);
   if (!tape->running_) return;
@@ -136,15 +146,28 @@ void Tape::restate(const Handle& y, std::span<const Handle> operands, Restatemen
 }
 
 bool Tape::is_followed(const Handle& x) {
-  return x.get()->tape.load(relaxed) != nullptr && !x.get()->traced;
+  return x.get()->tape.load(relaxed) != nullptr && !is_element(x);
 }
 
-Handle Tape::unfollowed(Handle x) { return is_followed(x) ? alias(std::move(x)) : x; }
+bool Tape::is_element(const Handle& x) {
+  const Tape* tape = x.get()->tape.load(std::memory_order_acquire);
+  return tape != nullptr && tape->arguments_.load(relaxed) == Arguments::elements;
+}
+
+// What follows from a placeholder must stay on its tape, so there the value is marked instead.
+Handle Tape::unfollowed(Handle x) {
+  if (!is_followed(x)) return x;
+  Handle constant = alias(x);
+  if (is_traced(x)) {
+    restate(constant, std::array{x, x}, {ir::op::Composite{ir::CompositeKind::stop_gradient}});
+  }
+  return constant;
+}
 
 ir::Graph Tape::to_graph() const {
   Exporter exporter;
   for (const Item& item : items_) {
-    if (item.kind == Kind::capture) {
+    if (item.is_input()) {
       exporter.add_input(type_of(item.value));
     } else {
       exporter.add(operation_of(item), type_of(item.value), operands_of(item));
@@ -157,18 +180,31 @@ void Tape::encode(std::vector<std::uint64_t>& words) const {
   for (const Item& item : items_) {
     words.push_back(static_cast<std::uint64_t>(item.kind) | std::uint64_t{item.operand_count} << 8);
     ir::encode(type_of(item.value), words);
-    if (item.kind != Kind::capture) ir::encode(operation_of(item), words);
+    if (!item.is_input()) {
+      ir::encode(operation_of(item), words);
+      encode_turns(operation_of(item), words);
+    }
     for (const ir::NodeId operand : operands_of(item)) words.push_back(operand);
   }
 }
 
-/// Lambdas and gradients nest apart from each other, so only the tapes of one sort are looked at.
-Tape* Tape::innermost(std::span<const Handle> values, bool traced) {
+Definitions Tape::definitions() const {
+  Definitions all;
+  for (const Item& item : items_) {
+    if (!item.is_input()) add_definitions(item.value.get()->definitions, all);
+  }
+  return all;
+}
+
+/// What follows from an element belongs to its lambda, even if a later tape has another operand.
+Tape* Tape::innermost(std::span<const Handle> values) {
+  const auto depth = [](const Tape* tape) {
+    return std::pair{tape->arguments_.load(relaxed) == Arguments::elements, tape->serial_.load()};
+  };
   Tape* found = nullptr;
   for (const Handle& value : values) {
     Tape* tape = value.get()->tape.load(std::memory_order_acquire);
-    if (tape == nullptr || value.get()->traced != traced) continue;
-    if (found == nullptr || tape->serial_ > found->serial_) found = tape;
+    if (tape != nullptr && (found == nullptr || depth(tape) > depth(found))) found = tape;
   }
   return found;
 }

@@ -1,10 +1,10 @@
 #include "kiln/custom_op.hpp"
 
-#include <atomic>
-
 #include "ir/support.hpp"
+#include "runtime/graph/definitions.hpp"
 #include "runtime/graph/node.hpp"
 #include "runtime/graph/pending.hpp"
+#include "runtime/graph/tape.hpp"
 #include "runtime/interop/external_types.hpp"
 
 namespace kiln {
@@ -14,19 +14,6 @@ using detail::fail;
 using detail::Handle;
 namespace ir = detail::ir;
 namespace runtime = detail::runtime;
-
-namespace {
-
-/// Caches know a definition by its serial number. Its address would not do: they do not keep the
-/// definition alive, so another could come to have the same one.
-struct NumberedDefinition : CustomOpDefinition {
-  explicit NumberedDefinition(CustomOpDefinition parts) : CustomOpDefinition(std::move(parts)) {}
-
-  static inline std::atomic<std::uint64_t> count = 0;
-  std::uint64_t serial = ++count;
-};
-
-}  // namespace
 
 std::int64_t TensorType::size() const { return ir::element_count(shape_); }
 
@@ -38,7 +25,7 @@ void TensorType::require(detail::DType dtype) const {
 
 CustomOp::CustomOp(std::string name, CustomOpDefinition definition)
     : name_(std::move(name)),
-      definition_(std::make_shared<const NumberedDefinition>(std::move(definition))) {
+      definition_(runtime::numbered(std::move(definition))) {
   const CustomOpDefinition& parts = *definition_;
   if (!parts.shape) fail<ValueError>("custom_op: '{}' has no shape rule", name_);
   if (!parts.host && parts.cuda.source.empty() && parts.opencl.source.empty()) {
@@ -53,7 +40,7 @@ std::vector<Handle> CustomOp::record(std::vector<Handle> operands,
                                      const std::vector<detail::DType>& dtypes) const {
   std::vector<TensorType> operand_types;
   for (const Handle& operand : operands) {
-    if (runtime::is_traced(operand)) {
+    if (runtime::Tape::is_element(operand)) {
       fail<ValueError>("{}: a lambda's parameter allows element-wise operations only", name_);
     }
     const ir::Type& type = runtime::type_of(operand);
@@ -78,9 +65,9 @@ std::vector<Handle> CustomOp::record(std::vector<Handle> operands,
     }
   }
 
-  const std::uint64_t serial = static_cast<const NumberedDefinition&>(*definition_).serial;
+  const std::uint64_t serial = runtime::serial_of(*definition_);
   const Handle tuple = runtime::record(ir::op::External{name_, types, serial}, types[0], operands);
-  tuple.get()->definition = definition_;
+  tuple.get()->definitions = {definition_};
   std::vector<Handle> results;
   for (std::uint32_t i = 0; i < types.size(); ++i) {
     Handle operand = tuple;

@@ -124,7 +124,7 @@ void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceSt
   }
   const auto* external = std::get_if<ir::op::External>(&call.operation);
   if (external == nullptr) fail("the runtime was left `{}`", ir::name_of(call.operation));
-  const CustomOpDefinition& definition = *definitions.at(external->index);
+  const CustomOpDefinition& definition = *find_definition(definitions, external->serial);
   if (!device.is_host()) {
     const bool cuda = device.info.target.language == ir::Language::cuda;
     const DeviceKernel& kernel = cuda ? definition.cuda : definition.opencl;
@@ -137,7 +137,7 @@ void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceSt
     fail<DeviceError>("{} has neither a kernel for {} nor a host function", external->name,
                       device.info.id);
   }
-  step.definition = external->index;
+  step.definition = position_of(definitions, external->serial);
   if (device.is_host()) {
     step.action = [call](Arguments addresses) { call_host(call, addresses); };
     return;

@@ -13,15 +13,9 @@
 #include "kiln/device.hpp"
 #include "passes/compile.hpp"
 #include "runtime/device/backend.hpp"
-
-namespace kiln {
-struct CustomOpDefinition;
-}
+#include "runtime/graph/definitions.hpp"
 
 namespace kiln::detail::runtime {
-
-/// What the user gave to `custom_op`, for each `External` of a graph by its index.
-using Definitions = std::vector<std::shared_ptr<const CustomOpDefinition>>;
 
 /// Memory that a run allocates. Logical buffers whose lives do not overlap may share one.
 using PhysicalBufferId = std::uint32_t;
