@@ -55,8 +55,8 @@ template <class State, class Body>
       auto current = rebuild(state, {inputs.begin() + 1, inputs.end()});
       return handles_like("fori_loop", state, body(i, current));
     };
-    return rebuild(state, ops::fori_loop(std::move(first), std::move(last), handles_of(state), turn,
-                                         until));
+    return rebuild(
+        state, ops::fori_loop(std::move(first), std::move(last), handles_of(state), turn, until));
   }
 }
 
@@ -66,7 +66,8 @@ template <class State, class Body>
 /// integers or rank-0 integer tensors. The body is called once, with a rank-0 `Tensor<int64_t>` for
 /// `i`, and gives a structure with the state's types and shapes.
 template <class First, class Last, class State, class Body>
-[[nodiscard]] auto fori_loop(const First& first, const Last& last, const State& state, Body&& body) {
+[[nodiscard]] auto fori_loop(const First& first, const Last& last, const State& state,
+                             Body&& body) {
   return detail::run_loop(detail::bound_of(first), detail::bound_of(last), state, body, nullptr);
 }
 

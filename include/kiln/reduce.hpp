@@ -5,6 +5,7 @@
 
 #include "kiln/axes.hpp"
 #include "kiln/detail/result_types.hpp"
+#include "kiln/selection.hpp"
 
 namespace kiln {
 
@@ -67,11 +68,30 @@ namespace detail::ops {
 
 }  // namespace detail::ops
 
+namespace detail {
+
+/// The reduction of `x(mask)` without a copy of the selected elements. Null for anything else.
+template <class X, class Options>
+[[nodiscard]] Handle reduce_masked(const X& x, const char* name, const AxesOrAll& axes,
+                                   const Options& options) {
+  if constexpr (!is_selection<X>) {
+    return {};
+  } else if constexpr (std::same_as<Options, VarianceOptions>) {
+    return Access::selected(x).reduce_masked(name, axes, options.keepdims, options.ddof);
+  } else {
+    return Access::selected(x).reduce_masked(name, axes, options.keepdims, 0);
+  }
+}
+
+}  // namespace detail
+
 /// Defines `name(x)`, `name(x, axes)`, `name(x, axes, options)` and `name(x, keepdims)`.
 #define KILN_REDUCTION(name, Options, Result)                                     \
   template <TensorLike X>                                                         \
   [[nodiscard]] auto name(X&& x, const detail::AxesOrAll& axes = all_axes,        \
                           const Options& options = {}) {                          \
+    if (detail::Handle masked = detail::reduce_masked(x, #name, axes, options))   \
+      return detail::wrap<Result>(std::move(masked));                             \
     return detail::wrap<Result>(                                                  \
         detail::ops::name(detail::handle_of(std::forward<X>(x)), axes, options)); \
   }                                                                               \

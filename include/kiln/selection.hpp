@@ -6,8 +6,33 @@
 #include <type_traits>
 #include <utility>
 
+#include <array>
+#include <string_view>
+#include "kiln/axes.hpp"
+#include "kiln/detail/box.hpp"
 #include "kiln/expression.hpp"
 #include "kiln/slice.hpp"
+
+namespace kiln {
+
+/// A slice whose start may be known only on the device, made by `slice_at`.
+struct SliceAt {
+  /// The first index, as a rank-0 tensor or an integer.
+  detail::Term start;
+  /// The number of indices.
+  std::int64_t size = 0;
+};
+
+/// The `size` indices from `start` on, which is an integer or a rank-0 integer tensor, and counts
+/// from the end if it is negative. One that does not fit is an `IndexError` when a result is read.
+template <class Start>
+[[nodiscard]] SliceAt slice_at(Start&& start, detail::Integer size) {
+  static_assert(detail::Operand<Start> && detail::is_integer(detail::dtype_in<Start>),
+                "slice_at starts at an integer, or at a rank-0 integer tensor");
+  return {detail::term_of(std::forward<Start>(start)), size};
+}
+
+}  // namespace kiln
 
 namespace kiln::detail {
 
@@ -15,7 +40,7 @@ namespace kiln::detail {
 
 /// One argument of `x(...)`.
 struct Subscript {
-  enum class Kind : std::uint8_t { integer, slice, newaxis, ellipsis, tensor };
+  enum class Kind : std::uint8_t { integer, slice, newaxis, ellipsis, tensor, slice_at };
 
   template <class S>
   static Subscript of(S&& subscript) {
@@ -25,6 +50,11 @@ struct Subscript {
       return {Kind::tensor, {}, handle_of(std::forward<S>(subscript))};
     } else if constexpr (std::is_same_v<Plain, Slice>) {
       return {Kind::slice, subscript, {}};
+    } else if constexpr (std::is_same_v<Plain, SliceAt>) {
+      const Bound start = subscript.start.number.dtype == DType::u64
+                              ? Bound(static_cast<std::uint64_t>(subscript.start.number.integer))
+                              : Bound(subscript.start.number.integer);
+      return {Kind::slice_at, {start, subscript.size, {}}, subscript.start.value};
     } else if constexpr (std::is_integral_v<Plain> && !std::is_same_v<Plain, bool>) {
       if constexpr (dtype_of<Plain> == DType::u64) {
         if (static_cast<std::int64_t>(subscript) < 0) throw_index_too_large(subscript);
@@ -38,7 +68,7 @@ struct Subscript {
   }
 
   Kind kind;
-  Slice slice;  ///< an integer is its `start`
+  Slice slice;  ///< an integer is its `start`; a `SliceAt` has its size in `stop`
   Handle tensor;
 };
 
@@ -57,9 +87,23 @@ class KILN_API Selected {
   [[nodiscard]] Handle left_operand(std::size_t rank) const;
   /// Ends that assignment with the `result` of the operator. Leaves this empty.
   void assign_result(Handle& target, std::size_t rank, Handle result);
+  /// The reduction of that name, straight from the source and the mask. Null if there is no mask
+  /// that it reduces over, or if it needs the positions of the selected elements.
+  [[nodiscard]] Handle reduce_masked(std::string_view name, const AxesOrAll& axes, bool keepdims,
+                                     std::int64_t ddof) const;
 
  private:
   struct State;
+
+  bool select_box(Handle& source, std::initializer_list<Subscript> subscripts);
+  void assign_box(Handle& target, Term values);
+
+  // Most selections are boxes, which loops make so many of that they must not allocate. Those are
+  // recorded at once. All others have a state.
+  Handle box_value_;
+  Box box_;
+  std::array<std::int64_t, Box::most_axes> source_extents_{};
+  std::size_t source_rank_ = 0;
   std::shared_ptr<State> state_;
 };
 
@@ -107,8 +151,15 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
   [[nodiscard]] const Handle& peek() const { return selected_.peek(); }
   [[nodiscard]] Handle take() { return selected_.take(); }
 
+  [[nodiscard]] const Selected& selected() const { return selected_; }
+
   Handle* target_;
   Selected selected_;
 };
+
+template <class X>
+inline constexpr bool is_selection = false;
+template <class T, bool writes>
+inline constexpr bool is_selection<Selection<T, writes>> = true;
 
 }  // namespace kiln::detail

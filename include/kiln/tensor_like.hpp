@@ -67,6 +67,11 @@ struct Access {
   static decltype(auto) take(X& x) {
     return x.take();
   }
+  /// The untyped body of a `Selection`.
+  template <class X>
+  static const auto& selected(const X& x) {
+    return x.selected();
+  }
   /// Where a `Tensor` keeps its value.
   template <class T>
   static Handle& slot(Tensor<T>& x) {

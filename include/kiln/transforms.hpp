@@ -34,7 +34,8 @@ template <class F, class Tuple>
 }
 
 template <class F, class... Xs>
-using called_t = decltype(call_with(std::declval<F&>(), std::declval<rebuilt_t<std::tuple<Xs...>>>()));
+using called_t =
+    decltype(call_with(std::declval<F&>(), std::declval<rebuilt_t<std::tuple<Xs...>>>()));
 
 /// Stops the build, with one short message, unless `f` takes these structures and gives one.
 template <class F, class... Xs>

@@ -53,7 +53,7 @@ Handles fori_loop(Term first, Term last, Handles state, Lambda body, const Lambd
   }
 
   // The last bound has the type of the counter.
-  runtime::Trace trace(std::span(operands).subspan(1));
+  runtime::Trace trace{std::span(operands).subspan(1)};
   std::vector<Handles> outputs{body(trace.parameters())};
   for (std::size_t k = 0; k < loop.results.size(); ++k) {
     require_type(name, "the body's tensor", k, outputs[0][k], "the state's", loop.results[k]);

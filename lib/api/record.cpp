@@ -27,7 +27,8 @@ void require_whole(std::string_view name, const Handle& x) {
   if (runtime::Tape::is_element(x)) {
     fail<ValueError>("{}: a lambda's parameters allow element-wise operations only", name);
   }
-  fail<ValueError>("{}: a lambda's parameter, and what follows from it, ends with the lambda", name);
+  fail<ValueError>("{}: a lambda's parameter, and what follows from it, ends with the lambda",
+                   name);
 }
 
 void check_rank(std::string_view name, std::size_t axes) {

@@ -154,10 +154,12 @@ Handle var(Handle x, const AxesOrAll& axes, VarianceOptions options) {
 
 Handle stddev(Handle x, const AxesOrAll& axes, VarianceOptions options) {
   const DType type = real_type(inexact_type(dtype(x)));
-  const Handle square = variance("stddev", std::move(x), axes, options);
-  // Like `abs`, it has a gradient of 0 at its kink, where the root's own slope is infinite.
-  const Handle zero = equal(square, 0);
-  return cast(select(zero, 0, map(Op::sqrt, select(zero, 1, square))), type);
+  return cast(root_of_variance(variance("stddev", std::move(x), axes, options)), type);
+}
+
+Handle root_of_variance(const Handle& variance) {
+  const Handle zero = equal(variance, 0);
+  return select(zero, 0, map(Op::sqrt, select(zero, 1, variance)));
 }
 
 Handle logsumexp(Handle x, const AxesOrAll& axes, ReduceOptions options) {

@@ -26,4 +26,8 @@ struct Reduction {
   std::int64_t length = 1;  ///< the elements that make one result
 };
 
+/// A standard deviation. Like `abs`, it has a gradient of 0 at its kink, where the root's own slope
+/// is infinite.
+Handle root_of_variance(const Handle& variance);
+
 }  // namespace kiln::detail::ops

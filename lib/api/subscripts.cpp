@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/arithmetic.hpp"
+#include "api/masked_reduce.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -45,6 +46,48 @@ Subscripts::Subscripts(const Shape& source, std::span<const Subscript> subscript
   for (const Subscript& subscript : subscripts) add(subscript, axis, source.size() - taken);
   while (axis < source.size()) add_slice({}, axis);
   check_shape(reading, result_shape());
+  if (tensors_ > 0) turn_single_indices_into_starts();
+}
+
+// By NumPy's rules they give the shape that integers do, and a window is cheaper than a gather.
+void Subscripts::turn_single_indices_into_starts() {
+  const auto needs_gather = [](const Item& item) {
+    return item.tensor && (is_mask(item.tensor) || rank(item.tensor) > 0);
+  };
+  if (std::ranges::any_of(items_, needs_gather) || ir::element_count(source_) == 0) return;
+  for (Item& item : items_) {
+    if (!item.tensor) continue;
+    item.kind = Kind::integer;
+    item.start = std::move(item.tensor);
+  }
+  tensors_ = 0;
+}
+
+void Subscripts::add_slice_at(const Subscript& subscript, std::size_t& axis) {
+  const std::int64_t extent = source_[axis];
+  const std::int64_t size = subscript.slice.stop.value;
+  if (size < 0) fail<ValueError>("slice_at: the size {} is negative", size);
+  if (size > extent) {
+    fail<IndexError>("slice_at: {} elements do not fit axis {} of the shape {}", size, axis,
+                     to_string(source_));
+  }
+  Item item{Kind::slice, axis++, 1, {.count = size}, {}, subscript.tensor};
+  if (item.start) {
+    require_whole("slice_at", item.start);
+    if (rank(item.start) > 0) {
+      fail<ShapeError>("slice_at: the start is one integer, not the shape {}",
+                       to_string(shape(item.start)));
+    }
+  } else {
+    const std::int64_t given = subscript.slice.start.value;
+    const std::int64_t first = given < 0 ? given + extent : given;
+    if (first >= 0 && first <= extent - size) {
+      item.range.start = first;
+    } else {
+      item.start = scalar(given, DType::i64);  // for the read to report
+    }
+  }
+  items_.push_back(std::move(item));
 }
 
 void Subscripts::add_slice(const Slice& slice, std::size_t& axis) {
@@ -54,6 +97,7 @@ void Subscripts::add_slice(const Slice& slice, std::size_t& axis) {
 
 void Subscripts::add(const Subscript& subscript, std::size_t& axis, std::size_t left_over) {
   if (subscript.kind == Kind::slice) return add_slice(subscript.slice, axis);
+  if (subscript.kind == Kind::slice_at) return add_slice_at(subscript, axis);
   Item item{subscript.kind, axis, axes_taken(subscript), {.count = 1}, subscript.tensor};
   if (item.kind == Kind::integer) {
     const std::int64_t index = subscript.slice.start.value;
@@ -146,7 +190,10 @@ Positions Subscripts::positions(const Handle& x) const {
     if (item.tensor) {
       found.coordinates.push_back(with_trailing_ones(item.tensor, plain_rank - place));
     } else if (item.axes > 0) {
-      Handle positions = sliced(iota_beside(x, source_[item.axis]), 0, item.range);
+      Handle positions = iota_beside(x, source_[item.axis]);
+      positions = item.start ? record(op::DynamicSlice{{{0}, {1}, {0}}},
+                                      {dtype(positions), {item.range.count}}, positions, item.start)
+                             : sliced(std::move(positions), 0, item.range);
       const std::size_t after = plain_rank - plain + (plain <= place ? index_rank : 0);
       found.coordinates.push_back(item.kind == Kind::slice ? with_trailing_ones(positions, after)
                                                            : reshaped(positions, {}));
@@ -155,34 +202,38 @@ Positions Subscripts::positions(const Handle& x) const {
   return found;
 }
 
-Subscripts::Box Subscripts::box() const {
-  Box found;
-  found.slice.starts.reserve(source_.size());
-  found.slice.steps.reserve(source_.size());
+Subscripts::Part Subscripts::part() const {
+  Part found;
   for (const Item& item : items_) {
     if (item.kind == Kind::newaxis) found.view.push_back(1);
     for (std::size_t axis = item.axis; axis < item.axis + item.axes; ++axis) {
       const StridedRange range = item.tensor ? StridedRange{.count = source_[axis]} : item.range;
-      found.slice.starts.push_back(range.start);
-      found.slice.steps.push_back(range.step);
+      found.window.starts.push_back(range.start);
+      found.window.steps.push_back(range.step);
       found.extents.push_back(range.count);
       if (item.kind != Kind::integer) found.view.push_back(range.count);
     }
+    if (!item.start) continue;
+    found.window.moving.push_back(static_cast<std::int64_t>(item.axis));
+    found.starts.push_back(item.start);
   }
   return found;
 }
 
 Handle Subscripts::read_unmasked(Handle x) const {
-  auto [slice, extents, view] = box();
-  const bool forward =
-      std::all_of(slice.steps.begin(), slice.steps.end(), [](auto n) { return n == 1; });
-  if (extents != source_ || !forward)
-    x = record(std::move(slice), {dtype(x), extents}, std::move(x));
+  auto [window, operands, extents, view] = part();
+  const ir::Type type{dtype(x), extents};
+  if (!operands.empty()) {
+    operands.insert(operands.begin(), std::move(x));
+    x = runtime::record(op::DynamicSlice{std::move(window)}, type, operands);
+  } else if (extents != source_ || std::ranges::count(window.steps, 1) < std::ssize(extents)) {
+    x = record(op::Slice{std::move(window.starts), std::move(window.steps)}, type, std::move(x));
+  }
   return reshaped(std::move(x), view);
 }
 
-Handle Subscripts::write_box(Handle x, const Handle& values) const {
-  auto [slice, extents, view] = box();
+Handle Subscripts::write_part(Handle x, const Handle& values) const {
+  auto [window, operands, extents, view] = part();
   if (ir::element_count(extents) == 0) return x;
   Handle whole;
   {
@@ -190,8 +241,12 @@ Handle Subscripts::write_box(Handle x, const Handle& values) const {
     whole = reshaped(expanded(writing, values, view), extents);
   }
   if (extents.empty()) return whole;
-  return record(op::Update{std::move(slice.starts), std::move(slice.steps)}, runtime::type_of(x),
-                std::move(x), std::move(whole));
+  const ir::Type type = runtime::type_of(x);
+  operands.insert(operands.begin(), {std::move(x), std::move(whole)});
+  if (!window.moving.empty())
+    return runtime::record(op::DynamicUpdate{std::move(window)}, type, operands);
+  return runtime::record(op::Update{std::move(window.starts), std::move(window.steps)}, type,
+                         operands);
 }
 
 Handle Subscripts::read(Handle x) {
@@ -203,7 +258,7 @@ Handle Subscripts::read(Handle x) {
 Handle Subscripts::write(Handle x, Term values) {
   const DType type = dtype(x);
   if (tensors_ == 0) {
-    return write_box(std::move(x), assignable(writing, std::move(values), type, result_shape()));
+    return write_part(std::move(x), assignable(writing, std::move(values), type, result_shape()));
   }
   if (can_blend(values.value ? rank(values.value) : 0)) {
     return blend(std::move(x), assignable(writing, std::move(values), type, after_mask()));
@@ -230,16 +285,52 @@ bool Subscripts::can_blend(std::size_t values_rank) const {
   return tensors_ == 1 && masks_ == 1 && values_rank <= after_mask().size();
 }
 
+Handle Subscripts::aligned_mask() const {
+  const auto mask =
+      std::ranges::find_if(items_, [](const Item& item) { return bool{item.tensor}; });
+  return with_trailing_ones(mask->tensor, after_mask().size());
+}
+
+Handle Subscripts::reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes,
+                                 bool keepdims, std::int64_t ddof) const {
+  if (tensors_ != 1 || masks_ != 1) return {};
+  Shape kept = result_shape();
+  const std::size_t place = index_place();
+  const Handle mask = aligned_mask();
+  const std::size_t mask_rank = rank(mask) - after_mask().size();
+  const std::size_t first_of_mask = kept.size() - 1 - after_mask().size();
+
+  // The axes of the selection, as those of the source under the mask. A mistake in them is left
+  // for the plain reduction to report.
+  std::vector<std::int64_t> unmasked;
+  std::vector<bool> is_reduced(kept.size());
+  for (std::size_t i = 0; i < (axes.is_all() ? kept.size() : axes.size()); ++i) {
+    const auto axis =
+        static_cast<std::size_t>(axes.is_all() ? static_cast<std::int64_t>(i)
+                                               : axes[i] + (axes[i] < 0 ? std::ssize(kept) : 0));
+    if (axis >= kept.size() || is_reduced[axis]) return {};
+    is_reduced[axis] = true;
+    kept[axis] = 1;
+    const std::size_t plain = axis < place ? axis : axis - 1;
+    if (axis != place)
+      unmasked.push_back(
+          static_cast<std::int64_t>(plain < first_of_mask ? plain : plain + mask_rank));
+  }
+  if (!is_reduced[place] || mask_rank == 0) return {};
+  for (std::size_t i = 0; i < mask_rank; ++i)
+    unmasked.push_back(static_cast<std::int64_t>(first_of_mask + i));
+  Handle reduced = reduce_where(name, read_unmasked(x), mask, Axes(unmasked), ddof);
+  return reduced && keepdims ? reshaped(std::move(reduced), kept) : reduced;
+}
+
 Handle Subscripts::blend(Handle x, const Handle& values) const {
-  const auto mask = std::find_if(items_.begin(), items_.end(),
-                                 [](const Item& item) { return bool{item.tensor}; });
   const Handle old = read_unmasked(x);
   if (!broadcasts_to(shape(values), shape(old))) {
     fail<ShapeError>("{}: values of shape {} do not broadcast to {}", writing,
                      to_string(shape(values)), to_string(shape(old)));
   }
-  Handle chosen = select(with_trailing_ones(mask->tensor, after_mask().size()), values, old);
-  return old.get() == x.get() ? chosen : write_box(std::move(x), chosen);
+  Handle chosen = select(aligned_mask(), values, old);
+  return old.get() == x.get() ? chosen : write_part(std::move(x), chosen);
 }
 
 }  // namespace kiln::detail::ops

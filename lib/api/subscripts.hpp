@@ -30,6 +30,9 @@ class Subscripts {
   [[nodiscard]] Handle blend(Handle x, const Handle& values) const;
   /// The extents of the result that follow those of the one mask.
   [[nodiscard]] Shape after_mask() const;
+  /// As `Selected::reduce_masked`.
+  [[nodiscard]] Handle reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes,
+                                     bool keepdims, std::int64_t ddof) const;
 
  private:
   /// One subscript, or one of the axes that an ellipsis stands for.
@@ -39,10 +42,15 @@ class Subscripts {
     std::size_t axes = 0;  ///< how many it takes
     StridedRange range;    ///< of an integer or a slice
     Handle tensor;         ///< an index tensor, or a mask until that is counted
+    Handle start;          ///< of an integer or a slice that is known only on the device
   };
 
   void add(const Subscript& subscript, std::size_t& axis, std::size_t left_over);
   void add_slice(const Slice& slice, std::size_t& axis);
+  void add_slice_at(const Subscript& subscript, std::size_t& axis);
+  void turn_single_indices_into_starts();
+  /// The one mask, with the axes that make it broadcast to `read_unmasked`.
+  [[nodiscard]] Handle aligned_mask() const;
   /// Where the index tensors' axes go among those of the slices and new axes.
   [[nodiscard]] std::size_t index_place() const;
   [[nodiscard]] Shape index_shape() const;
@@ -52,14 +60,15 @@ class Subscripts {
   /// The source's shape with each mask's axes as one, so that one coordinate serves them all.
   [[nodiscard]] Shape merged_shape() const;
 
-  /// The slices and integers alone, with the axes of tensors whole: as a box of the source's rank,
+  /// The slices and integers alone, with the axes of tensors whole: as a window of the source,
   /// and as the shape that they give.
-  struct Box {
-    op::Slice slice;
+  struct Part {
+    op::Window window;
+    std::vector<Handle> starts;  ///< of its moving axes
     Shape extents, view;
   };
-  [[nodiscard]] Box box() const;
-  [[nodiscard]] Handle write_box(Handle x, const Handle& values) const;
+  [[nodiscard]] Part part() const;
+  [[nodiscard]] Handle write_part(Handle x, const Handle& values) const;
 
   Shape source_;
   std::vector<Item> items_;

@@ -23,13 +23,18 @@ Handles whole(std::string_view name, Handles values) {
 
 /// One call of a function on a tape, for a derivative.
 struct Taped {
-  Taped(std::string_view name, Lambda f, Handles primals) : arguments(whole(name, std::move(primals))) {
+  Taped(std::string_view name, Lambda f, Handles primals)
+      : arguments(whole(name, std::move(primals))) {
     for (Handle& x : arguments) x = tape->follow(std::move(x));
     outputs = whole(name, f(arguments));
   }
 
-  [[nodiscard]] Transformed forward() { return Transformed::forward(std::move(tape), arguments, outputs); }
-  [[nodiscard]] Transformed reverse() { return Transformed::reverse(std::move(tape), arguments, outputs); }
+  [[nodiscard]] Transformed forward() {
+    return Transformed::forward(std::move(tape), arguments, outputs);
+  }
+  [[nodiscard]] Transformed reverse() {
+    return Transformed::reverse(std::move(tape), arguments, outputs);
+  }
 
   Tape::Lease tape = Tape::start(Tape::Arguments::values);
   Handles arguments, outputs;
@@ -81,8 +86,8 @@ Handles vmap(Lambda f, Handles stacks) {
       fail<ShapeError>("vmap: tensor {} has no axis to map over: capture it", members.size());
     }
     if (shape(stack)[0] != shape(stacks[0])[0]) {
-      fail<ShapeError>("vmap: the shapes {} and {} differ along axis 0", to_string(shape(stacks[0])),
-                       to_string(shape(stack)));
+      fail<ShapeError>("vmap: the shapes {} and {} differ along axis 0",
+                       to_string(shape(stacks[0])), to_string(shape(stack)));
     }
     const DeviceScope scope(device_of(stack));
     members.push_back(tape->parameter({dtype(stack), spliced(shape(stack), 0, 1, {})}));

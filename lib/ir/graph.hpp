@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <algorithm>
 #include "ir/operation.hpp"
 
 namespace kiln::detail::ir {
@@ -35,7 +36,8 @@ struct Node {
 /// axis, but must not cut it, pad it or merge it with another.
 struct DynamicExtent {
   std::int64_t bound = 0;
-  /// The number of the i64 scalar that gives it, which is at least 1. In a `Subgraph`, of the input.
+  /// The number of the i64 scalar that gives it, which is at least 1. In a `Subgraph`, of the
+  /// input.
   std::uint32_t index = 0;
 };
 
@@ -60,6 +62,11 @@ struct Graph {
       if (known.bound == extent) return &known;
     }
     return nullptr;
+  }
+  [[nodiscard]] bool has_dynamic_axis(const Shape& shape) const {
+    return !extents.empty() && std::any_of(shape.begin(), shape.end(), [&](std::int64_t extent) {
+      return dynamic(extent) != nullptr;
+    });
   }
 };
 

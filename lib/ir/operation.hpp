@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,6 +10,7 @@
 #include "ir/literal.hpp"
 #include "ir/scalar_ops.hpp"
 #include "ir/type.hpp"
+#include "kiln/detail/box.hpp"
 
 // The primitives of the graph IR. A node's result type is written on the node, so each struct holds
 // only what the types do not say. Axes are never negative. An operation is plain data, with no
@@ -264,8 +264,8 @@ struct DynamicUpdate {
 };
 
 /// (first, last, states..., captures...) -> the states after, for each i64 i in [first, last),
-/// states = body(i, states..., captures...). If there is an `until`, it takes the same inputs before
-/// each turn, and ends the loop by giving true.
+/// states = body(i, states..., captures...). If there is an `until`, it takes the same inputs
+/// before each turn, and ends the loop by giving true.
 struct For {
   std::vector<Type> results;
   Subgraph body, until;
@@ -278,14 +278,6 @@ struct For {
 struct Series {
   std::uint32_t index = 0;
   std::shared_ptr<const std::vector<std::uint64_t>> bits;
-};
-
-/// Integers, slices of step 1 and new axes, in a form that is recorded without an allocation.
-struct Box {
-  static constexpr std::size_t most_axes = 6;
-  std::array<std::int64_t, most_axes> starts{};
-  std::uint32_t dropped = 0;   ///< a bit for each axis of the tensor that an integer takes
-  std::uint32_t inserted = 0;  ///< a bit for each axis of the selection that is new
 };
 
 // The next two exist only in the pending graph, and reach the compiler as what they abbreviate.

@@ -77,7 +77,7 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
 Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
                               const CompileOptions& options) {
   Compilation result{prepare(graph, target, options)};
-  if (!keeps_dynamic_axes(result.graph)) fail("a pass has cut or merged a dynamic axis");
+  if (!keeps_dynamic_axes(result.graph)) throw NeedsExactExtents();
   result.fusion = fuse(result.graph, target, options.fuse);
   verify_after("fuse", [&] { verify_fusion(result.graph, result.fusion); });
   finished("fuse", result.graph, options);

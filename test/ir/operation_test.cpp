@@ -18,6 +18,10 @@ void change(T& value) {
     ++value;
   } else if constexpr (std::is_same_v<T, Literal>) {
     ++value.bits;
+  } else if constexpr (std::is_same_v<T, Subgraph>) {
+    change(value.graph);
+  } else if constexpr (std::is_same_v<T, Box>) {
+    change(value.starts.back());
   } else if constexpr (requires { value.size(); }) {
     value.resize(value.size() + 1);
   } else {
@@ -25,15 +29,16 @@ void change(T& value) {
   }
 }
 
-TEST(Operations, DifferInEveryFieldButTheValueOfAScalar) {
+TEST(Operations, DifferInEveryFieldButThoseBoundAtRunTime) {
   int fields = 0;
   table::for_each_operation([&]<class Op>(const Op& plain) {
     EXPECT_TRUE(same_operation(plain, plain));
     Op changed = plain;
-    table::for_each_field(changed, [&]<class T>(const auto& field, T& member) {
+    table::for_each_field(changed, [&]<class F, class T>(const F& field, T& member) {
       const T before = member;
       change(member);
-      const bool is_bound_at_run_time = std::is_same_v<Op, op::Scalar> && field.name == "value";
+      const bool is_bound_at_run_time = (std::is_same_v<Op, op::Scalar> && field.name == "value") ||
+                                        F::style == table::Style::hidden;
       EXPECT_EQ(same_operation(plain, changed), is_bound_at_run_time)
           << name_of(plain) << ' ' << field.name;
       member = before;

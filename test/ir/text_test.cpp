@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "ir/interpret/interpret.hpp"
 #include "ir/regions.hpp"
 #include "ir/support.hpp"
 #include "ir/text/literal_text.hpp"
@@ -29,14 +30,26 @@ std::string replaced(std::string_view text, char from, std::string_view to) {
   return result;
 }
 
-// Users keep files. This one gains a line for a new operation, and none of its lines may change.
+// Users keep files, so none of these may change. New operations get a file of their own.
 TEST(Text, ReadsAndWritesVersion1AsItAlwaysHas) {
-  const std::string text = kiln::test::source_file("test/ir/data/version1.kir");
-  EXPECT_EQ(print(parse(text)), text);
+  std::string all;
+  for (const std::string name : {"version1", "loops"}) {
+    const std::string text = kiln::test::source_file("test/ir/data/" + name + ".kir");
+    EXPECT_EQ(print(parse(text)), text);
+    all += text;
+  }
   for (const std::string_view name : text::operation_names()) {
     if (name == "parameter") continue;  // it exists only while a lambda is traced
-    EXPECT_TRUE(text.find(fmt::format("= {}(", name)) != std::string::npos) << name;
+    EXPECT_TRUE(all.find(fmt::format("= {}(", name)) != std::string::npos) << name;
   }
+}
+
+TEST(Text, GivesAStoredLoopItsMeaning) {
+  HostTensor ones({DType::f32, {5, 3}});
+  for (int i = 0; i < 15; ++i) ones.set(i, {Literal::floating(DType::f32, 1)});
+  const Graph graph = parse(kiln::test::source_file("test/ir/data/loops.kir"));
+  const HostTensor sums = interpret(graph, {&ones, 1})[0];
+  for (int i = 0; i < 15; ++i) EXPECT_EQ(sums.at(i).real.as_double(), i < 12 ? (i / 3) + 1 : 1);
 }
 
 TEST(Text, InfersTypesAndTakesLiteralsAsOperands) {

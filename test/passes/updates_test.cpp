@@ -95,7 +95,7 @@ TEST_P(Updates, AnInteriorAndItsEdgesAreOneKernel) {
       output %u5)",
                                                 rows, columns, rows - 1, columns - 1, columns - 2);
   };
-  for (const auto& [rows, columns] : {std::pair{6, 7}, {65, 129}}) {
+  for (const auto& [rows, columns] : {std::pair{8, 9}, {65, 129}}) {
     const Counts counts = checked(step(rows, columns));
     EXPECT_EQ(counts.launches + counts.copies, 1) << columns;
   }

@@ -55,11 +55,12 @@ Value random_function(Dice& dice, Value x) {
 
 /// The output is a chain of steps on input 0, times weights.
 Graph random_chain(Generator& g) {
-  constexpr std::array kinds{steps::reshape, steps::broadcast, steps::transpose,   steps::slice,
-                             steps::roll,    steps::strided,   steps::concatenate, steps::pad,
-                             steps::gather,  steps::scatter,   steps::update,      steps::reduce,
-                             steps::scan,    steps::sort,      steps::recurrence,  steps::matmul,
-                             steps::conv};
+  constexpr std::array kinds{
+      steps::reshape, steps::broadcast,    steps::transpose,     steps::slice,
+      steps::roll,    steps::strided,      steps::concatenate,   steps::pad,
+      steps::gather,  steps::scatter,      steps::update,        steps::reduce,
+      steps::scan,    steps::sort,         steps::recurrence,    steps::matmul,
+      steps::conv,    steps::moving_slice, steps::moving_update, steps::fori_loop};
   NodeId x = g.input({DType::f64, {g.between(1, 4), g.between(1, 5), g.between(1, 6)}});
   for (std::int64_t left = g.between(1, 3); left > 0; --left) {
     const NodeId y = kinds[g.below(kinds.size())](g, x);
@@ -108,7 +109,7 @@ Graph along(Graph graph, const Tensors& direction, Tensors& inputs) {
 
 TEST(RandomGradients, MatchCentralDifferences) {
   constexpr double h = 1e-8;
-  const Features features = parse_features("-large,-half,-complex");
+  const Features features = parse_features("-large,-half,-complex,-loop");
   int compared = 0;
   for (std::uint64_t seed = 1; seed <= 1000; ++seed) {
     Generator generator(seed, features);
@@ -143,7 +144,7 @@ TEST(RandomGradients, MatchCentralDifferences) {
 
 TEST(RandomGradients, AreTheAdjointsOfForwardMode) {
   constexpr double h = 1e-7;
-  const Features features = parse_features("-large,-half,-complex");
+  const Features features = parse_features("-large,-half,-complex,-loop");
   int compared = 0;
   for (std::uint64_t seed = 1001; seed <= 1500; ++seed) {
     Generator generator(seed, features);

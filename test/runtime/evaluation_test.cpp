@@ -47,10 +47,9 @@ TEST_F(Plans, ServeEveryBatch) {
   const auto expected = [](int start) {
     return (2 * 30 * ((6 * start) + 30)) - (90 * ((6 * start) + 8));
   };
-  EXPECT_EQ(batch_sum(0), expected(0));
-  const double planning = detail::runtime::tally.planning_seconds;
-  for (int start = 1; start <= 790; ++start) ASSERT_EQ(batch_sum(start), expected(start));
-  EXPECT_EQ(detail::runtime::tally.planning_seconds, planning) << "a batch was planned again";
+  reset_stats();
+  for (int start = 0; start <= 790; ++start) ASSERT_EQ(batch_sum(start), expected(start));
+  EXPECT_EQ(stats().plans_made, 2);
 }
 
 TEST_F(Plans, BindFusionAtEvaluation) {

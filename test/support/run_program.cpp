@@ -18,7 +18,8 @@ using kernel::Memory;
 class Runner {
  public:
   Runner(const ir::Graph& graph, const ir::Program& program, const ir::Target& target,
-         std::span<const ir::HostTensor> inputs, std::uint64_t seed)
+         std::span<const ir::HostTensor> inputs, std::uint64_t seed,
+         const std::map<std::uint32_t, std::int64_t>& variables)
       : program_(program), target_(target), seed_(seed) {
     std::map<std::uint32_t, int> misalignments;
     for (const ir::Node& node : graph.nodes) {
@@ -29,13 +30,18 @@ class Runner {
         misalignments[input->index] = size_of(real_type(node.type.dtype));
       }
     }
+    for (const auto& [index, value] : variables)
+      scalars_[index] = ir::Literal::integer(DType::i64, value);
     for (const ir::LogicalBuffer& buffer : program.buffers) {
+      std::int64_t bytes = buffer.bytes;
+      for (const ir::DynamicExtent& extent : buffer.extents)
+        bytes = bytes / extent.bound * variables.at(extent.index);
       if (buffer.input) {
         buffers_.emplace_back(Memory::holding(inputs[*buffer.input].bytes))->misalignment =
             misalignments[*buffer.input];
       } else {
-        buffers_.emplace_back(buffer.zeroed ? Memory::holding(std::vector<std::byte>(buffer.bytes))
-                                            : Memory::uninitialised(buffer.bytes));
+        buffers_.emplace_back(buffer.zeroed ? Memory::holding(std::vector<std::byte>(bytes))
+                                            : Memory::uninitialised(bytes));
       }
     }
   }
@@ -179,13 +185,18 @@ class Runner {
 
 std::vector<ir::HostTensor> run_program(const ir::Graph& graph, const ir::Program& program,
                                         const ir::Target& target,
-                                        std::span<const ir::HostTensor> inputs,
-                                        std::uint64_t seed) {
-  Runner runner(graph, program, target, inputs, seed);
+                                        std::span<const ir::HostTensor> inputs, std::uint64_t seed,
+                                        const std::map<std::uint32_t, std::int64_t>& variables) {
+  Runner runner(graph, program, target, inputs, seed, variables);
   runner.run();
   std::vector<ir::HostTensor> outputs;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    outputs.push_back(runner.tensor(program.outputs.at(i), graph[graph.outputs[i]].type));
+    ir::Type type = graph[graph.outputs[i]].type;
+    for (std::size_t axis = 0; axis < type.shape.size(); ++axis) {
+      if (const ir::DynamicExtent* extent = graph.dynamic(type.shape[axis]))
+        type.shape[axis] = variables.at(extent->index);
+    }
+    outputs.push_back(runner.tensor(program.outputs.at(i), type));
   }
   return outputs;
 }

@@ -45,8 +45,12 @@ Reason why_apart(const passes::Compilation& compiled, std::size_t kernel, bool f
 Subject subject_of(std::span<const Handle> values) {
   runtime::Preview preview = runtime::preview(values, false);
   const runtime::DeviceInfo& device = preview.device->info;
-  return {std::move(preview.graph), std::move(preview.options), device.target, device.id,
-          std::move(preview.optional_outputs)};
+  return {std::move(preview.graph),
+          std::move(preview.options),
+          device.target,
+          device.id,
+          std::move(preview.optional_outputs),
+          std::move(preview.loops)};
 }
 
 }  // namespace
@@ -55,7 +59,7 @@ Explanation explain(const Subject& subject) {
   passes::Compilation compiled =
       passes::compile_in_stages(subject.graph, subject.target, subject.options);
   const std::vector<Stored> uses = find_uses(compiled, subject);
-  Explanation result{subject.target_name};
+  Explanation result{subject.target_name, subject.notes};
   for (const passes::Cluster& cluster : compiled.fusion.clusters) {
     KernelReport kernel{passes::nodes_in(compiled.graph, cluster), cluster.inputs};
     for (const ir::NodeId output : cluster.outputs) kernel.writes.push_back(uses[output]);
@@ -66,7 +70,7 @@ Explanation explain(const Subject& subject) {
   }
   for (const ir::Step& step : compiled.program.steps) {
     const runtime::StepSummary summary = runtime::summarize(step, compiled.program);
-    result.launches += std::holds_alternative<ir::Copy>(step.action) ? 0 : 1;
+    result.launches += summary.kind == "kernel" || summary.kind == "call" ? 1 : 0;
     result.bytes += summary.bytes;
     result.operations += summary.operations;
     result.kernels.at(step.cluster).steps.push_back(summary);

@@ -18,6 +18,7 @@ struct Subject {
   std::string target_name;
   /// The positions of the outputs that are stored only because they are externally referenced.
   std::vector<std::size_t> optional_outputs;
+  std::vector<std::string> notes;  ///< on what an evaluation would do beside compiling the graph
 };
 
 /// A value that a kernel writes to memory, and why.
@@ -41,6 +42,7 @@ struct KernelReport {
 /// What the compiler makes of a graph, and why.
 struct Explanation {
   std::string target_name;
+  std::vector<std::string> notes;
   ir::Graph graph;  ///< after the graph passes
   std::vector<KernelReport> kernels;
   std::size_t launches = 0;

@@ -21,6 +21,7 @@ class TextWriter {
         fmt::format("{} for {}: {}, {} moved, {}\n", counted(explanation_.kernels.size(), "kernel"),
                     explanation_.target_name, counted(explanation_.launches, "launch"),
                     with_unit(explanation_.bytes, "B"), with_unit(explanation_.operations, "op"));
+    for (const std::string& note : explanation_.notes) row("note", note);
     for (std::size_t i = 0; i < explanation_.kernels.size(); ++i) write_kernel(i);
     return std::move(text_);
   }

@@ -1,8 +1,7 @@
 #include "ir/builder/subgraphs.hpp"
 
 #include <algorithm>
-
-#include "ir/builder/matrices.hpp"
+#include "ir/typing/infer.hpp"
 
 namespace kiln::detail::ir::formula {
 namespace {
@@ -37,6 +36,16 @@ Values operands_of(Graph& graph, const Node& node, std::size_t first) {
   Values operands;
   for (const NodeId id : std::span(node.operands).subspan(first)) operands.push_back({&graph, id});
   return operands;
+}
+
+Values results_of(Value tuple) {
+  Graph& graph = *tuple.graph;
+  Values results;
+  for (std::uint32_t i = 0; i < result_count(graph[tuple.id]); ++i) {
+    const Type type = result_type(graph, graph[tuple.id], i);
+    results.push_back({&graph, graph.add(op::Result{i}, type, {tuple.id})});
+  }
+  return results;
 }
 
 Values copy_nodes(Graph& into, const Graph& from, const std::map<NodeId, Value>& bound,
@@ -127,8 +136,9 @@ std::vector<bool> reached_nodes(const Graph& graph, const std::vector<bool>& mar
     const Node& node = graph[id];
     const auto* input = node.as<op::Input>();
     const auto is_reached = [&](NodeId operand) -> bool { return reached[operand]; };
-    reached[id] = passes(node) && (input != nullptr ? marked[input->index]
-                                                    : std::ranges::any_of(node.operands, is_reached));
+    reached[id] =
+        passes(node) &&
+        (input != nullptr ? marked[input->index] : std::ranges::any_of(node.operands, is_reached));
   }
   return reached;
 }
@@ -138,7 +148,8 @@ std::vector<bool> carried_marks(const Graph& body, std::size_t first_state,
   for (bool grew = true; std::exchange(grew, false);) {
     const std::vector<bool> reached = reached_nodes(body, marked, passes);
     for (std::size_t k = 0; k < body.outputs.size(); ++k) {
-      if (reached[body.outputs[k]] && !marked[first_state + k]) marked[first_state + k] = grew = true;
+      if (reached[body.outputs[k]] && !marked[first_state + k])
+        marked[first_state + k] = grew = true;
     }
   }
   return marked;

@@ -23,6 +23,9 @@ Values joined(std::initializer_list<std::span<const Value>> lists);
 /// The operands of a node of the graph, from number `first` on.
 Values operands_of(Graph& graph, const Node& node, std::size_t first = 0);
 
+/// All the results of a tuple.
+Values results_of(Value tuple);
+
 /// Copies the nodes of `from` that the `wanted` ones need, and gives the copies of those. A node
 /// that is `bound` is not copied: that value stands for it. A `Scalar` becomes a constant.
 Values copy_nodes(Graph& into, const Graph& from, const std::map<NodeId, Value>& bound,

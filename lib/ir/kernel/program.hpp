@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "ir/kernel/kernel.hpp"
 #include "ir/graph.hpp"
+#include "ir/kernel/kernel.hpp"
 
 // What the compiler makes of a graph: steps that run in order on numbered buffers.
 
@@ -63,8 +63,8 @@ struct LoopBegin {
   using Bound = std::variant<ScalarArgument, LogicalBufferId>;
 
   Bound first, last;
-  std::uint32_t counter = 0;          ///< the number of the scalar that holds the turn's i
-  std::vector<std::uint32_t> series;  ///< those of the scalars that change with each turn
+  std::uint32_t counter = 0;             ///< the number of the scalar that holds the turn's i
+  std::vector<std::uint32_t> series;     ///< those of the scalars that change with each turn
   std::vector<LogicalBufferId> reports;  ///< of bad indices: zeroed here, and not at each turn
 };
 

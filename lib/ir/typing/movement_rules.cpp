@@ -54,7 +54,8 @@ void check_window(const Use& use, const op::Window& window, const Type& part, st
     const std::int64_t axis = window.moving[i];
     check_axis(axis, whole.shape);
     require(i == 0 || window.moving[i - 1] < axis, "the axes in `moving` must ascend");
-    require(window.starts[axis] == 0, "axis {} is moving, so its entry in `starts` must be 0", axis);
+    require(window.starts[axis] == 0, "axis {} is moving, so its entry in `starts` must be 0",
+            axis);
     require(is_integer(use[first + i].dtype) && use[first + i].shape.empty(),
             "operand {} is {}, but a start is one integer", first + i + 1, use[first + i]);
     require(!window.checked || window.steps[axis] == 1, "axis {} is moving, so its step must be 1",

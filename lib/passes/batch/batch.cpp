@@ -51,7 +51,8 @@ class Batcher {
     std::vector<Image> images;
     for (const NodeId id : ids) {
       const auto found = stacks_.find(id);
-      images.push_back(found == stacks_.end() ? Image{{&graph_, id}} : Image{found->second[0], true});
+      images.push_back(found == stacks_.end() ? Image{{&graph_, id}}
+                                              : Image{found->second[0], true});
     }
     return images;
   }

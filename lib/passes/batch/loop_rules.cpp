@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/builder/matrices.hpp"
 #include "passes/batch/rules.hpp"
 
 namespace kiln::detail::passes::batching {
@@ -29,7 +28,8 @@ bool is_harmless(const ir::Graph& function) {
   return std::ranges::all_of(function.nodes, [](const ir::Node& node) {
     if (const auto* gather = node.as<op::Gather>()) return !gather->checked;
     if (const auto* scatter = node.as<op::Scatter>()) return !scatter->checked;
-    if (const auto* checkpoint = node.as<op::Checkpoint>()) return is_harmless(*checkpoint->body.graph);
+    if (const auto* checkpoint = node.as<op::Checkpoint>())
+      return is_harmless(*checkpoint->body.graph);
     return !node.is<op::DynamicSlice>() && !node.is<op::DynamicUpdate>() && !node.is<op::Loop>() &&
            !node.is<op::For>() && !node.is<op::External>();
   });
@@ -112,8 +112,8 @@ Values one_by_one(const Step& step) {
   const bool is_tuple = ir::is_tuple(node.operation);
   Values stacks;
   for (std::uint32_t k = 0; k < (is_tuple ? ir::result_count(node) : 1); ++k) {
-    stacks.push_back(
-        empty_stack(step.x(), step.size, is_tuple ? result_type(step.graph(), node, k) : node.type));
+    stacks.push_back(empty_stack(step.x(), step.size,
+                                 is_tuple ? result_type(step.graph(), node, k) : node.type));
   }
   Values captures;
   for (const Image& image : step.operands) captures.push_back(image.value);

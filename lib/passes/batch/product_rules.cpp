@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/builder/matrices.hpp"
 #include "passes/batch/rules.hpp"
 
 namespace kiln::detail::passes::batching {
@@ -15,7 +14,8 @@ namespace {
 Integers first_moved_to(std::size_t to, std::size_t rank) {
   Integers order(rank);
   std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin(), order.begin() + 1, order.begin() + static_cast<std::ptrdiff_t>(to) + 1);
+  std::rotate(order.begin(), order.begin() + 1,
+              order.begin() + static_cast<std::ptrdiff_t>(to) + 1);
   return order;
 }
 
@@ -36,6 +36,13 @@ Value split_from(Value x, std::size_t axis, std::int64_t size) {
     split.push_back(i == axis ? shape[i] / size : shape[i]);
   }
   return transposed_back(reshaped(x, split), first_moved_to(axis, split.size()));
+}
+
+Value matrix_transpose(Value x) {
+  Integers order(shape_of(x).size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order[order.size() - 2]);
+  return transposed(x, order);
 }
 
 }  // namespace
@@ -70,13 +77,6 @@ Value rule(const Step& step, const op::Conv& conv) {
   const Value first = merged_into(step.stacked(0), 1);
   return convolve(grouped, first, merged_into(step.stacked(1), gives_filter ? 1 : 0),
                   gives_filter ? 0 : 1);
-}
-
-Values rule(const Step& step, const op::Linalg& linalg) {
-  if (step.is_stack(0)) return apply_linalg(linalg, step.aligned(0, step.rank_from(0)));
-  const Value sides = merged_into(step.x(1), step.shape(1).size() - 1);
-  const Value solutions = apply_linalg(linalg, {step.x(0), sides})[0];
-  return {split_from(solutions, shape_of(solutions).size() - 1, step.size)};
 }
 
 }  // namespace kiln::detail::passes::batching

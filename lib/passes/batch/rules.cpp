@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "ir/builder/matrices.hpp"
-
 namespace kiln::detail::passes::batching {
 namespace {
 
@@ -77,7 +75,8 @@ Value rule(const Step& step, const op::Pad& pad) {
   const Value inside = padded(broadcast(integer(step.x(), DType::boolean, 1), step.shape(0)),
                               pad.before, step.node.type.shape);
   const Value zero = step.x().constant(0);
-  return select(inside, step.add(wider, {step.stacked(0), zero}), step.aligned(1, rank_of(step))[0]);
+  return select(inside, step.add(wider, {step.stacked(0), zero}),
+                step.aligned(1, rank_of(step))[0]);
 }
 
 Value rule(const Step& step, const op::Concatenate& concatenate) {
@@ -175,11 +174,6 @@ Value rule(const Step& step, const op::Loop& loop) {
 Value rule(const Step& step, op::Sort sort) {
   ++sort.axis;
   return step.add(sort, {step.x()});
-}
-
-Value rule(const Step& step, op::Fourier fourier) {
-  ++fourier.axis;
-  return step.add(fourier, {step.x()});
 }
 
 std::optional<Values> as_list(std::optional<Values> values) { return values; }

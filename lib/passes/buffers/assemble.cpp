@@ -13,6 +13,7 @@
 #include "passes/buffers/assignment.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/fuse/update_form.hpp"
+#include "passes/generalize/dynamic_axes.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
 
@@ -57,6 +58,7 @@ void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cl
                  BufferAssignment& assignment) {
   const auto is_spent = [&](NodeId node) { return assignment.is_spent(node); };
   Built built = build_kernel(graph, {cluster.members, cluster.outputs, &fusion.stored}, is_spent);
+  if (built.refusal == Reason::dynamic_axis) throw NeedsExactExtents();
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
   if (built.alternative) choose_form(built, target);
@@ -106,7 +108,8 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignme
 }  // namespace
 
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated, const ScheduleOptions& options, const LoopCompiler& loops) {
+                     const std::vector<bool>& donated, const ScheduleOptions& options,
+                     const LoopCompiler& loops) {
   BufferAssignment assignment(graph, fusion, donated);
   for (const Cluster& cluster : fusion.clusters) {
     if (graph[cluster.members[0]].is<ir::op::For>()) {

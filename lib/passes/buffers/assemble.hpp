@@ -13,6 +13,6 @@ namespace kiln::detail::passes {
 /// its last use wherever that is safe, which is what makes `x += y` and updates work in place.
 ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
                      const std::vector<bool>& donated, const ScheduleOptions& options = {},
- const LoopCompiler& loops = {});
+                     const LoopCompiler& loops = {});
 
 }  // namespace kiln::detail::passes

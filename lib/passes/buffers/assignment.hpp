@@ -22,7 +22,9 @@ class BufferAssignment {
   /// The buffer that reports a bad index along one axis of a gather or scatter.
   ir::LogicalBufferId report(ir::NodeId node, std::int64_t axis);
   /// A check that is made inside a node, and fails all that depends on it.
-  void add_check(ir::NodeId node, ir::IndexCheck check) { inner_checks_.emplace_back(node, std::move(check)); }
+  void add_check(ir::NodeId node, ir::IndexCheck check) {
+    inner_checks_.emplace_back(node, std::move(check));
+  }
 
   /// Whether the cluster in hand is the last to need the node, and may write over it.
   [[nodiscard]] bool is_spent(ir::NodeId node) const;

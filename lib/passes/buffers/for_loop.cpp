@@ -31,7 +31,9 @@ std::optional<std::uint32_t> scalar_number(const ir::Node& node) {
 /// Replaces each buffer b of the step's action by `numbers[b]`.
 void renumber_buffers(ir::Step& step, const std::vector<LogicalBufferId>& numbers) {
   const auto one = [&](LogicalBufferId& buffer) { buffer = numbers[buffer]; };
-  const auto all = [&](std::vector<LogicalBufferId>& buffers) { std::ranges::for_each(buffers, one); };
+  const auto all = [&](std::vector<LogicalBufferId>& buffers) {
+    std::ranges::for_each(buffers, one);
+  };
   std::visit(Overloaded{[&](ir::Launch& launch) { all(launch.buffers); },
                         [&](ir::Copy& copy) {
                           one(copy.from);
@@ -74,7 +76,8 @@ class LoopAssembler {
     for (std::size_t i = 0; i < loop_.results.size(); ++i) states_.push_back(initial_state(i));
     ir::LoopBegin begin{bound(0), bound(1), compiler_.counter};
     for (const NodeId operand : node_.operands) {
-      if (const auto* series = graph_[operand].as<op::Series>()) begin.series.push_back(series->index);
+      if (const auto* series = graph_[operand].as<op::Series>())
+        begin.series.push_back(series->index);
     }
     if (loop_.until.graph) {
       const LogicalBufferId ends = splice(*loop_.until.graph, false, begin)[0];
@@ -122,24 +125,26 @@ class LoopAssembler {
 
   [[nodiscard]] ir::Graph with_scalars(const ir::Graph& subgraph) const {
     std::map<std::pair<bool, std::uint32_t>, NodeId> arguments;
-    ir::Graph graph = rewrite(subgraph, [&](ir::Graph& out, ir::Node& node) -> std::optional<NodeId> {
-      if (!node.is<op::Input>()) return std::nullopt;
-      const std::uint32_t input = node.as<op::Input>()->index;
-      const std::optional<std::uint32_t> scalar = scalar_for(input);
-      const auto [known, added] =
-          arguments.try_emplace({scalar.has_value(), scalar.value_or(input)}, out.size());
-      if (!added) return known->second;
-      const auto* source = graph_[storage_of(graph_, node_.operands[input + 1])].as<op::Input>();
-      node.operation = op::Input{input, is_state(input) || source == nullptr || source->aligned};
-      if (scalar) node.operation = op::Scalar{*scalar, {node.type.dtype, 0}};
-      return std::nullopt;
-    });
+    ir::Graph graph =
+        rewrite(subgraph, [&](ir::Graph& out, ir::Node& node) -> std::optional<NodeId> {
+          if (!node.is<op::Input>()) return std::nullopt;
+          const std::uint32_t input = node.as<op::Input>()->index;
+          const std::optional<std::uint32_t> scalar = scalar_for(input);
+          const auto [known, added] =
+              arguments.try_emplace({scalar.has_value(), scalar.value_or(input)}, out.size());
+          if (!added) return known->second;
+          const auto* source =
+              graph_[storage_of(graph_, node_.operands[input + 1])].as<op::Input>();
+          node.operation =
+              op::Input{input, is_state(input) || source == nullptr || source->aligned};
+          if (scalar) node.operation = op::Scalar{*scalar, {node.type.dtype, 0}};
+          return std::nullopt;
+        });
     for (ir::DynamicExtent& extent : graph.extents) extent.index = scalar_for(extent.index).value();
     return graph;
   }
 
   LogicalBufferId place(const ir::LogicalBuffer& buffer) {
-    if (buffer.contents) return assignment_.table(buffer.contents);
     // The buffer serves every turn, so it has the size of its extents' bounds.
     if (!buffer.input) return assignment_.temporary(buffer.bytes, buffer.zeroed);
     if (is_state(*buffer.input)) return states_[*buffer.input - 1];
@@ -148,7 +153,8 @@ class LoopAssembler {
 
   /// Appends a subgraph's steps to the turn, and gives the buffers of its outputs. One that may
   /// `overwrite` the states gives a different buffer for each, which it may overwrite too.
-  std::vector<LogicalBufferId> splice(const ir::Graph& subgraph, bool overwrite, ir::LoopBegin& begin) {
+  std::vector<LogicalBufferId> splice(const ir::Graph& subgraph, bool overwrite,
+                                      ir::LoopBegin& begin) {
     std::vector<bool> donated(1 + states_.size(), overwrite);
     ir::Program part = compiler_.compile(with_scalars(subgraph), std::move(donated));
     std::vector<LogicalBufferId> placed;
@@ -167,7 +173,7 @@ class LoopAssembler {
     std::vector<LogicalBufferId> outputs;
     for (const LogicalBufferId id : part.outputs) {
       const ir::LogicalBuffer& buffer = part.buffers[id];
-      const bool is_borrowed = buffer.contents || (buffer.input && !is_state(*buffer.input));
+      const bool is_borrowed = buffer.input && !is_state(*buffer.input);
       const bool is_taken = is_borrowed || std::ranges::count(outputs, placed[id]) > 0;
       outputs.push_back(placed[id]);
       if (!overwrite || !is_taken || buffer.bytes == 0) continue;

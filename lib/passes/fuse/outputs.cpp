@@ -62,6 +62,7 @@ class OutputChooser {
     // Readers come before their operands, so that storing a value spares all that is below it.
     for (NodeId id = graph_.size(); id-- > 0;) decide(id);
     mark_costly();
+    mark_wasteful();
     return {std::move(fates_), donated()};
   }
 
@@ -140,6 +141,21 @@ class OutputChooser {
       if (!fates_[id].left_pending) continue;
       const bool is_state = std::min(++it.states, ++alike[it.shape]) >= many_states;
       fates_[id].costly = (it.combines || is_state) && !usage_[id].broadcast_expanded;
+    }
+  }
+
+  /// Element-wise work is wasted if most of it is done, and reading it back would move no more.
+  void mark_wasteful() {
+    std::vector<std::int64_t> read(graph_.size());
+    for (const ir::Node& node : graph_.nodes) {
+      const bool takes_part = ir::is_view(node.operation) || node.is<op::Gather>();
+      for (const NodeId id : node.operands)
+        read[id] = ir::saturating_add(read[id], (takes_part ? node : graph_[id]).type.count());
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const ir::Type& type = graph_[id].type;
+      fates_[id].wasteful = fates_[id].left_pending && read[id] > type.count() / 2 &&
+                            type.bytes() <= inputs_.below(id);
     }
   }
 

@@ -32,6 +32,7 @@ struct Fate {
   bool stored = false;
   bool left_pending = false;  ///< it is computed, may be read again, and is not stored
   bool costly = false;        ///< and it should be stored if it is computed again
+  bool wasteful = false;      ///< or at least if it is computed many times
   bool in_order = false;      ///< a reduction or a scan that gets `in_order` from now on
 };
 

@@ -91,7 +91,9 @@ class UnitFinder {
         leaves_[id] = leaves_[node.operands[0]];
       } else if (ir::is_view(node.operation)) {
         leaves_[id] = 0;
-        for (const NodeId operand : node.operands) {
+        // The starts of a window are scalars, which add neither depth nor memory to read.
+        const std::size_t sources = node.is<ir::op::DynamicSlice>() ? 1 : node.operands.size();
+        for (const NodeId operand : std::span(node.operands).first(sources)) {
           weight[id] += weight[operand] + 1;
           leaves_[id] += leaves_[operand];
         }

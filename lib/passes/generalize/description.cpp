@@ -9,7 +9,17 @@ namespace {
 
 namespace op = ir::op;
 
-enum class Form : std::uint8_t { input, map, scalar, subscript, assign, slice, update, other, empty };
+enum class Form : std::uint8_t {
+  input,
+  map,
+  scalar,
+  subscript,
+  assign,
+  slice,
+  update,
+  other,
+  empty
+};
 
 std::uint64_t head(Form form, const ir::Type& type, std::uint64_t detail, std::uint64_t tag) {
   return tag | (detail << 16) | (std::uint64_t{static_cast<std::uint8_t>(form)} << 8) |
@@ -28,7 +38,7 @@ void add_extents(const ir::Type& type, Description& to) {
   for (const std::int64_t extent : type.shape) to.numbers.push_back(extent);
 }
 
-void add_box(const op::Box& box, std::size_t axes, Description& to) {
+void add_box(const Box& box, std::size_t axes, Description& to) {
   to.structure.push_back(box.dropped | (std::uint64_t{box.inserted} << 32));
   add_starts(std::span(box.starts).first(axes), to);
 }
@@ -67,7 +77,7 @@ void add_window(const Window& window, Description& to) {
     return;
   }
   if (const auto* subscript = std::get_if<op::Subscript>(&operation)) {
-    const op::Box& box = subscript->box;
+    const Box& box = subscript->box;
     begin(Form::subscript, rank);
     add_box(box, rank + std::popcount(box.dropped) - std::popcount(box.inserted), *this);
   } else if (const auto* slice = std::get_if<op::Slice>(&operation)) {

@@ -26,7 +26,7 @@ struct Description {
   /// The same for an `Input`, whatever its number.
   void add_input(const ir::Type& type, std::uint64_t tag = 0);
 
-  void clear() {
+  void clear() noexcept {
     structure.clear();
     numbers.clear();
   }

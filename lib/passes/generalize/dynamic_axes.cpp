@@ -59,7 +59,7 @@ bool keeps_axes(const ir::Graph& graph, const ir::Node& node) {
               return a == b || (is_static(a) && is_static(b));
             });
           },
-          [&](const op::Gather&) { return !has_dynamic_axis(graph, source); },
+          [&](const op::Gather&) { return !graph.has_dynamic_axis(source); },
           [&](const op::DynamicSlice& it) { return !it.window.checked; },
           [&](const op::DynamicUpdate& it) { return !it.window.checked; },
           [&](const op::Reduce& reduce) {
@@ -71,7 +71,7 @@ bool keeps_axes(const ir::Graph& graph, const ir::Node& node) {
           },
           []<class Op>(const Op&) {
             return is_among<Op, op::Input, op::Iota, op::Random, op::Map, op::Broadcast,
-                             op::Transpose, op::Scan, op::Loop, op::Result>;
+                            op::Transpose, op::Scan, op::Loop, op::Result>;
           },
       },
       node.operation);
@@ -80,7 +80,9 @@ bool keeps_axes(const ir::Graph& graph, const ir::Node& node) {
 }  // namespace
 
 bool keeps_dynamic_axes(const ir::Graph& graph) {
-  const auto is_dynamic = [&](ir::NodeId id) { return has_dynamic_axis(graph, graph[id].type.shape); };
+  const auto is_dynamic = [&](ir::NodeId id) {
+    return graph.has_dynamic_axis(graph[id].type.shape);
+  };
   for (ir::NodeId id = 0; id < graph.size() && !graph.extents.empty(); ++id) {
     const ir::Node& node = graph[id];
     if (has_merged_axis(graph, node.type.shape)) return false;

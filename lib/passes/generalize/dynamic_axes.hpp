@@ -1,15 +1,18 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "ir/graph.hpp"
 
 namespace kiln::detail::passes {
 
-inline bool has_dynamic_axis(const ir::Graph& graph, const Shape& shape) {
-  for (const std::int64_t extent : shape) {
-    if (graph.dynamic(extent) != nullptr) return true;
-  }
-  return false;
-}
+/// Thrown by the compiler for a graph that it can compile only with constants for its dynamic
+/// extents. The runtime then plans that graph for its real ones.
+class NeedsExactExtents : public std::runtime_error {
+ public:
+  NeedsExactExtents()
+      : std::runtime_error("an operation needs a dynamic extent to be a constant") {}
+};
 
 /// Whether every operation treats the graph's dynamic axes as `ir::DynamicExtent` asks, so that
 /// kernels for their bounds are right for their real extents.

@@ -15,6 +15,7 @@
 
 #include "ir/builder/value.hpp"
 #include "ir/checked.hpp"
+#include "ir/support.hpp"
 #include "ir/typing/infer.hpp"
 #include "passes/generalize/description.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
@@ -27,10 +28,13 @@ namespace op = ir::op;
 using namespace ir::formula;
 using ir::NodeId;
 
+/// A larger product of two matrices is left to the libraries and the packed kernels.
+constexpr std::int64_t most_multiplications = 1 << 26;
+
 bool has_bit(std::uint32_t bits, std::size_t position) { return ((bits >> position) & 1U) != 0; }
 
 /// The extents of a selection, with an axis for each of the tensor's.
-Shape in_tensor(const op::Box& box, const Shape& selection, std::size_t rank) {
+Shape in_tensor(const Box& box, const Shape& selection, std::size_t rank) {
   Shape extents;
   std::size_t next = 0;
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -44,8 +48,10 @@ class Generalizer {
  public:
   Generalizer(const ir::Graph& graph, const Pattern* pattern, NodeId first)
       : graph_(graph), pattern_(pattern), first_(first) {
-    first_scalar_ = static_cast<std::uint32_t>(std::ranges::count_if(
-        graph.nodes, [](const ir::Node& it) { return it.is<op::Scalar>() || it.is<op::Series>(); }));
+    first_scalar_ =
+        static_cast<std::uint32_t>(std::ranges::count_if(graph.nodes, [](const ir::Node& it) {
+          return it.is<op::Scalar>() || it.is<op::Series>();
+        }));
   }
 
   ir::Graph run() {
@@ -66,7 +72,7 @@ class Generalizer {
   [[nodiscard]] bool is_dynamic(std::int64_t extent) const {
     return out_->dynamic(extent) != nullptr;
   }
-  [[nodiscard]] bool is_dynamic(const Shape& shape) const { return has_dynamic_axis(*out_, shape); }
+  [[nodiscard]] bool is_dynamic(const Shape& shape) const { return out_->has_dynamic_axis(shape); }
 
   NodeId scalar(std::uint32_t index) {
     const auto [known, added] = scalars_.try_emplace(index, out_->size());
@@ -77,7 +83,7 @@ class Generalizer {
   /// Notes which starts of the next node are variables, and gives it the bounds of its extents.
   void bind(ir::Node& node) {
     moving_.clear();
-    if (pattern_ == nullptr || next_node_++ < first_) return;
+    if (pattern_ == nullptr || next_node_++ < first_ || next_number_ == pattern_->size()) return;
     Description own;
     own.add(node.operation, node.type);
     std::size_t axis = 0;
@@ -130,7 +136,7 @@ class Generalizer {
     return add(std::move(dynamic), operands, type);
   }
 
-  static op::Slice part_of(const op::Box& box, std::size_t rank) {
+  static op::Slice part_of(const Box& box, std::size_t rank) {
     return {{box.starts.begin(), box.starts.begin() + rank}, Integers(rank, 1)};
   }
 
@@ -138,7 +144,8 @@ class Generalizer {
   NodeId concatenate(const ir::Node& node, std::int64_t axis) {
     const std::size_t rank = node.type.shape.size();
     const Value zero = constant(*out_, {real_type(node.type.dtype), 0});
-    NodeId whole = broadcast(is_complex(node.type.dtype) ? complex(zero, zero) : zero, node.type.shape).id;
+    NodeId whole =
+        broadcast(is_complex(node.type.dtype) ? complex(zero, zero) : zero, node.type.shape).id;
     std::optional<Value> start;
     for (const NodeId piece : node.operands) {
       const std::int64_t extent = shape_of(piece)[axis];
@@ -162,8 +169,9 @@ class Generalizer {
                         return is_dynamic(shape_of(x)[axis]);
                       }).base();
     const std::ptrdiff_t before = last - inner.axes.begin() - 1;
-    const bool is_outermost = std::all_of(inner.axes.begin(), inner.axes.begin() + std::max<std::ptrdiff_t>(before, 0),
-                                          [&](std::int64_t axis) { return shape_of(x)[axis] == 1; });
+    const bool is_outermost =
+        std::all_of(inner.axes.begin(), inner.axes.begin() + std::max<std::ptrdiff_t>(before, 0),
+                    [&](std::int64_t axis) { return shape_of(x)[axis] == 1; });
     if (is_outermost) return add(std::move(outer), {x}, type);
     inner.axes.erase(inner.axes.begin(), inner.axes.begin() + before);
     inner.keepdims = true;
@@ -183,6 +191,9 @@ class Generalizer {
     ir::infer_type(*out_, node.operation, node.operands, node.type);
     const Value left = with_axis(node.operands[0], 0);
     const Value terms = left * with_axis(node.operands[1], 2);
+    const Shape& all = shape_of(terms.id);
+    if (all[-1] > 1 && all[-3] > 1 && ir::element_count(all) > most_multiplications)
+      fail<ValueError>("a large product gains more from exact extents than planning it costs");
     const op::Reduce sum{.axes = {std::ssize(node.type.shape) - 1},
                          .of_product = !is_complex(node.type.dtype)};
     return cast(add_node(sum, {terms}), node.type.dtype).id;
@@ -197,11 +208,13 @@ class Generalizer {
     }
     if (const auto* assign = node.as<op::Assign>()) {
       const std::size_t rank = node.type.shape.size();
-      const NodeId values = reshape(operands[1], in_tensor(assign->box, shape_of(operands[1]), rank));
+      const NodeId values =
+          reshape(operands[1], in_tensor(assign->box, shape_of(operands[1]), rank));
       return update(operands[0], values, part_of(assign->box, rank));
     }
     const auto has_dynamic = [&](NodeId id) { return is_dynamic(shape_of(id)); };
-    if (moving_.empty() && !is_dynamic(node.type.shape) && std::ranges::none_of(operands, has_dynamic))
+    if (moving_.empty() && !is_dynamic(node.type.shape) &&
+        std::ranges::none_of(operands, has_dynamic))
       return std::nullopt;
 
     if (const auto* part = node.as<op::Slice>()) return slice(operands[0], *part, node.type.shape);
@@ -217,7 +230,8 @@ class Generalizer {
     if (node.is<op::Map>()) {
       node.type.shape = {};
       for (const NodeId operand : operands) {
-        const std::optional<Shape> common = ir::broadcast_shapes(node.type.shape, shape_of(operand));
+        const std::optional<Shape> common =
+            ir::broadcast_shapes(node.type.shape, shape_of(operand));
         if (!common) fail<ValueError>("the operands' extents are not known to be equal");
         node.type.shape = *common;
       }

@@ -46,18 +46,19 @@ bool Pattern::admits(std::span<const std::int64_t> numbers) const {
          });
 }
 
-void Pattern::widen(std::span<const std::int64_t> numbers) {
-  if (has_form_of(numbers)) return;
+bool Pattern::widen(std::span<const std::int64_t> numbers) {
+  if (has_form_of(numbers)) return false;
   variables_.clear();
   std::map<std::tuple<std::int32_t, std::int64_t, std::int64_t>, std::int32_t> histories;
   for (std::uint32_t i = 0; i < numbers.size(); ++i) {
     std::int32_t& variable = variable_of_[i];
     if (variable == constant && values_[i] == numbers[i]) continue;
-    const auto [known, added] = histories.try_emplace(
-        {variable, values_[i], numbers[i]}, static_cast<std::int32_t>(variables_.size()));
+    const auto [known, added] = histories.try_emplace({variable, values_[i], numbers[i]},
+                                                      static_cast<std::int32_t>(variables_.size()));
     if (added) variables_.push_back({i});
     variable = known->second;
   }
+  return true;
 }
 
 // A bound just under a power of two fills its tiles.

@@ -27,15 +27,16 @@ class Pattern {
   /// Whether each extent is in its range too.
   [[nodiscard]] bool admits(std::span<const std::int64_t> numbers) const;
   /// Becomes the least general pattern that has the form of these too: their anti-unification.
-  void widen(std::span<const std::int64_t> numbers);
+  /// Says whether it has changed.
+  bool widen(std::span<const std::int64_t> numbers);
 
   /// Gives each variable extent the range of its size class, and a bound that can be its name
   /// beside the extents in `others` (see `ir::DynamicExtent`).
   void choose_ranges(std::span<const std::int64_t> numbers, std::span<const std::int64_t> others);
 
+  [[nodiscard]] std::size_t size() const { return values_.size(); }
   [[nodiscard]] bool has_variable_extents() const;
   [[nodiscard]] std::span<const Variable> variables() const { return variables_; }
-  [[nodiscard]] std::span<Variable> variables() { return variables_; }
   /// A position among `variables`, or `constant`.
   [[nodiscard]] std::int32_t variable_of(std::size_t number) const { return variable_of_[number]; }
 

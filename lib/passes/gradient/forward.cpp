@@ -8,7 +8,6 @@
 #include <map>
 #include <numeric>
 
-#include "ir/builder/matrices.hpp"
 #include "ir/regions.hpp"
 #include "passes/gradient/gradient.hpp"
 #include "passes/gradient/rules.hpp"
@@ -88,8 +87,10 @@ class Linearization {
     if (const auto* external = node.as<op::External>()) {
       Values operands = results_of(value(id));
       for (const NodeId operand : node.operands) operands.push_back(tangent_of(operand));
-      const op::ExternalGradient transpose{external->name, external->results, external->serial, true};
-      const Values all = results_of(add_node(transpose, joined({operands, operands_of(graph_, node)})));
+      const op::ExternalGradient transpose{external->name, external->results, external->serial,
+                                           true};
+      const Values all =
+          results_of(add_node(transpose, joined({operands, operands_of(graph_, node)})));
       return entry->second = {all.begin(), all.end()};
     }
     Tangents given;

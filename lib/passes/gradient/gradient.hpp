@@ -6,7 +6,7 @@
 
 // Automatic differentiation, as passes that append ordinary nodes to a graph. They run before
 // fusion, so derivatives fuse like any other work, and each can be applied to the result of either.
-// The graph's own nodes keep their numbers. `contract` is given to the sums that are added. 
+// The graph's own nodes keep their numbers. `contract` is given to the sums that are added.
 //
 // An `External` is differentiated by an `ExternalGradient`, and a `LinearCall` by another. The
 // caller, who has their definitions, must replace those.

@@ -23,7 +23,8 @@ class Positions {
   }
 
   [[nodiscard]] Value read(Value x) const {
-    return add_node(op::Gather{checked_}, joined({{&x, 1}, coordinates_}), ir::Type{x.dtype(), domain_});
+    return add_node(op::Gather{checked_}, joined({{&x, 1}, coordinates_}),
+                    ir::Type{x.dtype(), domain_});
   }
 
   /// As `read`, with zeros for the values that the scatter dropped.

@@ -79,7 +79,8 @@ class LoopReversal {
       arguments.push_back(j);
       if (!is_state(j) || given_[j - 1]) carried.insert(j);
     }
-    while (pull_turn_back(arguments, carried)) {}
+    while (pull_turn_back(arguments, carried)) {
+    }
   }
 
   /// Says whether that has added to the `carried` inputs.
@@ -158,7 +159,8 @@ class LoopReversal {
                    inputs.begin() + 1 + std::ssize(wanted));
       Values next = copy_nodes(graph, turn_, bind_inputs(inputs), wanted);
       const Value row = all[0] - all.back();
-      for (std::size_t k = states_; k < next.size(); ++k) next[k] = with_row(all[1 + k], row, next[k]);
+      for (std::size_t k = states_; k < next.size(); ++k)
+        next[k] = with_row(all[1 + k], row, next[k]);
       return next;
     };
     const Values results = add_loop(bounds_, joined({states_of(operands_), stacks}),
@@ -194,9 +196,9 @@ class LoopReversal {
 
   /// Replaces the initial states among a body's inputs with those at the start of its turn.
   void rerun(Value first, Values& inputs) const {
-    const Values states = add_loop(
-        {first, inputs[0]}, joined({states_of(inputs)}), joined({captures_of(inputs)}),
-        [&](ir::Graph& graph, const Values& own) { return inlined(graph, body_, own); });
+    const Values states =
+        add_loop({first, inputs[0]}, joined({states_of(inputs)}), joined({captures_of(inputs)}),
+                 [&](ir::Graph& graph, const Values& own) { return inlined(graph, body_, own); });
     std::ranges::copy(states, inputs.begin() + 1);
   }
 

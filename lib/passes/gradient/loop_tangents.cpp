@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "ir/builder/matrices.hpp"
 #include "ir/builder/subgraphs.hpp"
 #include "kiln/detail/promotion.hpp"
 #include "passes/gradient/rules.hpp"
@@ -83,7 +82,8 @@ Body dual_function(const ir::Graph& function, std::vector<Moving> lists, const M
 ir::Region dual_region(const Values& like, const Body& body) {
   ir::Graph elements;
   Values inputs;
-  for (const Value x : like) inputs.push_back({&elements, elements.add(op::Input{}, {x.dtype(), {}})});
+  for (const Value x : like)
+    inputs.push_back({&elements, elements.add(op::Input{}, {x.dtype(), {}})});
   return make_function(inputs, body);
 }
 
@@ -95,9 +95,9 @@ Tangents through_loop(const Values& x, Given dx, const op::For& loop, bool contr
   const std::vector lists{Moving(marks, 0, 1), states, captures};
   const Body until =
       loop.until.graph ? dual_function(*loop.until.graph, lists, nullptr, contract) : nullptr;
-  return states.tangents_in(add_loop({x[0], x[1], loop.turns}, states.dual(x, dx, 2),
-                                     captures.dual(x, dx, 1 + states_end),
-                                     dual_function(*loop.body.graph, lists, &states, contract), until));
+  return states.tangents_in(add_loop(
+      {x[0], x[1], loop.turns}, states.dual(x, dx, 2), captures.dual(x, dx, 1 + states_end),
+      dual_function(*loop.body.graph, lists, &states, contract), until));
 }
 
 Tangents through_while(const Values& x, Given dx, const ir::Node& node, bool contract) {
@@ -127,10 +127,12 @@ Tangents through_combiner(const Values& x, Given dx, Combining operation, bool c
   const Values captured = captures.dual(x, dx, lists * arity);
   const ir::Region combiner = operation.region;
   operation.arity = static_cast<std::uint32_t>(values.size());
-  operation.region = dual_region(joined({values, values, captured}),
-                                 dual_function(*combiner, {states, states, captures}, &states, contract));
+  operation.region =
+      dual_region(joined({values, values, captured}),
+                  dual_function(*combiner, {states, states, captures}, &states, contract));
   const Values identities = lists == 2 ? states.dual(x, dx, arity) : Values();
-  return states.tangents_in(results_of(add_node(operation, joined({values, identities, captured}))));
+  return states.tangents_in(
+      results_of(add_node(operation, joined({values, identities, captured}))));
 }
 
 Tangents through_checkpoint(const Values& x, Given dx, const ir::Graph& body, bool contract) {
@@ -150,7 +152,8 @@ Tangents through_function(Value tuple, Given tangents, bool contract) {
   const ir::Node node = (*tuple.graph)[tuple.id];
   const Values x = operands_of(*tuple.graph, node);
   if (const auto* loop = node.as<op::For>()) return through_loop(x, tangents, *loop, contract);
-  if (const auto* reduce = node.as<op::Reduce>()) return through_combiner(x, tangents, *reduce, contract);
+  if (const auto* reduce = node.as<op::Reduce>())
+    return through_combiner(x, tangents, *reduce, contract);
   if (const auto* scan = node.as<op::Scan>()) return through_combiner(x, tangents, *scan, contract);
   if (node.is<op::Loop>()) return through_while(x, tangents, node, contract);
   return through_checkpoint(x, tangents, *node.as<op::Checkpoint>()->body.graph, contract);

@@ -212,7 +212,8 @@ ir::Graph differentiate_reverse(ir::Graph graph, std::span<const ir::NodeId> arg
   std::vector<ir::NodeId> nodes(graph.size());
   std::iota(nodes.begin(), nodes.end(), 0);
   std::vector<Seed> seeds;
-  for (const ir::NodeId id : cotangents) seeds.push_back({graph.outputs[seeds.size()], {&graph, id}});
+  for (const ir::NodeId id : cotangents)
+    seeds.push_back({graph.outputs[seeds.size()], {&graph, id}});
   const std::vector gradients = pull_back(graph, nodes, arguments, seeds, contract);
   graph.outputs.clear();
   for (std::size_t i = 0; i < arguments.size(); ++i) {

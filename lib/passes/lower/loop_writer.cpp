@@ -64,7 +64,8 @@ class LoopWriter {
   }
 
   [[nodiscard]] bool shifts() const {
-    return loop_.tail == Tail::shift && !ends_early_ && !divides(loop_.step) && extent_ > loop_.step;
+    return loop_.tail == Tail::shift && !ends_early_ && !divides(loop_.step) &&
+           extent_ > loop_.step;
   }
 
   void step_through(Value first, Value limit, std::int64_t step,

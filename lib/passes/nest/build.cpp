@@ -69,11 +69,11 @@ Place place_in(const Shape& shape, const Layout& layout, Index row, Nest& nest,
 }
 
 /// Gives the nest a row variable for each factor that is not reduced, and their row-major position.
-Index add_rows(const Layout& layout, Nest& nest) {
+Index add_rows(const Layout& layout, Nest& nest, TermBuilder& builder) {
   Index row = Index::zero;
   for (const Factor& factor : layout) {
     if (factor.reduced) continue;
-    nest.rows.push_back(nest.indices.add_variable(factor.extent));
+    nest.rows.push_back(builder.add_variable(factor.extent));
     row = nest.indices.add(nest.indices.linear(row, factor.extent),
                            nest.indices.variable(nest.rows.back()));
   }
@@ -126,7 +126,7 @@ Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anch
   while (true) {
     Nest probe;
     TermBuilder builder(graph, group, probe, true);
-    const Index row = add_rows(layout, probe);
+    const Index row = add_rows(layout, probe, builder);
     builder.store(anchor, place_in(shape, layout, row, probe, builder));
     const auto& demands = builder.demands();
     if (layout.size() < max_rank && std::ranges::any_of(demands, [&](const auto& demand) {
@@ -141,7 +141,8 @@ Layout choose_layout(const ir::Graph& graph, const Group& group, ir::NodeId anch
     }
     const bool plain = std::ranges::none_of(
         layout, [](const Factor& factor) { return factor.reduced || factor.flipped; });
-    if (plain && layout.size() > 1 && layout.back().extent <= most_unrolled_terms / probe.size())
+    if (plain && layout.size() > 1 && layout.back().extent <= most_unrolled_terms / probe.size() &&
+        graph.dynamic(layout.back().extent) == nullptr)
       layout.back().is_component = repeats_work_along_last_row(probe);
     return layout;
   }
@@ -202,7 +203,7 @@ std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group&
   layout.pop_back();
   Nest nest;
   TermBuilder builder(graph, group, nest, false);
-  const Index row = add_rows(layout, nest);
+  const Index row = add_rows(layout, nest, builder);
   for (const ir::NodeId id : outputs) {
     const ir::Type& type = graph[id].type;
     const std::int64_t count = type.count() == nest.row_count() ? 1 : components;
@@ -231,7 +232,7 @@ Built with_layout(const ir::Graph& graph, const Group& group,
                   const std::vector<ir::NodeId>& outputs, const Layout& layout, Roles& roles) {
   Nest nest;
   TermBuilder builder(graph, group, nest, false);
-  const Index row = add_rows(layout, nest);
+  const Index row = add_rows(layout, nest, builder);
   for (const ir::NodeId id : outputs) {
     const Shape shape = stored_shape(graph, group, id);
     const Place* covering = group.writes_part_of(graph[id]) ? nullptr : builder.covering(id);

@@ -55,7 +55,8 @@ std::vector<TermId> Nest::inputs(const Store& store) const {
 
 std::size_t Nest::argument_count() const {
   const auto is_scalar = [](const Entry& entry) { return entry.term.kind == Term::Kind::scalar; };
-  return buffers.size() + limits.size() + static_cast<std::size_t>(std::ranges::count_if(terms_, is_scalar));
+  return buffers.size() + limits.size() +
+         static_cast<std::size_t>(std::ranges::count_if(terms_, is_scalar));
 }
 
 ir::VarSet Nest::row_vars() const {

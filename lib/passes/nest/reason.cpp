@@ -50,6 +50,9 @@ ReasonText text_of(Reason reason) {
               "it is computed from elements that an update overwrites, and is smaller than a copy "
               "of the update's target",
               "read only the elements that are assigned, or only others"};
+    case Reason::dynamic_axis:
+      return {"dynamic_axis", "their loops would not end together along an extent that changes",
+              "put the axis whose extent changes in the same place in both"};
     case Reason::too_large:
       return {"too_large", "one kernel would be too large to compile quickly",
               "write a long repetition as a while_loop, a scan or a reduction"};

@@ -21,6 +21,7 @@ enum class Reason : std::uint8_t {
   partly_read,
   shapes_differ,
   overwrites_operand,
+  dynamic_axis,
   // It would pass a limit.
   too_large,
   complex_index,

@@ -93,7 +93,7 @@ ir::Var TermBuilder::reduction_axis(std::int64_t extent, ir::VarSet outer) {
   for (const auto& [var, its_depth] : depths_) {
     if (its_depth == depth && pool_.extent(var) == extent) return var;
   }
-  const ir::Var var = pool_.add_variable(extent);
+  const ir::Var var = add_variable(extent);
   depths_[var] = depth;
   return var;
 }
@@ -188,8 +188,9 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
 TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
   const Buffer buffer = buffer_of(storage_of(graph_, id), Buffer::Role::input);
   const ir::Type& type = graph_[id].type;
-  const Index position = pool_.flatten(place.at, type.shape);
-  const bool safe = pool_.range(position).within(type.count());
+  const Index position = address_in(type.shape, place.at);
+  const bool safe =
+      pool_.range(position).within(type.count()) && !graph_.has_dynamic_axis(type.shape);
   return nest_.add({.kind = Kind::load,
                     .dtype = buffer.dtype,
                     .imm = part,
@@ -459,7 +460,9 @@ void TermBuilder::store(ir::NodeId id, const Place& place) {
   const ir::NodeId source = updates ? node.operands[1] : id;
   const Place from{broadcast_position(place.at, graph_[source].type.shape), no_term, true};
   const bool pair = is_complex(node.type.dtype);
-  store.address = pool_.linear(pool_.flatten(at, node.type.shape), pair ? 2 : 1);
+  store.address = pool_.linear(address_in(node.type.shape, at), pair ? 2 : 1);
+  if (!probing_ && !follows_limits(updates ? domain_of(graph_, node) : node.type.shape, place.at))
+    refuse(Reason::dynamic_axis, node.type.dtype);
   for (; store.part <= (pair ? 1 : 0); ++store.part) {
     store.value = pair ? complex_part(source, from, store.part) : value(source, from);
     nest_.stores.push_back(store);

@@ -37,6 +37,8 @@ class TermBuilder {
   /// Where another output has read each element of this one exactly once, if it has.
   [[nodiscard]] const Place* covering(ir::NodeId id) const;
 
+  /// A new loop variable, with a limit if its extent is a multiple of a dynamic one.
+  ir::Var add_variable(std::int64_t extent);
   /// The reduction axis of that extent which lies just inside `outer`.
   ir::Var reduction_axis(std::int64_t extent, ir::VarSet outer);
 
@@ -94,6 +96,11 @@ class TermBuilder {
   TermId after_check(TermId check, TermId term);
   /// Where an update writes. Also says in `store` how, and under what condition.
   Position destination(ir::NodeId id, const Place& place, Store& store);
+
+  /// The position in memory of an element of a dense tensor.
+  ir::Index address_in(const Shape& shape, const Position& at);
+  /// Whether the limits of the variables make a position cover just the real extents of a shape.
+  bool follows_limits(const Shape& shape, const Position& at);
 
   TermId compute(ScalarOp op, DType dtype, std::vector<TermId> operands);
   TermId integer(DType dtype, std::int64_t value);

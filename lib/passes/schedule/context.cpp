@@ -30,7 +30,8 @@ RowGroups with_limits_outermost(RowGroups groups, const Nest& nest) {
   AxisList& batch = groups[0];
   std::ranges::stable_partition(batch, is_limited);
   for (AxisList& group : std::views::drop(groups, 1)) {
-    if (batch.size() < 2 || !is_limited(batch[1]) || std::ranges::any_of(group, is_limited)) continue;
+    if (batch.size() < 2 || !is_limited(batch[1]) || std::ranges::any_of(group, is_limited))
+      continue;
     prepend(group, {batch[1]});
     batch.erase(batch.begin() + 1);
   }

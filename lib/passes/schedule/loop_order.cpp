@@ -124,7 +124,8 @@ AxisList rows_by_stride(const Profile& profile) {
 std::vector<AxisList> collapse(const Nest& nest, const AxisList& rows) {
   std::vector<AxisList> axes;
   for (const ir::Var var : rows) {
-    if (axes.empty() || nest.limits.contains(var) || !is_one_axis(nest, axes.back().back(), var)) axes.emplace_back();
+    if (axes.empty() || nest.limits.contains(var) || !is_one_axis(nest, axes.back().back(), var))
+      axes.emplace_back();
     axes.back().push_back(var);
   }
   return axes;

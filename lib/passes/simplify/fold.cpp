@@ -19,6 +19,7 @@ using namespace ir;
 std::optional<Literal> folded(const Graph& graph, const Node& node) {
   const auto* map = node.as<op::Map>();
   if ((map == nullptr && !is_view(node.operation)) || is_complex(node.type.dtype)) return {};
+  if (node.is<op::DynamicSlice>()) return {};  // its starts may have to be checked
   std::vector<Literal> values;
   for (const NodeId operand : node.operands) {
     const std::optional<Literal> value = constant_value(graph, operand);

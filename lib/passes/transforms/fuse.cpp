@@ -28,7 +28,8 @@ void apply(const Fuse& fuse, LoopNest& loops) {
       const auto limit = limits.extract(part);
       if (limit.empty()) continue;
       if (part != parts.front()) fail("an axis that ends early is fused inside another");
-      limits[rows.back()] = {limit.mapped().scalar, limit.mapped().factor * (extent / pool.extent(part))};
+      limits[rows.back()] = {limit.mapped().scalar,
+                             limit.mapped().factor * (extent / pool.extent(part))};
     }
   }
   Nest fused = loops.nest->rewritten(std::move(pool), bindings);

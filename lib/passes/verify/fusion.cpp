@@ -67,6 +67,7 @@ class FusionVerifier {
               "an operation with kernels of its own is fused");
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId operand = node.operands[i];
+      if (takes_as_scalar(graph_, node, i)) continue;
       if (is_opaque(node) || (is_update(node) && i == 0)) {
         const NodeId storage = storage_of(graph_, operand);
         const bool whole =

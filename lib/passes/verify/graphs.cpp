@@ -98,7 +98,8 @@ void verify_empties_removed(const Graph& graph) {
 
 void verify_constants_folded(const Graph& graph) {
   ensure_live_nodes(graph, "a view of a constant is left", [&](const Node& node) {
-    if (!is_view(node.operation) || node.operands.size() > 1) return true;
+    if (!is_view(node.operation) || node.operands.size() > 1 || node.is<op::DynamicSlice>())
+      return true;
     return !constant_value(graph, node.operands[0]) ||
            (node.is<op::Broadcast>() && graph[node.operands[0]].is<op::Constant>());
   });
@@ -110,7 +111,7 @@ void verify_views_merged(const Graph& graph) {
     const Node& inner = graph[node.operands[0]];
     if (inner.operation.index() != node.operation.index()) return true;
     if (const auto* roll = node.as<op::Roll>()) return roll->axis != inner.as<op::Roll>()->axis;
-    return node.is<op::Strided>() || node.is<op::Pad>();
+    return node.is<op::Strided>() || node.is<op::Pad>() || node.is<op::DynamicSlice>();
   });
 }
 

@@ -95,9 +95,34 @@ bool is_over_limit(const Handle& value, bool assignment) {
   return exceeds(estimated_size_limit) && measure(value) && exceeds(size_limit);
 }
 
+/// Runs the turns that can be rolled. Says whether the value ends in a loop that should grow on.
+bool continues_loop(const Handle& value) noexcept {
+  PendingNode& node = *value.get();
+  const bool in_long_loop = node.loop.due.exchange(0, relaxed) != 0;
+  Rolled rolled;
+  flushing = true;
+  try {
+    rolled = run_loops({&value, 1}, {.in_long_loop = in_long_loop, .leaves_tail = true});
+  } catch (...) {
+    log(Verbosity::events, "a loop has failed early, which a read will report");
+  }
+  flushing = false;
+  // Siblings are looked for once. If the turns are still read from outside, they are kept values.
+  if (rolled.delay == 0 || (rolled.has_siblings && node.loop.has_siblings.exchange(true)))
+    return false;
+  node.loop.due.store(node.serial + rolled.delay, relaxed);
+  return true;
+}
+
 void limit_graph(const Handle& value, bool assignment) {
-  if (!is_over_limit(value, assignment)) return;
   const PendingNode& node = *value.get();
+  const std::uint64_t due = node.loop.due.load(relaxed);
+  if (due != 0 ? node.serial < due + (assignment ? 0 : estimated_size_limit)
+               : !is_over_limit(value, assignment)) {
+    return;
+  }
+  if (node.failures == 0 && continues_loop(value)) return;
+  if (node.is_stored() || !is_over_limit(value, assignment)) return;
   thread_sites.add(node);
   flush({&value, 1}, node.depth >= depth_limit ? "its chain of pending operations is long"
                                                : "it has many pending operations");
@@ -185,7 +210,9 @@ void apply_limits(const Handle& value, bool assignment) {
   node.placement.store(Placement::fixed, relaxed);
   if (flushing) return;
   limit_graph(value, assignment);
-  if (!node.is_stored()) watch(node);
+  if (node.is_stored()) return;
+  watch(node);
+  if (node.loop.has_siblings.load(relaxed)) WatchList::add(node);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ class Lease {
   std::unique_ptr<Evaluator> evaluator_;
 };
 
-std::vector<Handle> evaluate_on(std::span<const Handle> roots, DeviceState& device) {
+Batches evaluate_on(std::span<const Handle> roots, DeviceState& device) {
   const DefaultFloats floats;
   return with_room(device, [&] { return Lease()->evaluate(roots, device); });
 }
@@ -54,7 +54,7 @@ std::vector<Handle> evaluate_on(std::span<const Handle> roots, DeviceState& devi
 bool is_stored(const Handle& value) { return value.get()->is_stored(); }
 
 /// Adds the values as one batch for each device.
-void add_batches(std::span<const Handle> values, std::vector<std::vector<Handle>>& batches) {
+void add_batches(std::span<const Handle> values, Batches& batches) {
   const auto first = static_cast<std::ptrdiff_t>(batches.size());
   for (const Handle& value : values) {
     if (is_stored(value)) continue;
@@ -65,25 +65,43 @@ void add_batches(std::span<const Handle> values, std::vector<std::vector<Handle>
   }
 }
 
-void evaluate_across_devices(std::span<const Handle> values) {
-  std::vector<std::vector<Handle>> batches;
-  add_batches(values, batches);
-  while (!batches.empty()) {
-    const auto needed = evaluate_on(batches.back(), *batches.back()[0].get()->device);
-    if (needed.empty()) batches.pop_back();
-    add_batches(needed, batches);
+/// Evaluates the batches in order, each after what it turns out to need. They are let go of as they
+/// are done, since a value that is held cannot give its buffer to the next.
+void evaluate_in_order(Batches needed) {
+  Batches stack;
+  while (true) {
+    for (; !needed.empty(); needed.pop_back()) add_batches(needed.back(), stack);
+    if (stack.empty()) return;
+    needed = evaluate_on(stack.back(), *stack.back()[0].get()->device);
+    if (needed.empty()) stack.pop_back();
   }
+}
+
+bool is_in_long_loop(const Handle& value) {
+  return value.get()->loop.due.load(std::memory_order_relaxed) != 0 && !is_stored(value);
+}
+
+void evaluate_pending(std::span<const Handle> values) {
+  DeviceState& device = *values[0].get()->device;
+  if (std::ranges::any_of(values, is_in_long_loop)) run_loops(values, {.in_long_loop = true});
+  if (std::ranges::any_of(values, [&](const Handle& x) { return x.get()->device != &device; })) {
+    evaluate_in_order({{values.begin(), values.end()}});
+    return;
+  }
+  for (Batches needed; !(needed = evaluate_on(values, device)).empty();)
+    evaluate_in_order(std::move(needed));
 }
 
 }  // namespace
 
+Rolled run_loops(std::span<const Handle> values, RollOptions options) {
+  Rolled rolled = Lease()->roll(values, *values[0].get()->device, options);
+  evaluate_in_order(std::exchange(rolled.work, {}));
+  return rolled;
+}
+
 void evaluate(std::span<const Handle> values) {
-  if (!std::ranges::all_of(values, is_stored)) {
-    DeviceState* device = values[0].get()->device;
-    const bool together = std::ranges::all_of(
-        values, [&](const Handle& value) { return value.get()->device == device; });
-    if (!together || !evaluate_on(values, *device).empty()) evaluate_across_devices(values);
-  }
+  if (!std::ranges::all_of(values, is_stored)) evaluate_pending(values);
   for (const Handle& value : values) {
     if (const auto& unfinished = value.get()->storage.unfinished) unfinished->finish();
   }

@@ -7,51 +7,92 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/evaluate/buffers.hpp"
 #include "runtime/evaluate/translate.hpp"
+#include "runtime/graph/watch_list.hpp"
 #include "runtime/observe/observe.hpp"
 #include "runtime/support/counters.hpp"
-#include "runtime/support/hash.hpp"
-#include "runtime/support/isolate.hpp"
-#include "runtime/support/lifetime.hpp"
-#include "runtime/support/lru_cache.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
 
-/// Weighed in words of key, which is roughly what a plan's memory follows.
-struct PlanCache : LruCache<std::shared_ptr<const CachedPlan>> {
-  static constexpr std::size_t overhead = 128;
-  PlanCache() : LruCache(2048 * overhead) {}
-};
+/// Cheap work that is repeated this often is stored after all.
+constexpr std::uint8_t most_wasted = 16;
 
 bool stores_tuple(const Entry& entry) { return !entry.root && ir::is_tuple(entry.node->operation); }
 
+/// Unfused kernels are the baseline for fused ones, and tuning is for exact extents.
+bool rolls_loops() {
+  const ActiveOptions options = current_options();
+  return options.fuse && !options.autotune;
+}
+
+bool has_siblings(const Handle& value) { return value.get()->loop.has_siblings; }
+
+/// The roots, and then the other pending variables of their loop.
+std::vector<Handle> with_siblings(std::span<const Handle> roots, DeviceState& device) {
+  std::vector<Handle> all(roots.begin(), roots.end());
+  const WatchList::Review review(device);
+  for (const Handle& value : review.nodes()) {
+    WatchList::add(*value.get());
+    if (has_siblings(value) && !value.get()->is_stored()) all.push_back(value);
+  }
+  return all;
+}
+
 }  // namespace
 
-std::vector<Handle> Evaluator::evaluate(std::span<const Handle> roots, DeviceState& device) {
-  std::vector<Handle> foreign;
+Batches Evaluator::evaluate(std::span<const Handle> roots, DeviceState& device) {
+  Batches needed;
   try {
     snapshot_.take(roots, &device);
     if (snapshot_.foreign().empty()) {
-      compute(device);
+      needed = compute(device);
     } else {
-      foreign.swap(snapshot_.foreign());
+      needed.emplace_back().swap(snapshot_.foreign());
     }
   } catch (...) {
     clear();
     throw;
   }
   clear();
-  return foreign;
+  return needed;
 }
 
-void Evaluator::compute(DeviceState& device) {
+Rolled Evaluator::roll(std::span<const Handle> roots, DeviceState& device, RollOptions options) {
+  if (!rolls_loops()) return {};
+  std::vector<Handle> all;
+  if (std::ranges::any_of(roots, has_siblings)) all = with_siblings(roots, device);
+  Rolled rolled;
+  try {
+    if (snapshot_.try_take(all.empty() ? roots : all, &device) && snapshot_.foreign().empty()) {
+      // The list's references count as uses. The roots' own are among the external ones then.
+      for (std::size_t i = 0; i < all.size(); ++i) --snapshot_.entries()[snapshot_.roots()[i]].uses;
+      rolled = roll_loops(snapshot_, timeline_, device, options);
+    }
+  } catch (...) {
+    clear();
+    throw;
+  }
+  clear();
+  return rolled;
+}
+
+Batches Evaluator::compute(DeviceState& device) {
   // Another thread may have done it all while this one waited.
   if (std::ranges::all_of(snapshot_.roots(),
                           [&](auto id) { return snapshot_.entries()[id].input; })) {
-    return;
+    return {};
   }
   find_usage(snapshot_, device);
-  const std::shared_ptr<const CachedPlan>& plan = find_plan(device);
+  if (const PlanCache::Shared& plan = plans_.find(snapshot_, device)) {
+    run(plan);
+    return {};
+  }
+  Batches loops = rolls_loops() ? roll_loops(snapshot_, timeline_, device, {}).work : Batches();
+  if (loops.empty()) run(plans_.make(snapshot_, device));
+  return loops;
+}
+
+void Evaluator::run(const PlanCache::Shared& plan) {
   bind(*plan);
   try {
     run_.finish();
@@ -62,42 +103,15 @@ void Evaluator::compute(DeviceState& device) {
     }
     throw;
   }
-  tally.bytes_moved += plan->bytes_moved;
+  tally.bytes_moved += run_.bytes_moved();
   if (plan->fell_back) ++counters.fallbacks;
   collect_outputs(*plan, nullptr);
   commit(*plan);
 }
 
-const std::shared_ptr<const CachedPlan>& Evaluator::find_plan(DeviceState& device) {
-  const ActiveOptions options = current_options();
-  key_.clear();
-  key_.push_back(reinterpret_cast<std::uintptr_t>(&device) | (options.fuse ? 1 : 0) |
-                 (options.fallback ? 2 : 0) | (options.autotune ? 4 : 0));
-  encode(snapshot_, key_);
-
-  const std::uint64_t code = hash(key_);
-  const auto matches = [&](const auto& plan) { return plan && plan->key == key_; };
-  std::shared_ptr<const CachedPlan>& recent = recent_plans_[code % recent_plans_.size()];
-  if (matches(recent)) return recent;
-  auto& cache = immortal<PlanCache>();
-  recent = cache.find(code).value_or(nullptr);
-  if (matches(recent)) return recent;
-
-  Translation translated = translate(snapshot_, options.fuse);
-  Plan made = isolated([&] {
-    return make_plan(device, translated.graph, definitions_of(snapshot_), translated.options,
-                     options.fallback);
-  });
-  auto plan = std::make_shared<CachedPlan>(std::move(made), std::move(translated.fates));
-  plan->key = key_;
-  recent = cache.insert(code, std::move(plan), PlanCache::overhead + key_.size(), matches);
-  return recent;
-}
-
-void Evaluator::bind(const Plan& plan) {
+void Evaluator::bind(const CachedPlan& plan) {
   run_.start(plan);
   bool any_checks = false;
-  bool any_moving = false;
   for (const Entry& entry : snapshot_.entries()) {
     PendingNode& node = *entry.node;
     if (entry.input) {
@@ -106,19 +120,15 @@ void Evaluator::bind(const Plan& plan) {
       run_.add_input(buffer_on(node, *plan.device));
     } else if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
       run_.add_scalar(scalar->value.bits);
+    } else if (const auto* series = std::get_if<ir::op::Series>(&node.operation)) {
+      run_.add_series(*series);
     } else {
       for (const Definition& definition : node.definitions) run_.add_definition(definition);
     }
-    any_moving |= entry.moving;
   }
-  if (any_moving) bind_starts();
+  for (const passes::Pattern::Variable& variable : plan.pattern.variables())
+    run_.add_scalar(passes::value_of(plans_.numbers()[variable.position]));
   if (any_checks) inherit_checks();
-}
-
-void Evaluator::bind_starts() {
-  for (const Entry& entry : snapshot_.entries()) {
-    if (entry.moving) run_.add_scalar(std::get<ir::op::Slice>(entry.node->operation).starts[0]);
-  }
 }
 
 void Evaluator::inherit_checks() {
@@ -162,7 +172,9 @@ void Evaluator::collect_outputs(const Plan& plan,
       if (fate.in_order) passes::keep_order(node.operation);
       node.left_pending |= fate.left_pending;
       // A tape refers to every value of the forward pass, and lets go of them at its end.
-      node.costly = fate.costly && node.tape.load(std::memory_order_relaxed) == nullptr;
+      if (fate.wasteful && node.wasted < most_wasted) ++node.wasted;
+      node.costly = (fate.costly || node.wasted == most_wasted) &&
+                    node.tape.load(std::memory_order_relaxed) == nullptr;
       continue;
     }
     for (Handle& operand : node.operands.handles()) dropped_.push_back(std::move(operand));

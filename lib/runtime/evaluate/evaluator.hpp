@@ -1,38 +1,34 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
+#include "runtime/evaluate/plan_cache.hpp"
+#include "runtime/evaluate/rolling.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/plan/run.hpp"
 
 namespace kiln::detail::runtime {
 
-/// A plan, with what it makes of each entry of a snapshot that has its key.
-struct CachedPlan : Plan {
-  CachedPlan(Plan plan, std::vector<passes::Fate> fates)
-      : Plan(std::move(plan)), fates(std::move(fates)) {}
-  std::vector<passes::Fate> fates;
-};
-
 /// Takes pending values of one device to stored ones. Each thread keeps one, whose vectors and
 /// recent plans let a repeated evaluation run without an allocation or a shared table.
 class Evaluator {
  public:
-  /// Stores the roots and gives nothing, or else gives the values of other devices that must be
-  /// stored first.
-  [[nodiscard]] std::vector<Handle> evaluate(std::span<const Handle> roots, DeviceState& device);
+  /// Stores the roots and gives nothing, or else gives what must be stored first: values of other
+  /// devices, or loops that have just been rolled.
+  [[nodiscard]] Batches evaluate(std::span<const Handle> roots, DeviceState& device);
+  /// Rolls the loops below the roots and their siblings. Does nothing if another thread is at work
+  /// there, or another device has a part in them.
+  [[nodiscard]] Rolled roll(std::span<const Handle> roots, DeviceState& device,
+                            RollOptions options);
 
  private:
-  void compute(DeviceState& device);
-  const std::shared_ptr<const CachedPlan>& find_plan(DeviceState& device);
-  void bind(const Plan& plan);
-  void bind_starts();
+  Batches compute(DeviceState& device);
+  void run(const PlanCache::Shared& plan);
+  void bind(const CachedPlan& plan);
   void inherit_checks();
   void collect_outputs(const Plan& plan, const std::shared_ptr<UnfinishedRun>& unfinished);
   void commit(const CachedPlan& plan);
@@ -40,8 +36,8 @@ class Evaluator {
 
   Snapshot snapshot_;
   Run run_;
-  std::vector<std::uint64_t> key_;
-  std::array<std::shared_ptr<const CachedPlan>, 32> recent_plans_;
+  PlanCache plans_;
+  Timeline timeline_;
   std::vector<IndexChecks> inherited_;  // by entry; empty if no input has any
   std::vector<Storage> outputs_;
   std::vector<Handle> dropped_;  // operands of nodes just stored, kept until their claims are gone

@@ -2,7 +2,9 @@
 
 #include "kiln/inspect.hpp"
 #include "kiln/options.hpp"
+#include "passes/generalize/generalize.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/rolling.hpp"
 #include "runtime/evaluate/translate.hpp"
 #include "runtime/observe/dump.hpp"
 #include "runtime/plan/plan.hpp"
@@ -21,6 +23,7 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
   if (roots_only) {
     Preview result{to_graph(snapshot), {.fuse = fuse}, &device};
     result.graph.outputs.assign(snapshot.roots().begin(), snapshot.roots().end());
+    result.graph = passes::expand_abbreviations(result.graph);
     return result;
   }
   find_usage(snapshot, device);
@@ -32,6 +35,8 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
     if (outputs[i] >= entries.size() || !entries[outputs[i]].root)
       result.optional_outputs.push_back(i);
   }
+  result.graph = passes::expand_abbreviations(result.graph);
+  if (fuse && !current_options().autotune) result.loops = explain_loops(snapshot, device);
   if (!device.info.has_double) {
     result.device =
         compile_for(device, result.graph, result.options, current_options().fallback).device;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <string>
 #include "ir/graph.hpp"
 #include "kiln/detail/handle.hpp"
 #include "kiln/device.hpp"
@@ -18,6 +19,8 @@ struct Preview {
   DeviceState* device = nullptr;  ///< the CPU, if the evaluation would fall back to it
   /// The positions of the outputs that were not asked for, but are externally referenced.
   std::vector<std::size_t> optional_outputs;
+  /// What would become of each loop in the graph, which is shown unrolled.
+  std::vector<std::string> loops;
 };
 
 /// Evaluates nothing. With `roots_only` the outputs are exactly the values, in their order;

@@ -22,7 +22,6 @@ struct Entry {
   bool watched = false;   ///< goes back on its watch list afterwards
   bool external = false;  ///< externally referenced: something outside the snapshot refers to it
 
-  bool moving = false;  ///< a slice whose first start is an argument
   passes::Usage usage;
 
   /// Whether it is an input whose buffer only the snapshot's pending nodes keep alive.

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kiln/options.hpp"
 #include "runtime/device/device_state.hpp"
-#include "runtime/evaluate/batches.hpp"
 #include "runtime/graph/export.hpp"
 #include "runtime/graph/labels.hpp"
 
@@ -32,12 +30,9 @@ std::int64_t free_bytes(const DeviceState& device) {
   return std::min(device.pool.limit(), device.info.memory_bytes) - device.pool.bytes_in_use();
 }
 
-std::uint64_t bit(bool set, int position) { return std::uint64_t{set} << position; }
-
 }  // namespace
 
 void find_usage(Snapshot& snapshot, const DeviceState& device) {
-  bool any_slice = false;
   std::int64_t recomputed_bytes = 0;
   for (Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
@@ -48,7 +43,6 @@ void find_usage(Snapshot& snapshot, const DeviceState& device) {
       usage.donatable = usage.dead_input && node.storage.buffer->device == &device;
       continue;
     }
-    any_slice |= std::holds_alternative<op::Slice>(node.operation);
     if (entry.root || entry.operand_count == 0) continue;
     usage.optional = entry.external;
     usage.superseded = node.left_pending && !entry.external;
@@ -59,35 +53,19 @@ void find_usage(Snapshot& snapshot, const DeviceState& device) {
       recomputed_bytes += node.bytes();
     }
   }
-  if (any_slice && current_options().fuse) mark_batches(snapshot);
 }
 
-[[gnu::flatten]] void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words) {
+void describe(const Snapshot& snapshot, passes::Description& description) {
+  std::vector<std::uint64_t>& words = description.structure;
   words.push_back(snapshot.entries().size());
   for (const Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
-    const std::uint64_t head = static_cast<std::uint64_t>(node.type.dtype) |
-                               (std::uint64_t{std::bit_cast<std::uint8_t>(entry.usage)} << 24) |
-                               (std::uint64_t{entry.operand_count} << 32);
-    // The three common kinds are spelt out here, for speed.
+    const std::uint64_t usage = std::uint64_t{std::bit_cast<std::uint8_t>(entry.usage)} << 24;
     if (entry.input) {
-      words.push_back(head | bit(true, 9) | bit(is_aligned(entry), 11) |
-                      (node.type.shape.size() << 16));
-      for (const std::int64_t extent : node.type.shape) words.push_back(extent);
-    } else if (const auto* map = std::get_if<op::Map>(&node.operation)) {
-      words.push_back(head | bit(true, 12) | (static_cast<std::uint64_t>(map->op) << 16));
-    } else if (std::holds_alternative<op::Scalar>(node.operation)) {
-      words.push_back(head | bit(true, 13));
-    } else if (entry.moving) {
-      const auto& slice = std::get<op::Slice>(node.operation);
-      words.push_back(head | bit(true, 15));
-      ir::encode(node.type, words);
-      words.insert(words.end(), slice.starts.begin() + 1, slice.starts.end());
-      words.insert(words.end(), slice.steps.begin(), slice.steps.end());
+      description.add_input(node.type, usage | (std::uint64_t{is_aligned(entry)} << 32));
     } else {
-      words.push_back(head);
-      ir::encode(node.operation, words);
-      ir::encode(node.type, words);
+      description.add(node.operation, node.type,
+                      usage | (std::uint64_t{entry.operand_count} << 32));
     }
   }
   const std::span<const ir::NodeId> edges = snapshot.edges();
@@ -127,10 +105,7 @@ Definitions definitions_of(const Snapshot& snapshot) {
 Translation translate(const Snapshot& snapshot, bool fuse) {
   Translation result{to_graph(snapshot), {.fuse = fuse}};
   std::vector<passes::Usage> usage;
-  for (const Entry& entry : snapshot.entries()) {
-    if (entry.moving) result.options.moving.push_back(static_cast<ir::NodeId>(usage.size()));
-    usage.push_back(entry.usage);
-  }
+  for (const Entry& entry : snapshot.entries()) usage.push_back(entry.usage);
   passes::Outputs outputs = passes::choose_outputs(result.graph, usage);
   result.options.donated = std::move(outputs.donated);
   result.fates = std::move(outputs.fates);

@@ -5,6 +5,7 @@
 
 #include "ir/graph.hpp"
 #include "passes/compile.hpp"
+#include "passes/generalize/description.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/plan/plan.hpp"
 
@@ -13,12 +14,11 @@
 
 namespace kiln::detail::runtime {
 
-/// Fills in each entry's `usage` and `moving`, for an evaluation on the device.
+/// Fills in each entry's `usage`, for an evaluation on the device.
 void find_usage(Snapshot& snapshot, const DeviceState& device);
 
-/// Appends words that are equal exactly when `translate` gives the same, but for the values of
-/// scalars and the starts of moving slices.
-void encode(const Snapshot& snapshot, std::vector<std::uint64_t>& words);
+/// Appends what `translate` depends on, but for the values of scalars.
+void describe(const Snapshot& snapshot, passes::Description& description);
 
 /// The graph, still without outputs. Node numbers are entry numbers.
 ir::Graph to_graph(const Snapshot& snapshot);

@@ -19,6 +19,7 @@ class Exporter {
 
   void add(ir::Operation operation, const ir::Type& type, std::span<const ir::NodeId> operands) {
     if (auto* scalar = std::get_if<ir::op::Scalar>(&operation)) scalar->index = scalars_++;
+    if (auto* series = std::get_if<ir::op::Series>(&operation)) series->index = scalars_++;
     if (auto* call = std::get_if<ir::op::LinearCall>(&operation)) call->index = linear_calls_++;
     graph_.add(std::move(operation), type, {operands.begin(), operands.end()});
   }

@@ -26,6 +26,8 @@ constexpr auto relaxed = std::memory_order_relaxed;
 
 constexpr int generation_shift = 48;
 
+constinit thread_local std::uint64_t last_serial = 0;
+
 /// Names this thread and this process.
 std::uint64_t claim_token() {
   const std::uint64_t generation = runtime::fork_generation.load(relaxed);
@@ -53,7 +55,7 @@ class SpareNodes {
 
  private:
   std::size_t size_ = 0;
-  std::array<void*, 128> spares_;
+  std::array<void*, 2048> spares_;  // enough for the turns of a loop that are rolled at once
 };
 
 /// Drops one reference, and says whether it was the last.
@@ -91,6 +93,9 @@ class Summary {
     depth_ = std::max(depth_, operand.depth.load(relaxed));
     size_ += operand.size.load(relaxed);
     failures_ = std::max(failures_, operand.failures.load(relaxed));
+    serial_ = std::max(serial_, operand.serial);
+    due_ = std::max(due_, operand.loop.due.load(relaxed));
+    has_siblings_ |= operand.loop.has_siblings.load(relaxed);
   }
 
   void apply_to(PendingNode& node) const {
@@ -99,6 +104,10 @@ class Summary {
     node.placement.store(generated ? Placement::generated : strongest_, relaxed);
     node.traced = traced_ || std::holds_alternative<ir::op::Parameter>(node.operation);
     node.failures.store(failures_, relaxed);
+    std::uint64_t& clock = last_serial;
+    node.serial = clock = std::max(clock, serial_) + 1;
+    node.loop.due.store(due_, relaxed);
+    node.loop.has_siblings.store(has_siblings_, relaxed);
     node.depth.store(depth_ + 1, relaxed);
     node.size.store(static_cast<std::uint32_t>(std::min(size_ + 1, saturated)), relaxed);
     node.site = (sites_ << 8) + kind_of(node.operation);  // the fifth level falls off the top
@@ -107,12 +116,12 @@ class Summary {
   }
 
  private:
-  bool any_ = false, traced_ = false;
+  bool any_ = false, traced_ = false, has_siblings_ = false;
   Placement strongest_ = Placement::scalar;
   DeviceState* device_ = nullptr;  // of the operands with the strongest say, unless they are apart
   std::uint8_t failures_ = 0;
   std::uint32_t depth_ = 0, sites_ = 0;
-  std::uint64_t size_ = 0;
+  std::uint64_t size_ = 0, serial_ = 0, due_ = 0;
   std::int64_t core_count_ = 0;
 };
 

@@ -64,6 +64,15 @@ struct Storage {
   std::shared_ptr<UnfinishedRun> unfinished;  ///< must be finished before the buffer is read
 };
 
+/// What the cutter has found out about the loop that a pending value is a part of. New values take
+/// it over from their operands.
+struct LoopHint {
+  /// If not 0, the loop can be rolled, and is left to grow until a node has this serial number.
+  std::atomic<std::uint64_t> due = 0;
+  /// It has variables that others do not depend on, which are found on the `WatchList`.
+  std::atomic<bool> has_siblings = false;
+};
+
 }  // namespace runtime
 
 struct PendingNode {
@@ -97,13 +106,17 @@ struct PendingNode {
   bool traced = false;
   bool left_pending = false;  ///< it was computed while externally referenced, and not stored
   bool costly = false;        ///< and should be stored if it is computed again
+  std::uint8_t wasted = 0;    ///< how often it has been left pending, although most of it was read
   std::atomic<std::uint8_t> failures = 0;  ///< of early evaluations, here or in a pending operand
   DeviceState* device = nullptr;
   runtime::Operands operands;  ///< of a stored tuple, its results
 
   // Upper bounds on the pending graph below it, which go stale as parts of that are stored.
   std::atomic<std::uint32_t> depth = 0, size = 0;
-  std::uint32_t site = 0;   ///< a hash of its last few operations, which marks a place in a loop
+  std::uint32_t site = 0;  ///< a hash of its last few operations, which marks a place in a loop
+  /// The order in which nodes were recorded, as a Lamport clock gives it.
+  std::uint64_t serial = 0;
+  runtime::LoopHint loop;
   std::int64_t count;       ///< elements
   std::int64_t core_count;  ///< elements before any broadcast
 

@@ -14,9 +14,10 @@
 
 namespace kiln::detail::runtime {
 
-/// The one tracer: it turns a C++ callable into a graph, for derivatives, loops, `vmap` and lambdas.
-/// While the callable runs, a tape notes every value that follows from its arguments, and takes all
-/// other operands as captures. A node lets go of its operands when it is stored; a tape does not.
+/// The one tracer: it turns a C++ callable into a graph, for derivatives, loops, `vmap` and
+/// lambdas. While the callable runs, a tape notes every value that follows from its arguments, and
+/// takes all other operands as captures. A node lets go of its operands when it is stored; a tape
+/// does not.
 ///
 /// A value knows its tape, so a captured tensor is a constant and any thread may add to a history.
 /// It is on the innermost tape alone. A derivative's tape hands its values on to the outer ones
@@ -59,7 +60,8 @@ class Tape {
   using Lease = std::unique_ptr<Tape, Return>;
 
   [[nodiscard]] static Lease start(Arguments arguments);
-  /// An argument of a derivative: a new value, equal to `x`. Only what can have a gradient is followed.
+  /// An argument of a derivative: a new value, equal to `x`. Only what can have a gradient is
+  /// followed.
   [[nodiscard]] Handle follow(Handle x);
   /// A placeholder, which has no value. Everything that follows from it is noted.
   [[nodiscard]] Handle parameter(const ir::Type& type);

@@ -24,8 +24,7 @@ void TensorType::require(detail::DType dtype) const {
 }
 
 CustomOp::CustomOp(std::string name, CustomOpDefinition definition)
-    : name_(std::move(name)),
-      definition_(runtime::numbered(std::move(definition))) {
+    : name_(std::move(name)), definition_(runtime::numbered(std::move(definition))) {
   const CustomOpDefinition& parts = *definition_;
   if (!parts.shape) fail<ValueError>("custom_op: '{}' has no shape rule", name_);
   if (!parts.host && parts.cuda.source.empty() && parts.opencl.source.empty()) {

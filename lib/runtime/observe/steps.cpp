@@ -42,14 +42,19 @@ StepSummary summarize(const ir::Step& step, const ir::Program& program) {
             .schedule = "the old value of an updated tensor is still needed",
             .bytes = 2 * static_cast<double>(bytes)};
   }
-  return summarize_call(std::get<ir::Call>(step.action));
+  if (const auto* call = std::get_if<ir::Call>(&step.action)) return summarize_call(*call);
+  if (std::holds_alternative<ir::LoopBegin>(step.action))
+    return {"loop", "loop", "the steps up to its end are made at each turn"};
+  if (std::holds_alternative<ir::LoopExit>(step.action))
+    return {"loop", "exit", "if the loop's condition holds"};
+  return {"loop", "end", "of a turn"};
 }
 
 std::string details_of(const StepSummary& step) {
   std::string text = step.schedule;
   if (step.groups > 0) text += fmt::format("; {} group{}", step.groups, step.groups > 1 ? "s" : "");
   if (step.group_size > 1) text += fmt::format(" of {}", step.group_size);
-  text += "; " + with_unit(step.bytes, "B");
+  if (step.kind != "loop") text += "; " + with_unit(step.bytes, "B");
   if (step.operations > 0) text += ", " + with_unit(step.operations, "op");
   return text;
 }

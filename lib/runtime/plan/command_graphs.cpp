@@ -27,7 +27,7 @@ std::size_t end_of_graph(const Plan& plan, const std::vector<std::optional<Comma
   std::int64_t room = std::min(most_bytes, plan.device->pool.limit() / 16);
   std::size_t end = first;
   for (; end < kernels.size() && end - first < most_nodes && kernels[end]; ++end) {
-    for (const PhysicalBufferId id : plan.steps[end].allocate) room -= plan.buffers[id];
+    for (const PhysicalBufferId id : plan.steps[end].allocate) room -= plan.buffers[id].bytes;
     if (room < 0 || (end > first && !plan.steps[end].zero.empty())) break;
   }
   return end;
@@ -51,6 +51,7 @@ std::optional<Plan::Step> join(std::span<const Plan::Step> steps,
     append(joined.operands, step.operands);
     append(joined.release, step.release);
     append(joined.parameters, step.parameters);
+    joined.bytes_moved += step.bytes_moved;
   }
   // The pool then gives each buffer the same memory next time, and the graph needs no update.
   std::ranges::sort(joined.release, std::greater());

@@ -3,22 +3,45 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <utility>
+
+#include "ir/support.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
 
-std::vector<ir::LogicalBufferId> buffers_written_by(const ir::Step& step) {
-  if (const auto* copy = std::get_if<ir::Copy>(&step.action)) return {copy->to};
-  if (const auto* call = std::get_if<ir::Call>(&step.action)) return call->results;
-  const auto& launch = std::get<ir::Launch>(step.action);
-  std::vector<ir::LogicalBufferId> written;
-  auto logical = launch.buffers.begin();
-  for (const kernel::Array& array : launch.kernel->arrays) {
-    if (array.space != kernel::Space::global) continue;
-    if (array.written) written.push_back(*logical);
-    ++logical;
-  }
-  return written;
+using LogicalBuffers = std::vector<ir::LogicalBufferId>;
+
+LogicalBuffers buffers_written_by(const ir::Step& step) {
+  const auto of_launch = [](const ir::Launch& launch) {
+    LogicalBuffers written;
+    auto logical = launch.buffers.begin();
+    for (const kernel::Array& array : launch.kernel->arrays) {
+      if (array.space != kernel::Space::global) continue;
+      if (array.written) written.push_back(*logical);
+      ++logical;
+    }
+    return written;
+  };
+  // Memory that has been exchanged is written in the next turn.
+  const auto of_end = [](const ir::LoopEnd& end) {
+    LogicalBuffers written;
+    for (const auto& [a, b] : end.swaps) written.insert(written.end(), {a, b});
+    return written;
+  };
+  return std::visit(Overloaded{[](const ir::Copy& copy) { return LogicalBuffers{copy.to}; },
+                               [](const ir::Call& call) { return call.results; }, of_launch, of_end,
+                               [](const auto& /*other*/) { return LogicalBuffers(); }},
+                    step.action);
+}
+
+std::optional<Plan::Control> control_of(const ir::Step& step) {
+  return std::visit(
+      []<class Action>(const Action& action) -> std::optional<Plan::Control> {
+        if constexpr (std::is_constructible_v<Plan::Control, Action>) return action;
+        return std::nullopt;
+      },
+      step.action);
 }
 
 class Layout {
@@ -27,14 +50,17 @@ class Layout {
       : program_(program), plan_(plan), physical_(program.buffers.size()) {
     plan.buffers.resize(inputs);
     plan.steps.resize(std::max<std::size_t>(program.steps.size(), 1));
-    for (ir::LogicalBufferId logical = 0; logical < physical_.size(); ++logical)
-      physical_[logical] = program.buffers[logical].input;
+    for (ir::LogicalBufferId id = 0; id < physical_.size(); ++id) {
+      const ir::LogicalBuffer& logical = program.buffers[id];
+      physical_[id] = logical.input;
+      if (logical.input) plan.buffers[*logical.input] = {logical.bytes, logical.extents};
+    }
   }
 
   void run() {
+    find_spans();
     for (std::size_t i = 0; i < program_.steps.size(); ++i) add_step(i);
-    for (const auto& [bytes, idle] : idle_)
-      plan_.steps[idle.since].release.push_back(idle.physical);
+    for (const auto& [size, idle] : idle_) plan_.steps[idle.since].release.push_back(idle.physical);
     idle_.clear();
     // Outputs and checks that no step touches still need a buffer.
     for (const ir::LogicalBufferId logical : program_.outputs)
@@ -48,44 +74,72 @@ class Layout {
     PhysicalBufferId physical;
     std::size_t since;
   };
+  /// The first and the last step of the outermost loop around a step, or else that step twice.
+  struct Span {
+    std::size_t first = 0, last = 0;
+  };
+  /// Equal bytes mean the same dynamic extents, unless one buffer has room for their bounds.
+  using SizeKey = std::pair<std::int64_t, bool>;
+
+  static SizeKey key_of(const ir::LogicalBuffer& buffer) {
+    return {buffer.bytes, buffer.extents.empty()};
+  }
+
+  void find_spans() {
+    int depth = 0;
+    for (std::size_t i = 0; i < program_.steps.size(); ++i) {
+      const auto& action = program_.steps[i].action;
+      depth += std::holds_alternative<ir::LoopBegin>(action) ? 1 : 0;
+      depth -= std::holds_alternative<ir::LoopEnd>(action) ? 1 : 0;
+      if (depth == 0) spans_.resize(i + 1, {spans_.size(), i});
+    }
+    spans_.resize(plan_.steps.size());
+  }
 
   void add_step(std::size_t i) {
     const ir::Step& step = program_.steps[i];
+    const Span span = spans_[i];
+    plan_.steps[i].control = control_of(step);
     for (const ir::LogicalBufferId logical : buffers_written_by(step)) {
       if (program_.buffers[logical].input)
-        plan_.first_overwrite = std::min(plan_.first_overwrite, i);
+        plan_.first_overwrite = std::min(plan_.first_overwrite, span.first);
     }
     for (const ir::LogicalBufferId logical : ir::buffers_of(step))
       plan_.steps[i].operands.push_back(physical_of(logical, i));
     for (const ir::LogicalBufferId logical : step.last_uses) {
-      if (i < plan_.first_overwrite) {
-        plan_.steps[i].release.push_back(*physical_[logical]);
+      const PhysicalBufferId physical = physical_[logical].value();
+      if (i < plan_.first_overwrite && i == span.last) {
+        plan_.steps[i].release.push_back(physical);
       } else {
-        idle_.emplace(program_.buffers[logical].bytes, Idle{*physical_[logical], i});
+        idle_.emplace(key_of(program_.buffers[logical]), Idle{physical, span.last});
       }
     }
   }
 
   PhysicalBufferId physical_of(ir::LogicalBufferId id, std::size_t step) {
-    if (physical_[id]) return *physical_[id];
+    std::optional<PhysicalBufferId>& physical = physical_[id];
+    if (physical) return *physical;
     const ir::LogicalBuffer& logical = program_.buffers[id];
-    if (const auto idle = idle_.find(logical.bytes); idle != idle_.end()) {
-      physical_[id] = idle->second.physical;
+    if (const auto idle = idle_.find(key_of(logical)); idle != idle_.end()) {
+      physical = idle->second.physical;
       idle_.erase(idle);
     } else {
-      physical_[id] = static_cast<PhysicalBufferId>(plan_.buffers.size());
-      plan_.buffers.push_back(logical.bytes);
-      plan_.steps[std::min(step, plan_.first_overwrite)].allocate.push_back(*physical_[id]);
+      physical = static_cast<PhysicalBufferId>(plan_.buffers.size());
+      plan_.buffers.push_back({logical.bytes, logical.extents});
+      plan_.steps[std::min(spans_[step].first, plan_.first_overwrite)].allocate.push_back(
+          *physical);
     }
-    if (logical.zeroed && logical.bytes > 0) plan_.steps[step].zero.push_back(*physical_[id]);
-    return *physical_[id];
+    if (logical.zeroed && logical.bytes > 0) plan_.steps[step].zero.push_back(*physical);
+    return *physical;
   }
 
   const ir::Program& program_;
   Plan& plan_;
   std::vector<std::optional<PhysicalBufferId>> physical_;  // by logical buffer
-  // Past the first overwrite the pool cannot be asked, so the plan reuses its own buffers, by size.
-  std::multimap<std::int64_t, Idle> idle_;
+  std::vector<Span> spans_;                                // by step
+  // In a loop, and past the first overwrite, the pool cannot be asked. So the plan reuses its own
+  // buffers, by size.
+  std::multimap<SizeKey, Idle> idle_;
 };
 
 }  // namespace

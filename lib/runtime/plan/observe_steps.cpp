@@ -41,7 +41,7 @@ void observe_steps(const ir::Program& program, Plan& plan) {
     Action& action = plan.steps[i].action;
     if (!action) continue;
     const StepSummary step = summarize(program.steps[i], program);
-    plan.bytes_moved += step.bytes;
+    plan.steps[i].bytes_moved = step.bytes;
     if (trace::enabled()) action = traced(std::move(action), step, *plan.device);
     if (logs(Verbosity::events)) action = logged(std::move(action), step, *plan.device);
   }

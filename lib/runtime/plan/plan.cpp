@@ -65,17 +65,28 @@ std::vector<std::optional<CommandNode>> add_actions(Plan& plan, const ir::Progra
       kernels[i] = CommandNode{*executable, launch->groups};
       step.action = launch_action(*launch, *executable++);
       step.parameters = launch->parameters;
-    } else if (const auto* copy = std::get_if<ir::Copy>(&action)) {
-      const std::int64_t bytes =
-          std::min(program.buffers[copy->from].bytes, program.buffers[copy->to].bytes);
-      step.action = [&device, bytes](Arguments buffers) {
-        device.driver().copy(buffers[1], buffers[0], bytes);
+    } else if (std::holds_alternative<ir::Copy>(action)) {
+      step.copies = true;
+      step.action = [&device](Arguments arguments) {
+        device.driver().copy(arguments[1], arguments[0], static_cast<std::int64_t>(arguments[2]));
       };
-    } else {
-      prepare_call(std::get<ir::Call>(action), definitions, device, fallback, step);
+    } else if (const auto* call = std::get_if<ir::Call>(&action)) {
+      prepare_call(*call, definitions, device, fallback, step);
     }
   }
   return kernels;
+}
+
+/// Tells the step that begins each loop where that ends.
+void match_loops(Plan& plan) {
+  std::vector<std::size_t> open;
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const std::optional<Plan::Control>& control = plan.steps[i].control;
+    if (control && std::holds_alternative<ir::LoopBegin>(*control)) open.push_back(i);
+    if (!control || !std::holds_alternative<ir::LoopEnd>(*control)) continue;
+    plan.steps[open.back()].loop_end = i;
+    open.pop_back();
+  }
 }
 
 }  // namespace
@@ -96,9 +107,8 @@ PlacedProgram compile_for(DeviceState& device, const ir::Graph& graph,
   if (can_run(program, device)) return {std::move(program), &device};
   fall_back(device, "cannot compute in double", fallback);
   DeviceState& host = host_device();
-  return {passes::compile(
-              graph, host.info.target,
-              {.fuse = options.fuse, .moving = options.moving, .observer = options.observer}),
+  return {passes::compile(graph, host.info.target,
+                          {.fuse = options.fuse, .observer = options.observer}),
           &host};
 }
 
@@ -114,6 +124,7 @@ Plan plan_of(const PlacedProgram& placed, std::size_t inputs, const Definitions&
   observe_steps(placed.program, plan);
   // Logs and traces show each launch.
   if (!trace::enabled() && !logs(Verbosity::events)) build_command_graphs(plan, kernels);
+  match_loops(plan);
   return plan;
 }
 
@@ -121,7 +132,7 @@ Plan make_plan(DeviceState& device, const ir::Graph& graph, const Definitions& d
                const passes::CompileOptions& options, bool fallback) {
   for (const ir::NodeId output : graph.outputs) {
     const std::int64_t bytes = graph[output].type.bytes();
-    if (bytes > device.info.memory_bytes) device.pool.refuse(bytes);
+    if (bytes > device.info.memory_bytes && graph.extents.empty()) device.pool.refuse(bytes);
   }
   ++counters.plans_made;
   ObservedPlanning planning(device, graph, options);

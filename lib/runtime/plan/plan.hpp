@@ -21,7 +21,7 @@ namespace kiln::detail::runtime {
 using PhysicalBufferId = std::uint32_t;
 
 /// The addresses of a step's operands, the bits of its parameters, and the address of its
-/// definition if it has one.
+/// definition or the size of its copy.
 using Arguments = std::span<const std::uint64_t>;
 
 /// Queues a step's work. If it throws, it has overwritten none of the step's inputs.
@@ -31,25 +31,38 @@ using Action = std::function<void(Arguments)>;
 /// It names no address and holds nothing of the user's, and any number of threads may run it at
 /// once.
 struct Plan {
+  /// A size in bytes, as `ir::LogicalBuffer` has it.
+  struct Size {
+    std::int64_t bytes = 0;
+    std::vector<ir::DynamicExtent> extents;
+  };
+
+  /// What a step that begins, leaves or ends a loop does in place of an action. Its buffers are the
+  /// step's operands, in the order of `ir::buffers_of`.
+  using Control = std::variant<ir::LoopBegin, ir::LoopExit, ir::LoopEnd>;
+
   struct Step {
     std::vector<PhysicalBufferId> allocate;  ///< before the step
     std::vector<PhysicalBufferId> zero;      ///< likewise
     std::vector<PhysicalBufferId> operands;
-    std::vector<PhysicalBufferId> release;  ///< after it
+    std::vector<PhysicalBufferId> release;  ///< after it, or after the loop that it ends
 
     Action action;  ///< may be empty
     std::vector<std::variant<ir::Literal, ir::ScalarArgument>> parameters;
     std::optional<std::uint32_t> definition;  ///< the index of the one whose host function it calls
+    bool copies = false;     ///< its last argument is the size of its first operand
+    double bytes_moved = 0;  ///< as estimated
+
+    std::optional<Control> control;
+    std::size_t loop_end = 0;  ///< for one that begins a loop, the step that ends it
   };
 
-  std::vector<std::uint64_t> key;
   DeviceState* device = nullptr;
   bool fell_back = false;  ///< to the CPU, from the device that was asked for
 
   /// The size of each physical buffer. The first are the graph's inputs, in order.
-  std::vector<std::int64_t> buffers;
+  std::vector<Size> buffers;
   std::vector<Step> steps;
-  double bytes_moved = 0;  ///< by all of them, as estimated
   std::vector<PhysicalBufferId> outputs;
   std::vector<ir::IndexCheck> checks;  ///< with physical buffers for logical ones
   /// The first step that overwrites an input. Nothing is allocated once it has begun.
@@ -72,7 +85,7 @@ void fall_back(const DeviceState& device, std::string_view shortcoming, bool all
 /// Whether the device has the element types that a program computes in.
 bool can_run(const ir::Program& program, const DeviceState& device);
 
-/// Loads a program's kernels and lays out its buffers. The plan has no key.
+/// Loads a program's kernels and lays out its buffers.
 Plan plan_of(const PlacedProgram& placed, std::size_t inputs, const Definitions& definitions,
              bool fallback);
 

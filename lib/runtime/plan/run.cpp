@@ -8,22 +8,48 @@ namespace kiln::detail::runtime {
 
 void Run::start(const Plan& plan) {
   plan_ = &plan;
-  next_step_ = 0;
-  if (buffers_.size() < plan.buffers.size()) buffers_.resize(plan.buffers.size());
+  next_step_ = inputs_ = 0;
+  bytes_moved_ = 0;
+  if (slots_.size() < plan.buffers.size()) slots_.resize(plan.buffers.size());
+}
+
+void Run::add_series(const ir::op::Series& series) {
+  series_.resize(scalars_.size());
+  series_.push_back(series.bits);
+  add_scalar(0);
 }
 
 [[gnu::flatten]] void Run::finish() {
-  for (; next_step_ < plan_->steps.size(); ++next_step_) run_step(plan_->steps[next_step_]);
+  while (next_step_ < plan_->steps.size()) {
+    const Plan::Step& step = plan_->steps[next_step_];
+    prepare(step);
+    if (step.control) {
+      std::visit([&](const auto& control) { steer(step, control); }, *step.control);
+    } else {
+      launch(step);
+      complete(step);
+    }
+  }
 }
 
-void Run::run_step(const Plan::Step& step) {
+std::int64_t Run::size_of(PhysicalBufferId id) const {
+  const Plan::Size& size = plan_->buffers[id];
+  std::int64_t bytes = size.bytes;
+  for (const ir::DynamicExtent& extent : size.extents)
+    bytes = bytes / extent.bound * static_cast<std::int64_t>(scalars_[extent.index]);
+  return bytes;
+}
+
+void Run::prepare(const Plan::Step& step) {
   Driver& driver = plan_->device->driver();
   for (const PhysicalBufferId id : step.allocate) {
-    buffers_[id] = plan_->device->pool.allocate(plan_->buffers[id]);
+    slots_[id].owner = plan_->device->pool.allocate(size_of(id));
+    slots_[id].buffer = slots_[id].owner.get();
   }
-  for (const PhysicalBufferId id : step.zero)
-    driver.zero(buffers_[id]->address, plan_->buffers[id]);
+  for (const PhysicalBufferId id : step.zero) driver.zero(buffer(id).address, size_of(id));
+}
 
+void Run::launch(const Plan::Step& step) {
   arguments_.clear();
   for (const PhysicalBufferId id : step.operands) arguments_.push_back(buffer(id).address);
   for (const auto& parameter : step.parameters) {
@@ -34,20 +60,78 @@ void Run::run_step(const Plan::Step& step) {
   if (step.definition) {
     arguments_.push_back(reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get()));
   }
+  if (step.copies) arguments_.push_back(size_of(step.operands[0]));
   if (step.action) step.action(arguments_);
-  for (const PhysicalBufferId id : step.release) buffers_[id].reset();
+  bytes_moved_ += step.bytes_moved;
+}
+
+void Run::complete(const Plan::Step& step) {
+  for (const PhysicalBufferId id : step.release) slots_[id] = {};
+  ++next_step_;
+}
+
+template <class T>
+T Run::download_value(PhysicalBufferId id) const {
+  T value{};
+  plan_->device->driver().download(&value, buffer(id).address, sizeof value);
+  return value;
+}
+
+void Run::steer(const Plan::Step& step, const ir::LoopBegin& begin) {
+  auto operand = step.operands.begin();
+  const auto value_of = [&](const ir::LoopBegin::Bound& bound) {
+    const auto* scalar = std::get_if<ir::ScalarArgument>(&bound);
+    return scalar != nullptr ? static_cast<std::int64_t>(scalars_[scalar->index])
+                             : download_value<std::int64_t>(*operand++);
+  };
+  const std::int64_t first = value_of(begin.first);
+  const std::int64_t last = value_of(begin.last);
+  if (scalars_.size() <= begin.counter) scalars_.resize(begin.counter + 1);
+  loops_.push_back({next_step_, first, last, first});
+  start_turn();
+}
+
+void Run::steer(const Plan::Step& step, const ir::LoopExit& /*exit*/) {
+  download_value<std::uint8_t>(step.operands[0]) != 0 ? leave_loop() : complete(step);
+}
+
+void Run::steer(const Plan::Step& step, const ir::LoopEnd& end) {
+  for (std::size_t i = 0; i < end.swaps.size(); ++i)
+    std::swap(slots_[step.operands[2 * i]], slots_[step.operands[(2 * i) + 1]]);
+  ++loops_.back().counter;
+  start_turn();
+}
+
+void Run::start_turn() {
+  const Loop& loop = loops_.back();
+  if (loop.counter >= loop.last) {
+    leave_loop();
+    return;
+  }
+  const auto& begin = std::get<ir::LoopBegin>(plan_->steps[loop.begin].control.value());
+  scalars_[begin.counter] = loop.counter;
+  for (const std::uint32_t index : begin.series)
+    scalars_[index] = (*series_[index])[loop.counter - loop.first];
+  next_step_ = loop.begin + 1;
+}
+
+void Run::leave_loop() {
+  next_step_ = plan_->steps[loops_.back().begin].loop_end;
+  loops_.pop_back();
+  complete(plan_->steps[next_step_]);
 }
 
 void Run::retain_inputs() {
-  for (std::size_t i = 0; i < inputs_.size(); ++i) buffers_[i] = inputs_[i];
+  for (Slot& slot : slots_) slot.owner = slot.buffer;
 }
 
 void Run::clear() noexcept {
   if (plan_ == nullptr) return;
   // Backwards, so that the pool hands them out in the same order next time.
-  for (std::size_t i = plan_->buffers.size(); i-- > 0;) buffers_[i].reset();
-  inputs_.clear();
+  for (std::size_t i = plan_->buffers.size(); i-- > 0;) slots_[i] = {};
   scalars_.clear();
+  series_.clear();
+  loops_.clear();
   definitions_.clear();
   plan_ = nullptr;
 }

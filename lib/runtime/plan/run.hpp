@@ -16,8 +16,10 @@ class Run {
  public:
   /// The plan and the inputs must outlive the run.
   void start(const Plan& plan);
-  void add_input(Buffer& buffer) { inputs_.push_back(&buffer); }
+  void add_input(Buffer& buffer) { slots_[inputs_++].buffer = &buffer; }
   void add_scalar(std::uint64_t bits) { scalars_.push_back(bits); }
+  /// A scalar that takes the next of these values at each turn of its loop.
+  void add_series(const ir::op::Series& series);
   void add_definition(const Definitions::value_type& definition) {
     definitions_.push_back(definition);
   }
@@ -27,19 +29,43 @@ class Run {
   /// Whether starting again from the inputs would give wrong results.
   [[nodiscard]] bool has_overwritten() const { return next_step_ > plan_->first_overwrite; }
 
-  [[nodiscard]] Buffer& buffer(PhysicalBufferId id) const {
-    return id < inputs_.size() ? *inputs_[id] : *buffers_[id];
-  }
+  [[nodiscard]] Buffer& buffer(PhysicalBufferId id) const { return *slots_[id].buffer; }
+  /// By the steps so far, as estimated.
+  [[nodiscard]] double bytes_moved() const { return bytes_moved_; }
   /// Keeps the inputs alive from now on.
   void retain_inputs();
   void clear() noexcept;
 
  private:
-  void run_step(const Plan::Step& step);
+  /// What a physical buffer is in this run. The inputs have no owner here.
+  struct Slot {
+    Buffer* buffer = nullptr;
+    BufferRef owner;
+  };
+  /// A loop that has begun.
+  struct Loop {
+    std::size_t begin = 0;  ///< the step
+    std::int64_t first = 0, last = 0, counter = 0;
+  };
+
+  [[nodiscard]] std::int64_t size_of(PhysicalBufferId id) const;
+  void prepare(const Plan::Step& step);
+  void launch(const Plan::Step& step);
+  void complete(const Plan::Step& step);
+  void steer(const Plan::Step& step, const ir::LoopBegin& begin);
+  void steer(const Plan::Step& step, const ir::LoopExit& exit);
+  void steer(const Plan::Step& step, const ir::LoopEnd& end);
+  void start_turn();
+  void leave_loop();
+  template <class T>
+  [[nodiscard]] T download_value(PhysicalBufferId id) const;
 
   const Plan* plan_ = nullptr;
-  std::vector<Buffer*> inputs_;
-  std::vector<BufferRef> buffers_;
+  std::vector<Slot> slots_;
+  std::size_t inputs_ = 0;
+  std::vector<Loop> loops_;
+  std::vector<decltype(ir::op::Series::bits)> series_;  // by scalar
+  double bytes_moved_ = 0;
   std::vector<std::uint64_t> scalars_, arguments_;
   Definitions definitions_;
   std::size_t next_step_ = 0;

@@ -19,10 +19,9 @@ Stats stats() {
 }
 
 void reset_stats() {
-  for (auto* counter :
-       {&counters.kernels_launched, &counters.kernels_compiled, &counters.disk_cache_hits,
-        &counters.transfers, &counters.fallbacks, &counters.device_allocations,
-        &counters.plans_made}) {
+  for (auto* counter : {&counters.kernels_launched, &counters.kernels_compiled,
+                        &counters.disk_cache_hits, &counters.transfers, &counters.fallbacks,
+                        &counters.device_allocations, &counters.plans_made}) {
     *counter = 0;
   }
   counters.peak_bytes = counters.live_bytes.load();

@@ -42,7 +42,8 @@ Definitions called_by(const ir::Operation& operation, const Definitions& known) 
 
 bool calls_users_gradient(const ir::Operation& operation) {
   bool found = false;
-  for_each_inside(operation, [&](const ir::Node& node) { found |= node.is<op::ExternalGradient>(); });
+  for_each_inside(operation,
+                  [&](const ir::Node& node) { found |= node.is<op::ExternalGradient>(); });
   return found;
 }
 
@@ -51,7 +52,7 @@ bool calls_users_gradient(const ir::Operation& operation) {
 /// take those from `first` on. Gives the definitions that they now need.
 Definitions trace_again(std::initializer_list<ir::Subgraph*> functions, Handles& operands,
                         std::size_t first, const Closures& closures) {
-  Trace trace(std::span(operands).subspan(first));
+  Trace trace{std::span(operands).subspan(first)};
   const Handles inputs(trace.parameters().begin(), trace.parameters().end());
   std::vector<Handles> outputs;
   for (const ir::Subgraph* function : functions) {

@@ -54,7 +54,9 @@ Handles Replay::run() && {
 bool Replay::record(NodeId id) {
   const ir::Node& node = (*listing_->graph)[id];
   const auto operands = [&] { return std::move(values_.take(node.operands)); };
-  const auto give = [&](Handles results) { tuples_[id] = {std::move(results), listing_->uses[id]}; };
+  const auto give = [&](Handles results) {
+    tuples_[id] = {std::move(results), listing_->uses[id]};
+  };
   const auto* result = node.as<op::Result>();
   if (result != nullptr && tuples_.contains(node.operands[0])) {
     Results& tuple = tuples_[node.operands[0]];

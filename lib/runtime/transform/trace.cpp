@@ -56,7 +56,8 @@ std::vector<Trace::Function> Trace::close(const std::vector<std::vector<Handle>>
 }
 
 /// Gives each parameter, and each capture that a result needs, its number among the inputs of a
-/// function. A value of an enclosing lambda, as in a loop within a loop, is captured like any other.
+/// function. A value of an enclosing lambda, as in a loop within a loop, is captured like any
+/// other.
 void Trace::number_inputs(ir::Graph& history) {
   const std::vector<bool> live = ir::live_nodes(history);
   std::unordered_map<const PendingNode*, std::uint32_t> numbers;

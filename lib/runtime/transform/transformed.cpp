@@ -69,7 +69,8 @@ struct Transformed::Request {
     const std::uint64_t code = hash(key);
     const auto matches = [&](const auto& cached) { return cached && cached->key == key; };
     if (auto found = cache.find(code).value_or(nullptr); matches(found)) return found;
-    auto graph = std::make_shared<const ir::Graph>(isolated([&] { return apply(tape.to_graph()); }));
+    auto graph =
+        std::make_shared<const ir::Graph>(isolated([&] { return apply(tape.to_graph()); }));
     auto made = std::make_shared<const Cached>(Cached{key, Listing(graph, tape.items().size())});
     return cache.insert(code, std::move(made), graph->size(), matches);
   }

@@ -26,7 +26,9 @@ class Transformed {
   static Transformed batched(Tape::Lease tape, Values arguments, Values outputs, std::int64_t size);
 
   /// Records it on values of the right types. The second form frees the tape's values as it goes.
-  [[nodiscard]] Handles operator()(Handles given) const& { return Transformed(*this)(std::move(given)); }
+  [[nodiscard]] Handles operator()(Handles given) const& {
+    return Transformed(*this)(std::move(given));
+  }
   [[nodiscard]] Handles operator()(Handles given) &&;
 
  private:

@@ -14,8 +14,8 @@ using namespace ir;
 
 /// How many of the node's operands are data. The rest are coordinates.
 std::size_t data_operands(const Node& node) {
-  if (node.is<op::Gather>()) return 1;
-  return node.is<op::Scatter>() ? 2 : node.operands.size();
+  if (node.is<op::Gather>() || node.is<op::DynamicSlice>()) return 1;
+  return node.is<op::Scatter>() || node.is<op::DynamicUpdate>() ? 2 : node.operands.size();
 }
 
 bool all_exact(Operands operands) {

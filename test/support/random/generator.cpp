@@ -26,16 +26,17 @@ struct Step {
 constexpr std::array all_steps{
 #define KILN_STEP(name, weight) \
   Step { #name, weight, steps::name }
-    KILN_STEP(map, 30),          KILN_STEP(function, 6),  KILN_STEP(cast, 4),
-    KILN_STEP(iota, 2),          KILN_STEP(random, 1),    KILN_STEP(reshape, 5),
-    KILN_STEP(broadcast, 4),     KILN_STEP(transpose, 6), KILN_STEP(slice, 5),
-    KILN_STEP(roll, 3),          KILN_STEP(strided, 2),   KILN_STEP(pad, 4),
-    KILN_STEP(concatenate, 3),   KILN_STEP(gather, 3),    KILN_STEP(scatter, 3),
-    KILN_STEP(update, 3),        KILN_STEP(reduce, 10),   KILN_STEP(normalize, 6),
-    KILN_STEP(custom_reduce, 2), KILN_STEP(scan, 4),      KILN_STEP(recurrence, 2),
-    KILN_STEP(custom_scan, 2),   KILN_STEP(loop, 2),      KILN_STEP(sort, 2),
-    KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),      KILN_STEP(gradient, 7),
-    KILN_STEP(overwrite, 5),
+    KILN_STEP(map, 30),          KILN_STEP(function, 6),     KILN_STEP(cast, 4),
+    KILN_STEP(iota, 2),          KILN_STEP(random, 1),       KILN_STEP(reshape, 5),
+    KILN_STEP(broadcast, 4),     KILN_STEP(transpose, 6),    KILN_STEP(slice, 5),
+    KILN_STEP(roll, 3),          KILN_STEP(strided, 2),      KILN_STEP(pad, 4),
+    KILN_STEP(concatenate, 3),   KILN_STEP(gather, 3),       KILN_STEP(scatter, 3),
+    KILN_STEP(update, 3),        KILN_STEP(reduce, 10),      KILN_STEP(normalize, 6),
+    KILN_STEP(custom_reduce, 2), KILN_STEP(scan, 4),         KILN_STEP(recurrence, 2),
+    KILN_STEP(custom_scan, 2),   KILN_STEP(loop, 2),         KILN_STEP(sort, 2),
+    KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),         KILN_STEP(gradient, 7),
+    KILN_STEP(overwrite, 5),     KILN_STEP(moving_slice, 3), KILN_STEP(moving_update, 3),
+    KILN_STEP(fori_loop, 3),
 #undef KILN_STEP
 };
 

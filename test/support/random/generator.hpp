@@ -102,6 +102,9 @@ NodeId gather(Generator& g, NodeId x);
 NodeId scatter(Generator& g, NodeId x);
 NodeId update(Generator& g, NodeId x);
 NodeId overwrite(Generator& g, NodeId x);
+NodeId moving_slice(Generator& g, NodeId x);
+NodeId moving_update(Generator& g, NodeId x);
+NodeId fori_loop(Generator& g, NodeId x);
 NodeId view_chain(Generator& g, NodeId x);
 
 NodeId reduce(Generator& g, NodeId x);

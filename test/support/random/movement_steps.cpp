@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "ir/builder/subgraphs.hpp"
 #include "support/random/generator.hpp"
 
 namespace kiln::test {
@@ -59,6 +60,24 @@ void add_coordinates(Generator& g, const Shape& whole, const Shape& shape, std::
     operands.push_back(a == axis || g.percent(15) ? any_coordinate(g, shape, whole[a], checked)
                                                   : iota_along(g, DType::i64, shape, a));
   }
+}
+
+/// Makes some axes of a window moving ones, whose starts are added to the operands.
+op::Window set_moving(Generator& g, const Window& fixed, const Shape& whole,
+                      std::vector<NodeId>& operands) {
+  op::Window window{fixed.starts, fixed.steps};
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+    if (fixed.steps[axis] != 1 || fixed.shape[axis] == 0 || g.percent(30)) continue;
+    const std::int64_t choices = whole[axis] - fixed.shape[axis] + 1;
+    const NodeId any = g.map(ScalarOp::bit_and,
+                             {g.exact_partner(DType::i64, {}), g.constant(DType::i64, INT32_MAX)});
+    NodeId start = g.map(ScalarOp::rem, {any, g.constant(DType::i64, choices)});
+    if (g.percent(25)) start = g.map(ScalarOp::sub, {start, g.constant(DType::i64, whole[axis])});
+    operands.push_back(g.percent(30) ? g.cast(start, DType::i32) : start);
+    window.starts[axis] = 0;
+    window.moving.push_back(static_cast<std::int64_t>(axis));
+  }
+  return window;
 }
 
 }  // namespace
@@ -220,6 +239,61 @@ NodeId steps::overwrite(Generator& g, NodeId x) {
     values = g.map(ScalarOp::add, {g.view(same, x, to.shape), values});
   }
   return g.add(op::Update{to.starts, to.steps}, {x, values});
+}
+
+NodeId steps::moving_slice(Generator& g, NodeId x) {
+  const Window from = any_window(g, g.shape(x));
+  std::vector operands{x};
+  const op::DynamicSlice slice{set_moving(g, from, g.shape(x), operands)};
+  return g.add(slice, operands, Type{g.dtype(x), from.shape});
+}
+
+NodeId steps::moving_update(Generator& g, NodeId x) {
+  const Window to = any_window(g, g.shape(x));
+  std::vector operands{x};
+  NodeId values = g.value({g.dtype(x), to.shape});
+  if (g.percent(50)) {
+    const op::DynamicSlice elsewhere{set_moving(g, to, g.shape(x), operands)};
+    values = g.add(elsewhere, operands, g.type(values));
+  }
+  operands = {x, values};
+  const op::DynamicUpdate update{set_moving(g, to, g.shape(x), operands)};
+  return g.add(update, operands);
+}
+
+/// Two states, which may trade places, and of which one changes a row at each turn.
+NodeId steps::fori_loop(Generator& g, NodeId x) {
+  using namespace ir::formula;
+  x = g.with_axis(x);
+  if (g.type(x).count() == 0 || !g.is_exact(x) || g.dtype(x) == DType::boolean) return x;
+  const std::int64_t rows = g.shape(x)[0];
+  const std::int64_t kind = g.below(4);
+  const Type counter{DType::i64, {}};
+  const std::vector types{counter, g.type(x), g.type(x), g.type(x)};
+  const auto function = [&](const Body& body) {
+    auto graph = std::make_shared<Graph>();
+    graph->outputs = ids_of(body(*graph, add_inputs(*graph, types)));
+    return Subgraph{graph};
+  };
+  op::For loop{{g.type(x), g.type(x)}, function([&](Graph& /*graph*/, const Values& in) {
+                 const Value row = in[0] % rows;
+                 const Value changed = with_row(
+                     in[1], row,
+                     row_at(in[kind == 0 ? 1 : 2], (in[0] + 1) % rows) + row_at(in[3], row));
+                 if (kind == 1) return Values{in[2], changed};
+                 return Values{changed, kind == 2 ? in[1] - in[2] : in[3]};
+               })};
+  if (g.has("loop") && g.percent(20))
+    loop.until =
+        function([](Graph& /*graph*/, const Values& in) { return Values{equal(in[0], 3)}; });
+  const NodeId last =
+      g.map(ScalarOp::bit_and, {g.exact_partner(DType::i64, {}), g.constant(DType::i64, 7)});
+  const auto like_x = [&] {
+    const NodeId other = g.value(g.type(x));
+    return g.is_exact(other) ? other : x;
+  };
+  const std::vector operands{g.constant(DType::i64, g.below(2)), last, x, like_x(), like_x()};
+  return g.tuple(loop, operands);
 }
 
 /// Views that keep nearly every element, some with arithmetic between them. Each pair of a

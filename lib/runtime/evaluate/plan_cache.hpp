@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "kiln/options.hpp"
+#include "passes/generalize/description.hpp"
+#include "passes/generalize/pattern.hpp"
+#include "runtime/evaluate/snapshot.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace kiln::detail::runtime {
+
+/// A plan, with the snapshots that it serves and what it makes of each of their entries.
+struct CachedPlan : Plan {
+  std::vector<std::uint64_t> structure;
+  /// Its variables are the plan's last scalars.
+  passes::Pattern pattern;
+  std::vector<passes::Fate> fates;
+  /// If it has variable extents: after so many runs at the same ones, a plan for those alone pays.
+  std::uint64_t runs_until_exact = UINT64_MAX;
+};
+
+/// One thread's way into the plans of the process. A plan is first made for exact starts and
+/// extents. Those that differ when its structure comes back become parameters of the next.
+class PlanCache {
+ public:
+  using Shared = std::shared_ptr<const CachedPlan>;
+
+  /// Null if no plan serves the snapshot, whose usage has been found.
+  const Shared& find(const Snapshot& snapshot, DeviceState& device);
+  /// Makes a plan for the snapshot that `find` was last given.
+  const Shared& make(const Snapshot& snapshot, DeviceState& device);
+  /// The starts and extents of that snapshot.
+  [[nodiscard]] std::span<const std::int64_t> numbers() const { return description_.numbers; }
+
+ private:
+  /// The plan that last served some structure and extents.
+  struct Recent {
+    std::uint64_t key = 0, runs = 0;
+    Shared plan;
+  };
+
+  [[nodiscard]] bool serves(const Shared& plan) const;
+  [[nodiscard]] Shared find_in_family(std::uint64_t key) const;
+  [[nodiscard]] std::uint64_t key_of_any_extents() const;
+  Shared make_for_any_extents(const Snapshot& snapshot, DeviceState& device, bool are_new);
+  Shared make_for_these_extents(const Snapshot& snapshot, DeviceState& device);
+  /// Null if the graph cannot have such variables.
+  Shared make_for(passes::Pattern pattern, const Snapshot& snapshot, DeviceState& device) const;
+  Recent& recent() { return recent_[(key_ >> 32) % recent_.size()]; }
+
+  ActiveOptions options_;
+  passes::Description description_;
+  std::uint64_t structure_key_ = 0;
+  std::uint64_t key_ = 0;     // of the structure and the extents
+  bool wants_exact_ = false;  // a plan with variable extents serves, but has run often with these
+  std::array<Recent, 32> recent_;
+};
+
+}  // namespace kiln::detail::runtime

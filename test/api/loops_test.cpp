@@ -1,0 +1,220 @@
+// Plain C++ loops whose indices and lengths change: their values, and how little they plan.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <thread>
+
+#include "api/support.hpp"
+
+namespace kiln::test {
+namespace {
+
+using PlainLoops = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(PlainLoops);
+
+using testing::HasSubstr;
+using Integer = std::int64_t;
+using I = Tensor<Integer>;
+
+/// What a function adds to the counters.
+template <class F>
+Stats spent_on(const F& function) {
+  reset_stats();
+  const Integer live = stats().live_bytes;
+  function();
+  Stats spent = stats();
+  spent.kernels_compiled += spent.disk_cache_hits;
+  spent.peak_bytes -= live;
+  return spent;
+}
+
+I running_sums(I y) {
+  for (Integer j = 1; j < y.shape()[0]; ++j) y(j) = y(j - 1) + y(j);
+  return y;
+}
+
+TEST_P(PlainLoops, PlanOnceAndUpdateInPlace) {
+  const I x = counting<Integer>({3000, 8});
+  I y;
+  const Stats first = spent_on([&] { eval(y = running_sums(x)); });
+  EXPECT_TRUE(all(y == cumsum(x, 0)).item());
+  EXPECT_LE(first.plans_made, 3);
+  EXPECT_LE(first.kernels_compiled, 2);
+  EXPECT_LE(first.peak_bytes, 8 * x.size() * 3 / 2);
+  EXPECT_EQ(spent_on([&] { eval(running_sums(x)); }).plans_made, 0);
+}
+
+TEST_P(PlainLoops, TakeLengthsThatChange) {
+  constexpr Integer n = 1500;
+  const I x = counting<Integer>({n});
+  const auto program = [&] {
+    I y = 0 * x;
+    for (Integer k = 1; k < n; ++k) y(slice(k)) += x(k) * x(slice(-k, {}));
+    return y;
+  };
+  std::vector<Integer> expected(n);
+  for (Integer k = 1; k < n; ++k) {
+    for (Integer i = 0; i < k; ++i) expected[i] += k * (n - k + i);
+  }
+  const Stats first = spent_on([&] { EXPECT_EQ(program().to_vector(), expected); });
+  EXPECT_LE(first.plans_made, 8);
+  EXPECT_LE(first.kernels_compiled, 6);
+  EXPECT_EQ(spent_on([&] { eval(program()); }).plans_made, 0);
+}
+
+TEST_P(PlainLoops, ReduceRaggedRowsOfFloats) {
+  const Tensor x = astype<double>(counting<Integer>({4000}) * 37 % 101);
+  const std::vector<double> values = x.to_vector();
+  Tensor spreads = zeros<double>(150);
+  std::vector<double> expected;
+  for (Integer i = 0, start = 0; i < 150; ++i) {
+    const Integer length = 1 + (i * i % 47);
+    spreads(i) = var(x(slice(start, start + length))) + mean(x(slice(start, start + length)));
+    const auto part = std::span(values).subspan(start, length);
+    const double middle = std::reduce(part.begin(), part.end()) / static_cast<double>(length);
+    double squares = 0;
+    for (const double value : part) squares += (value - middle) * (value - middle);
+    expected.push_back((squares / static_cast<double>(length)) + middle);
+    start += length;
+  }
+  EXPECT_THAT(spreads.to_vector(), testing::Pointwise(testing::DoubleNear(1e-9), expected));
+}
+
+TEST_P(PlainLoops, PlanLittleWhenEveryTurnIsRead) {
+  const I x = counting<Integer>({700});
+  const Stats spent = spent_on([&] {
+    for (Integer n = 1; n < 700; ++n)
+      ASSERT_EQ(sum(x(slice(n, 2 * n))).item(),
+                (n + std::min<Integer>(2 * n, 700) - 1) * (std::min<Integer>(2 * n, 700) - n) / 2);
+  });
+  EXPECT_LE(spent.plans_made, 10);
+  EXPECT_LE(spent.kernels_compiled, 8);
+}
+
+TEST_P(PlainLoops, RollVariablesThatNothingElseReads) {
+  I x = counting<Integer>({50});
+  I totals = zeros<Integer>(2000);
+  const Stats spent = spent_on([&] {
+    for (int t = 0; t < 2000; ++t) {
+      x = x - min(x) + t;
+      totals(t) = sum(x);
+    }
+    eval(totals);
+  });
+  EXPECT_TRUE(all(totals == 1225 + 50 * arange<Integer>(2000)).item());
+  EXPECT_EQ(x(0).item(), 1999);
+  EXPECT_LE(spent.plans_made, 6);
+}
+
+TEST_P(PlainLoops, KeepACopyFromAnyTurn) {
+  I y = zeros<Integer>(900);
+  std::vector<I> copies;
+  for (Integer j = 0; j < 900; ++j) {
+    y(j) = j + 1;
+    if (j % 200 == 3) copies.push_back(y);
+  }
+  EXPECT_EQ(count_nonzero(y).item(), 900);
+  for (std::size_t i = 0; i < copies.size(); ++i)
+    EXPECT_EQ(count_nonzero(copies[i]).item(), (200 * i) + 4);
+}
+
+TEST_P(PlainLoops, LoseNothingWhenATurnThrows) {
+  I y = zeros<Integer>(500);
+  EXPECT_THROW(for (Integer j = 0;; ++j) y(j) = j, IndexError);
+  EXPECT_EQ(sum(y).item(), 499 * 250);
+}
+
+TEST_P(PlainLoops, ReportABadIndexOnlyWhereItIsUsed) {
+  const I table = counting<Integer>({10});
+  I places = counting<Integer>({400}) % 10;
+  places(250) = 77;
+  eval(places);
+  I good = zeros<Integer>(400);
+  I bad = good;
+  for (Integer j = 0; j < 400; ++j) {
+    good(j) = places(j);
+    bad(j) = table(good(j));
+  }
+  EXPECT_ERROR(bad.to_vector(), IndexError, "77");
+  EXPECT_EQ(good(250).item(), 77);
+}
+
+TEST_P(PlainLoops, HaveGradients) {
+  const auto last_row = [](Tensor<double> y) {
+    for (Integer j = 1; j < 60; ++j) y(j) = y(j - 1) + 2 * y(j);
+    return sum(y(-1));
+  };
+  const auto [slopes] = grad(last_row)(counting<double>({60, 2}));
+  EXPECT_TEXT(slopes(slice(3), 0), "[1. 2. 2.]");
+}
+
+TEST_P(PlainLoops, RunOnSeveralThreads) {
+  const I x = counting<Integer>({1000, 3});
+  const I shared = running_sums(x);
+  std::vector<Integer> totals(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(totals.size());
+    for (Integer& total : totals)
+      threads.emplace_back([&] { total = sum(running_sums(shared)(-1)).item(); });
+  }
+  EXPECT_THAT(totals, testing::Each(sum(cumsum(cumsum(x, 0), 0)(-1)).item()));
+}
+
+TEST_P(PlainLoops, SayWhyTheyAreNotRolled) {
+  const I x = counting<Integer>({20, 3});
+  EXPECT_THAT(explain(running_sums(x)),
+              HasSubstr("a loop of 19 turns with 4 operations each is rolled"));
+  I y = x;
+  for (int t = 0; t < 10; ++t) y(0) = y(0) + y(1);
+  EXPECT_THAT(explain(y), HasSubstr("not rolled: its slices do not move"));
+}
+
+using ChangingShapes = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(ChangingShapes);
+
+TEST_P(ChangingShapes, ShareAFewKernels) {
+  const Stats spent = spent_on([&] {
+    for (Integer i = 0; i < 3000; ++i) {
+      const Shape shape{1 + (i * 7919 % 200), 1 + (i * i * 31 % 199)};
+      const std::vector<float> shares = nn::softmax(counting<float>(shape) * 0.01F, -1).to_vector();
+      ASSERT_NEAR(std::reduce(shares.begin(), shares.end(), 0.0), shape[0], 1e-3) << shape;
+    }
+  });
+  EXPECT_LE(spent.kernels_compiled, 24);
+  EXPECT_LE(spent.plans_made, 32);
+}
+
+TEST_P(ChangingShapes, GetAnExactPlanWhereOneKeepsComingBack) {
+  const auto total = [](const Tensor<int>& x) { return sum(x ^ 5).item(); };
+  for (Integer n = 0; n < 12; ++n) (void)total(counting({(1 << 21) + n}));
+  const Tensor x = counting({(1 << 21) + 64});
+  EXPECT_EQ(spent_on([&] { (void)total(x); }).plans_made, 0);
+  const auto many_times = [&] {
+    for (int i = 0; i < 3000 && stats().plans_made == 0; ++i)
+      ASSERT_EQ(total(x), x.size() * (x.size() - 1) / 2);
+  };
+  EXPECT_EQ(spent_on(many_times).plans_made, 1);
+}
+
+using RepeatedWork = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(RepeatedWork);
+
+TEST_P(RepeatedWork, IsStoredInTheEnd) {
+  const Tensor x = counting<float>({1000});
+  const Tensor scaled = x / 8;
+  for (int i = 0; i < 20; ++i)
+    EXPECT_EQ(max(scaled + i).item(), (999.0F / 8) + static_cast<float>(i));
+  EXPECT_EQ(kernels_for(scaled), 0);
+}
+
+TEST_P(RepeatedWork, IsNotStoredForAFewRows) {
+  const Tensor x = counting<float>({1000});
+  const Tensor scaled = x / 8;
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(scaled(8 * i).item(), i);
+  EXPECT_EQ(kernels_for(scaled), 1);
+}
+
+}  // namespace
+}  // namespace kiln::test
