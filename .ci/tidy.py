@@ -3,6 +3,10 @@
 A clean result is remembered under a hash of all that decides it: clang-tidy's version and
 configuration, the command, and the text of every file read. The checkout's path is left out, so
 all checkouts share the results.
+
+Most of the time for one source goes into the standard headers. So sources that are compiled alike
+are first checked together, as one translation unit. Only those that draw a complaint there, which
+is often a clash of private names, are checked alone.
 """
 
 import argparse
@@ -11,16 +15,21 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kiln-tidy"
 TIDY = "clang-tidy-19"
+BATCH_SIZE = 16
 # clang cannot read the header that g++ precompiled.
 PRECOMPILED_HEADER = re.compile(r" -Winvalid-pch| -fpch-preprocess| -include \S*cmake_pch\.hxx")
+
+DIAGNOSTIC = re.compile(r"^(\S+?):\d+:\d+: (?:fatal )?(error|warning|note): (.*)$", re.MULTILINE)
 
 
 def write_database(build: Path, wanted: list[Path]) -> dict[Path, str]:
@@ -62,13 +71,44 @@ def clean_mark(source: Path, command: str, reads: list[str]) -> Path:
     return CACHE / hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
 
 
-def check(build: Path, source: Path, mark: Path | None) -> bool:
+def flags_of(command: str) -> tuple[str, ...]:
+    """The compiler's options, without the names of the source and the object."""
+    words = shlex.split(command)
+    return tuple(words[1 : words.index("-o")])
+
+
+def batches_of(commands: dict[Path, str]) -> list[list[Path]]:
+    alike: dict[tuple[str, ...], list[Path]] = {}
+    for source in sorted(commands):
+        alike.setdefault((settings(source.parent), *flags_of(commands[source])), []).append(source)
+    return [group[at : at + BATCH_SIZE] for group in alike.values() for at in range(0, len(group), BATCH_SIZE)]
+
+
+def suspects_in(build: Path, batch: list[Path], command: str) -> list[Path]:
+    """The sources that may have findings of their own. The others are clean."""
+    if len(batch) == 1:
+        return batch
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=build / "tidy") as unit:
+        unit.writelines(f'#include "{source}"\n' for source in batch)
+        unit.flush()
+        configuration = subprocess.check_output([TIDY, "--dump-config", batch[0], "--"], text=True)
+        options = ["--quiet", f"--config={configuration}", "--header-filter=" + re.escape(str(ROOT))]
+        arguments = [TIDY, *options, unit.name, "--", *flags_of(command), "-ferror-limit=0"]
+        result = subprocess.run(arguments, cwd=build, capture_output=True, text=True, check=False)
+    suspects = set()
+    for path, level, message in DIAGNOSTIC.findall(result.stdout):
+        if Path(path) in batch and (level != "note" or "requested here" in message):
+            suspects.add(Path(path))
+        elif level != "note" and "clang-diagnostic-error" not in message:
+            return batch  # any of them may include that header
+    return sorted(suspects) if suspects or result.returncode == 0 else batch
+
+
+def check(build: Path, source: Path) -> bool:
     command = [TIDY, "--quiet", "-p", str(build / "tidy"), str(source)]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout, end="", flush=True)
-    elif mark:
-        mark.touch()
     return result.returncode == 0
 
 
@@ -88,8 +128,15 @@ def main() -> int:
     print(f"clang-tidy: checking {len(stale)} of {len(commands)} files", flush=True)
 
     CACHE.mkdir(parents=True, exist_ok=True)
+
+    def count_failures(batch: list[Path]) -> int:
+        failed = [source for source in suspects_in(build, batch, commands[batch[0]]) if not check(build, source)]
+        for source in (marks.keys() & batch) - set(failed):
+            marks[source].touch()
+        return len(failed)
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(lambda source: check(build, source, marks.get(source)), stale)).count(False)
+        failures = sum(pool.map(count_failures, batches_of({source: commands[source] for source in stale})))
     print(f"clang-tidy: {failures} files with findings")
     return 1 if failures else 0
 
