@@ -10,45 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "kiln/any_tensor.hpp"
 #include "kiln/eval.hpp"
 
 namespace kiln {
-
-/// A tensor's element type and shape, for code that learns them at run time.
-class KILN_API TensorType {
- public:
-  /// The type of a `Tensor<T>` of this shape.
-  template <Element T>
-  [[nodiscard]] static TensorType of(const Shape& shape) {
-    return {std::in_place, detail::dtype_of<T>, shape};
-  }
-  /// The same element type with another shape.
-  [[nodiscard]] TensorType with_shape(const Shape& shape) const {
-    return {std::in_place, dtype_, shape};
-  }
-
-  /// Whether the elements are `T`.
-  template <Element T>
-  [[nodiscard]] bool holds() const {
-    return dtype_ == detail::dtype_of<T>;
-  }
-  /// The extents, outermost first.
-  [[nodiscard]] const Shape& shape() const { return shape_; }
-  /// The number of elements.
-  [[nodiscard]] std::int64_t size() const;
-
- protected:
-  friend detail::Access;
-
-  TensorType(std::in_place_t /*tag*/, detail::DType dtype, const Shape& shape)
-      : dtype_(dtype), shape_(shape) {}
-  /// Throws `ValueError` unless the elements have this type.
-  void require(detail::DType dtype) const;
-
- private:
-  detail::DType dtype_;
-  Shape shape_;
-};
 
 namespace detail {
 
@@ -76,30 +41,6 @@ class HostView : public TensorType {
 using HostInput = detail::HostView<const void>;
 /// A result of a host function, which must write every element.
 using HostOutput = detail::HostView<void>;
-
-/// A tensor of any element type.
-class AnyTensor : public TensorType {
- public:
-  /// Holds the value of a tensor or an expression.
-  template <TensorLike X>
-  AnyTensor(const X& x)
-      : AnyTensor(std::in_place, detail::dtype_of<value_t<X>>, detail::handle_of(x)) {}
-  /// The tensor. Throws `ValueError` unless its elements are `T`.
-  template <Element T>
-  [[nodiscard]] Tensor<T> as() const {
-    require(detail::dtype_of<T>);
-    return detail::wrap<T>(value_);
-  }
-
- private:
-  friend detail::Access;
-
-  AnyTensor(std::in_place_t tag, detail::DType dtype, detail::Handle value)
-      : TensorType(tag, dtype, detail::shape_of(value)), value_(std::move(value)) {}
-  [[nodiscard]] const detail::Handle& peek() const { return value_; }
-
-  detail::Handle value_;
-};
 
 /// How one call of a `DeviceKernel` is launched.
 struct KernelLaunch {

@@ -6,6 +6,7 @@
 
 #include "kiln/detail/wrap.hpp"
 #include "kiln/selection.hpp"
+#include "kiln/views.hpp"
 
 // A negative index counts from the end. One out of range touches no memory, and every read of a
 // result that uses it throws `IndexError`.
@@ -43,6 +44,7 @@ namespace ops {
 [[nodiscard]] KILN_API std::vector<Handle> nonzero(Handle x);
 /// `weights` may be null.
 [[nodiscard]] KILN_API Handle bincount(Handle x, Handle weights, std::int64_t minlength);
+[[nodiscard]] KILN_API Handle repeat_each(const Handle& x, const Handle& counts, std::int64_t axis);
 [[nodiscard]] KILN_API Handle searchsorted(const Handle& sorted, Term values,
                                            SearchOptions options);
 
@@ -125,6 +127,19 @@ template <TensorLike X, TensorLike W>
   return detail::wrap<double>(detail::ops::bincount(detail::handle_of(std::forward<X>(x)),
                                                     detail::handle_of(std::forward<W>(weights)),
                                                     minlength));
+}
+
+/// Each slice along an axis, repeated as often as its element of `counts` says. Evaluates at the
+/// call, to find the length.
+template <TensorLike X, TensorLike C>
+[[nodiscard]] Tensor<value_t<X>> repeat(const X& x, const C& counts, detail::Integer axis) {
+  return detail::wrap<value_t<X>>(
+      detail::ops::repeat_each(detail::handle_of(x), detail::index_of(counts), axis));
+}
+/// The same for the elements of the flattened tensor.
+template <TensorLike X, TensorLike C>
+[[nodiscard]] Tensor<value_t<X>> repeat(const X& x, const C& counts) {
+  return kiln::repeat(kiln::flatten(x), counts, 0);
 }
 
 /// Where each value would go in `sorted`, which has one axis and the order of `sort`.

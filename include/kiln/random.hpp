@@ -5,7 +5,7 @@
 
 #include "kiln/detail/function.hpp"
 #include "kiln/detail/number.hpp"
-#include "kiln/tensor.hpp"
+#include "kiln/expression.hpp"
 
 namespace kiln {
 
@@ -45,6 +45,27 @@ class KILN_API Philox {
     return detail::wrap<T>(draw_normal(float_type<T>(), shape, mean, sd));
   }
 
+  /// Floats from the exponential distribution with this mean.
+  template <class T = double>
+  [[nodiscard]] Tensor<T> exponential(const Shape& shape, double scale = 1) {
+    return detail::wrap<T>(draw_exponential(float_type<T>(), shape, scale));
+  }
+
+  /// True with the probability `p`, which is a scalar or a tensor that broadcasts to the shape.
+  template <detail::Operand P = double>
+  [[nodiscard]] Tensor<bool> bernoulli(const Shape& shape, const P& p = 0.5) {
+    (void)detail::accepted<detail::Takes::ordered, detail::dtype_in<P>>();
+    return detail::wrap<bool>(draw_bernoulli(shape, detail::term_of(p)));
+  }
+
+  /// A position along the last axis, with the probabilities `softmax(logits)`. It is never that of
+  /// a `-inf`: a row that has nothing else, or has a NaN, gives its length.
+  template <TensorLike X>
+  [[nodiscard]] Tensor<std::int64_t> categorical(const X& logits) {
+    (void)detail::accepted<detail::Takes::ordered, detail::dtype_in<X>>();
+    return detail::wrap<std::int64_t>(draw_categorical(detail::handle_of(logits)));
+  }
+
   /// Integers spread evenly over [low, high), each made from 64 bits.
   template <class T = std::int64_t, std::integral Low, std::integral High>
   [[nodiscard]] Tensor<T> integers(const Shape& shape, Low low, High high) {
@@ -75,6 +96,9 @@ class KILN_API Philox {
   detail::Handle draw_uniform(detail::DType dtype, const Shape& shape, double low, double high);
   detail::Handle draw_normal(detail::DType dtype, const Shape& shape);
   detail::Handle draw_normal(detail::DType dtype, const Shape& shape, double mean, double sd);
+  detail::Handle draw_exponential(detail::DType dtype, const Shape& shape, double scale);
+  detail::Handle draw_bernoulli(const Shape& shape, const detail::Term& p);
+  detail::Handle draw_categorical(const detail::Handle& logits);
   detail::Handle draw_integers(detail::DType dtype, const Shape& shape, const detail::Number& low,
                                const detail::Number& high);
 

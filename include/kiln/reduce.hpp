@@ -133,8 +133,6 @@ KILN_REDUCTION(var, VarianceOptions, detail::magnitude_t<X>)
 /// The square root of `var`.
 KILN_REDUCTION(stddev, VarianceOptions, detail::magnitude_t<X>)
 
-#undef KILN_REDUCTION
-
 /// Whether `a == b`, or `b` is finite and `abs(a - b) <= atol + rtol * abs(b)`.
 template <class A, class B>
   requires detail::Operands<A, B>

@@ -149,6 +149,13 @@ Handle power(const Handle& x, const Number& exponent) {
   return map(Op::pow, x, scalar(exponent, type));
 }
 
+Handle lerp(const Handle& a, const Handle& b, const Handle& t) {
+  const Handle span = b - a;
+  const Handle from_nearer_end = select(t < 0.5, a + span * t, b - span * (1 - t));
+  const Handle weighted = select(equal(t, 0), a, select(equal(t, 1), b, a * (1 - t) + b * t));
+  return select(isfinite(span), from_nearer_end, weighted);
+}
+
 Handle imag(const Handle& x) {
   return is_complex(dtype(x)) ? map(Op::imag, x) : everywhere(x, 0, dtype(x));
 }

@@ -21,6 +21,9 @@ Handle nextafter(const Handle& from, const Handle& to);
 Handle ldexp(const Handle& x, Handle exponent);
 /// `x` to a C++ number's power. A small integer and ±0.5 become cheaper operations.
 Handle power(const Handle& x, const Number& exponent);
+/// The value at the fraction `t` of the way from `a` to `b`. It is exact at both ends, and an
+/// infinite end holds everywhere but at the other.
+Handle lerp(const Handle& a, const Handle& b, const Handle& t);
 
 Handle imag(const Handle& x);
 Handle conj(const Handle& x);

@@ -8,6 +8,7 @@
 #include "kiln/create.hpp"
 #include "kiln/options.hpp"
 #include "kiln/reduce.hpp"
+#include "kiln/scan.hpp"
 #include "runtime/evaluate/evaluate.hpp"
 
 namespace kiln::detail::ops {
@@ -89,6 +90,16 @@ Handle scatter(Handle target, Positions positions, Handle values, op::Scatter op
   positions.coordinates.insert(positions.coordinates.begin(),
                                {std::move(target), std::move(values)});
   return runtime::record(operation, type, positions.coordinates);
+}
+
+Handle tally(const Handle& bins, const Handle& weights, std::int64_t length, bool deterministic) {
+  // A GPU's groups can keep counts of 32 bits on chip.
+  const DType counter = fits(count(bins), DType::i32) ? DType::i32 : DType::i64;
+  const Handle amounts = weights ? weights : constant(1, counter);
+  Handle totals =
+      scatter(zeros(dtype(amounts), length), {shape(bins), {bins}}, amounts,
+              {.mode = ScatterMode::add, .checked = false, .deterministic = deterministic});
+  return weights ? totals : cast(std::move(totals), DType::i64);
 }
 
 Handle assignable(const char* name, Term values, DType type, const Shape& extents) {
@@ -201,9 +212,25 @@ Handle bincount(Handle x, Handle weights, std::int64_t minlength) {
     length = std::max(length, add_extents(name, read_integer(range[1]), 1));
   }
   check_shape(name, length);
-  const Handle amounts = weights ? cast(weights, DType::f64) : constant(1, DType::i64);
-  return scatter(zeros(dtype(amounts), length), {shape(x), {x}}, amounts,
-                 {.mode = ScatterMode::add, .checked = false, .deterministic = bool{weights}});
+  if (!weights) return tally(x, {}, length);
+  return tally(x, cast(std::move(weights), DType::f64), length, /*deterministic=*/true);
+}
+
+Handle repeat_each(const Handle& x, const Handle& counts, std::int64_t axis) {
+  const std::int64_t extent = shape(x)[axis_of("repeat", x, axis)];
+  require_whole("repeat", counts);
+  const DeviceScope scope(device_of(x));
+  const Handle each = expanded("repeat", cast(counts, DType::i64), extent);
+  if (extent == 0) return x;
+  const Handle ends = cumsum(each, 0);
+  // A running sum that overflows is negative at that place.
+  const std::array checks{min(map(Op::min, each, ends), all_axes), max(ends, all_axes), ends};
+  runtime::evaluate(checks);
+  if (read_integer(checks[0]) < 0)
+    fail<ValueError>("repeat: a count is negative, or they are too large");
+  const std::int64_t length = read_integer(checks[1]);
+  check_shape("repeat", length);
+  return take(x, searchsorted(ends, Term(iota(length)), {.side = Side::right}), axis);
 }
 
 Handle searchsorted(const Handle& sorted, Term values, SearchOptions options) {

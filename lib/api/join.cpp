@@ -74,19 +74,40 @@ Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) 
   return std::move(parts[0]);
 }
 
-}  // namespace
-
-Handle concatenate(std::vector<Handle> parts, std::int64_t axis) {
-  require_parts("concatenate", parts);
-  const std::size_t along = axis_of("concatenate", parts[0], axis);
+Handle join_checked(std::string_view name, std::vector<Handle> parts, std::int64_t axis) {
+  require_parts(name, parts);
+  const std::size_t along = axis_of(name, parts[0], axis);
   const Shape& first = shape(parts[0]);
   for (const Handle& part : parts) {
     if (rank(part) != first.size() || spliced(shape(part), along, 1, first[along]) != first) {
-      fail<ShapeError>("concatenate: the shapes {} and {} cannot be joined along axis {}",
+      fail<ShapeError>("{}: the shapes {} and {} cannot be joined along axis {}", name,
                        to_string(first), to_string(shape(part)), axis);
     }
   }
-  return join("concatenate", std::move(parts), along);
+  return join(name, std::move(parts), along);
+}
+
+}  // namespace
+
+Handle concatenate(std::vector<Handle> parts, std::int64_t axis) {
+  return join_checked("concatenate", std::move(parts), axis);
+}
+
+Handle hstack(std::vector<Handle> parts) {
+  require_parts("hstack", parts);
+  for (Handle& part : parts) {
+    if (rank(part) == 0) part = reshaped(std::move(part), 1);
+  }
+  const std::int64_t axis = rank(parts[0]) == 1 ? 0 : 1;
+  return join_checked("hstack", std::move(parts), axis);
+}
+
+Handle vstack(std::vector<Handle> parts) {
+  require_parts("vstack", parts);
+  for (Handle& part : parts) {
+    if (rank(part) < 2) part = reshaped(part, {1, count(part)});
+  }
+  return join_checked("vstack", std::move(parts), 0);
 }
 
 Handle stack(std::vector<Handle> parts, std::int64_t axis) {
@@ -101,6 +122,22 @@ Handle stack(std::vector<Handle> parts, std::int64_t axis) {
     part = reshaped(std::move(part), spliced(first, along, 0, 1));
   }
   return join("stack", std::move(parts), along);
+}
+
+std::vector<Handle> unstack(const Handle& x, std::int64_t axis) {
+  const std::size_t along = axis_of("unstack", x, axis);
+  if (shape(x)[along] == 0) return {};
+  std::vector<Handle> parts = split(x, shape(x)[along], axis);
+  for (Handle& part : parts) part = reshaped(std::move(part), spliced(shape(x), along, 1, {}));
+  return parts;
+}
+
+std::vector<Handle> broadcast_arrays(std::vector<Handle> values) {
+  Shape common;
+  for (const Handle& value : values)
+    common = common_shape("broadcast_arrays", common, shape(value));
+  for (Handle& value : values) value = expanded("broadcast_arrays", std::move(value), common);
+  return values;
 }
 
 std::vector<Handle> split(const Handle& x, std::int64_t sections, std::int64_t axis) {
@@ -131,13 +168,15 @@ std::vector<Handle> split_at(const Handle& x, const Integers& positions, std::in
 
 }  // namespace detail::ops
 
-#define KILN_JOIN_LIST(T)                                                               \
-  Tensor<T> concatenate(std::initializer_list<Tensor<T>> parts, detail::Integer axis) { \
-    return concatenate(std::span(parts), axis);                                         \
-  }                                                                                     \
-  Tensor<T> stack(std::initializer_list<Tensor<T>> parts, detail::Integer axis) {       \
-    return stack(std::span(parts), axis);                                               \
-  }
+#define KILN_JOIN_LIST(T)                                                                       \
+  Tensor<T> concatenate(std::initializer_list<Tensor<T>> parts, detail::Integer axis) {         \
+    return concatenate(std::span(parts), axis);                                                 \
+  }                                                                                             \
+  Tensor<T> stack(std::initializer_list<Tensor<T>> parts, detail::Integer axis) {               \
+    return stack(std::span(parts), axis);                                                       \
+  }                                                                                             \
+  Tensor<T> hstack(std::initializer_list<Tensor<T>> parts) { return hstack(std::span(parts)); } \
+  Tensor<T> vstack(std::initializer_list<Tensor<T>> parts) { return vstack(std::span(parts)); }
 KILN_ELEMENT_TYPES(KILN_JOIN_LIST)
 #undef KILN_JOIN_LIST
 

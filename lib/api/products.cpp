@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/arithmetic.hpp"
+#include "api/reduce.hpp"
 #include "api/views.hpp"
 #include "ir/typing/products.hpp"
 #include "kiln/options.hpp"
@@ -10,13 +11,6 @@
 
 namespace kiln::detail::ops {
 namespace {
-
-Handle times(std::string_view name, Handle a, Handle b) {
-  common_shape(name, shape(a), shape(b));
-  const DType type = promote(dtype(a), dtype(b));
-  return map(type == DType::boolean ? Op::bit_and : Op::mul, cast(std::move(a), type),
-             cast(std::move(b), type));
-}
 
 Handle matrix_product(std::string_view name, Handle a, Handle b) {
   const bool row = rank(a) == 1;
@@ -56,6 +50,21 @@ Handle product(std::string_view name, ir::Operation operation, const ir::Type& t
   return cast(record(std::move(operation), {factor, type.shape}, cast(std::move(a), factor),
                      cast(std::move(b), factor)),
               type.dtype);
+}
+
+Handle times(std::string_view name, Handle a, Handle b) {
+  common_shape(name, shape(a), shape(b));
+  const DType type = promote(dtype(a), dtype(b));
+  return map(type == DType::boolean ? Op::bit_and : Op::mul, cast(std::move(a), type),
+             cast(std::move(b), type));
+}
+
+Handle sum_of_products(std::string_view name, const Handle& a, const Handle& b, const Axes& axes) {
+  const DType type = promote(dtype(a), dtype(b));
+  Handle products = times(name, widened(cast(a, type)), widened(cast(b, type)));
+  const Reduction reduce(name, products, axes, /*keep=*/false);
+  const auto combiner = type == DType::boolean ? ir::Combiner::max : ir::Combiner::sum;
+  return cast(reduce(combiner, std::move(products)), type);
 }
 
 Handle matmul(Handle a, Handle b) {

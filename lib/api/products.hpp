@@ -13,6 +13,12 @@ op::ProductOptions product_options();
 Handle product(std::string_view name, ir::Operation operation, const ir::Type& type, Handle a,
                Handle b);
 
+/// The element-wise product in the operands' common type. Of bools, it is "and".
+Handle times(std::string_view name, Handle a, Handle b);
+
+/// The sum of that product over some axes, in the same type, to which it is rounded once.
+Handle sum_of_products(std::string_view name, const Handle& a, const Handle& b, const Axes& axes);
+
 /// Calls one of the rules of ir/typing/products.hpp, and turns its complaint into a `ShapeError`.
 template <class Rule>
 auto checked(std::string_view name, const Handle& a, const Handle& b, Rule rule) {

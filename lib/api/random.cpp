@@ -4,7 +4,9 @@
 #include <limits>
 
 #include "api/arithmetic.hpp"
+#include "api/reduce.hpp"
 #include "api/views.hpp"
+#include "kiln/gradient.hpp"
 #include "kiln/random.hpp"
 #include "kiln/sort.hpp"
 #include "runtime/support/floating_point.hpp"
@@ -31,6 +33,21 @@ Handle top_bits(const Handle& word, int bits) {
   return cast(cast(top, is_double ? DType::i64 : DType::i32), is_double ? DType::f64 : DType::f32);
 }
 
+/// A fraction in (0, 1]. Half a step keeps it above zero, and all the bits are used, for the sake
+/// of the tails of its logarithm.
+Handle positive_fraction(const Handle& word) {
+  const int bits = (8 * size_of(dtype(word))) - 1;
+  return fma(top_bits(word, bits), std::ldexp(1.0, -bits), std::ldexp(0.5, -bits));
+}
+
+/// Finite noise from the standard Gumbel distribution. Small fractions, which are the finest, make
+/// its upper tail, since that is what lets a rare class win.
+Handle to_gumbel(const Handle& word) {
+  const Handle fraction = positive_fraction(word);
+  const double below_one = 1 - std::ldexp(1.0, -precision(dtype(fraction)));
+  return -map(Op::log, -map(Op::log1p, -map(Op::min, fraction, below_one)));
+}
+
 /// The word at `first` of each row, or with `wide` the two from there as a `u64`, low word first.
 /// `arrange` is applied to the words alone, so that all arithmetic has the shape of the result.
 template <class Arrange>
@@ -55,11 +72,8 @@ Handle to_uniform(const Handle& word, DType type) {
 }
 
 Handle to_normal(const Handle& radius_word, const Handle& angle_word, const Handle& second) {
-  const DType type = dtype(radius_word) == DType::u64 ? DType::f64 : DType::f32;
-  // Half a step keeps the fraction above zero. All the bits are used, for the sake of the tails.
-  const int bits = (8 * size_of(type)) - 1;
-  const Handle fraction =
-      fma(top_bits(radius_word, bits), std::ldexp(1.0, -bits), std::ldexp(0.5, -bits));
+  const Handle fraction = positive_fraction(radius_word);
+  const DType type = dtype(fraction);
   const Handle radius = map(Op::sqrt, map(Op::log, fraction) * -2);
   // sin(pi t) is cos(pi (t - 1/2)), and the subtraction is exact.
   const Handle turn = fma(top_bits(angle_word, precision(type)), std::ldexp(2.0, -precision(type)),
@@ -137,6 +151,43 @@ Handle Philox::draw_normal(DType dtype, const Shape& shape, double mean, double 
   const DType working = working_type(dtype);
   return cast(ops::fma(draw_standard(dtype, shape), scalar(sd, working), scalar(mean, working)),
               dtype);
+}
+
+Handle Philox::draw_exponential(DType dtype, const Shape& shape, double scale) {
+  const runtime::DefaultFloats floats;
+  if (scale < 0) fail<ValueError>("exponential: the scale {} is negative", scale);
+  const Handle fraction = positive_fraction(draw_bits("exponential", shape, dtype == DType::f64));
+  return cast(map(Op::abs, map(Op::log, fraction)) * scalar(scale, working_type(dtype)), dtype);
+}
+
+Handle Philox::draw_bernoulli(const Shape& shape, const Term& p) {
+  constexpr double outcomes = 0x1p31;
+  const runtime::DefaultFloats floats;
+  Handle threshold;
+  if (p.value) {
+    require_whole("bernoulli", p.value);
+    threshold = cast(widened_inexact(expanded("bernoulli", p.value, shape)) * outcomes, DType::u32);
+  } else if (p.number.real >= 0 && p.number.real <= 1) {
+    threshold = scalar(p.number.real * outcomes, DType::u32);
+  } else {
+    fail<ValueError>("bernoulli: {} is not a probability", to_text(p.number));
+  }
+  return (draw_bits("bernoulli", shape, /*wide=*/false) >> 1) < threshold;
+}
+
+// The greatest of the logits plus Gumbel noise is at a position with the wanted probabilities.
+Handle Philox::draw_categorical(const Handle& logits) {
+  const Reduction reduce("categorical", logits, -1, /*keep=*/true);
+  reduce.require_elements();
+  const DeviceScope scope(device_of(logits));
+  const Handle x = widened_inexact(stop_gradient(logits));
+  const Handle noise =
+      to_gumbel(draw_bits("categorical", ops::shape(x), ops::dtype(x) == DType::f64));
+  // Large logits would round the noise away.
+  const Handle peak = reduce(ir::Combiner::max, x);
+  const Handle chosen = reduce(ir::Combiner::argmax, select(equal(x, peak), 0, x - peak) + noise);
+  const Handle has_class = peak > -std::numeric_limits<double>::infinity();
+  return ops::squeeze(select(has_class, chosen, scalar(reduce.length, DType::i64)), -1);
 }
 
 Handle Philox::draw_integers(DType dtype, const Shape& shape, const Number& low,

@@ -3,7 +3,8 @@
 // and they take turns on a small target. This pass rewrites each such scatter as operations that do
 // run in parallel. An assignment finds each element's last writer by an atomic maximum, and
 // gathers. A deterministic sum sorts by address, and scans the segments. Narrow elements are
-// widened, and a small target is spread over copies that are then reduced.
+// widened. A small target that groups cannot keep in shared memory is spread over copies, which are
+// then reduced.
 
 #include "passes/parallel_scatters.hpp"
 
@@ -12,6 +13,7 @@
 #include <memory>
 
 #include "ir/builder/value.hpp"
+#include "passes/loops/private_copies.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/cse.hpp"
 #include "passes/simplify/rewrite.hpp"
@@ -92,6 +94,10 @@ class ScatterRewriter {
   }
 
   [[nodiscard]] std::int64_t copies_for(const ir::Target& target) const {
+    if (can_privatize(type_.dtype, type_.count(), target) &&
+        count_ >= least_values_to_privatize(type_.count())) {
+      return 1;
+    }
     const std::int64_t room = target.processors * elements_per_processor;
     const std::int64_t elements = std::min(room, count_ / least_values_per_element);
     const auto copies = static_cast<std::int64_t>(std::bit_floor(

@@ -137,6 +137,22 @@ TEST_P(Derivatives, OfEveryPadding) {
   }
 }
 
+TEST_P(Derivatives, OfEverydayFunctions) {
+  check("matrices", {3, 3}, [](In x) {
+    return joined({tril(x), diag(x(0), 1), trace(x), kron(x(0), x(1)), cross(x, x(2)),
+                   einsum("ij,jj,kj->ki", x, x, x)});
+  });
+  check("statistics", {3, 4}, [](In x) {
+    const Doubles gaps = where(x < 0.2, nan, x);
+    return joined({median(x, 1), quantile(x, x(0, 0)), nanmean(gaps, 0), nanvar(gaps), corrcoef(x),
+                   std::get<0>(histogram(x, 3, 0, 1, x)), unique(x)});
+  });
+  check("series", {3, 4}, [](In x) {
+    return joined({diff(x, 2), interp(x(0), sort(x(1)), x(2)), trapezoid(x, x(0)),
+                   polyval(x(0), x(1)), convolve(x, x(0)), nan_to_num(x)});
+  });
+}
+
 TEST_P(Derivatives, OfGathersAndScatters) {
   const Tensor index = tensor({2, 0, -2, 2});
   check("take", {4, 2},

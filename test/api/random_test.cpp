@@ -97,5 +97,32 @@ TEST_P(RandomEverywhere, TransformsTheExtremeWords) {
   EXPECT_THAT(normal.to_vector(), testing::ElementsAre(testing::FloatNear(6.66F, 0.01F), 0));
 }
 
+TEST_P(Random, DrawsClassesByTheirProbabilities) {
+  Philox rng{4};
+  const Tensor logits = log(tensor({0.1F, 0.0F, 0.6F, 0.3F})) + 1000;
+  const std::vector counts =
+      bincount(rng.categorical(broadcast_to(logits, {40'000, 4}))).to_vector();
+  EXPECT_NEAR(counts.at(0), 4000, 300);
+  EXPECT_EQ(counts.at(1), 0);
+  EXPECT_NEAR(counts.at(2), 24'000, 500);
+  EXPECT_TEXT(rng.categorical(tensor({-inf, -3e38F, 0.0F, inf, -inf, -inf, 0.0F, nan}, {4, 2})),
+              "[1 1 2 2]");
+  EXPECT_ERROR(rng.categorical(zeros<float>({2, 0})), ShapeError, "categorical: ");
+}
+
+TEST_P(Random, TossesCoinsAndWaits) {
+  Philox rng{4};
+  EXPECT_THAT(
+      sum(rng.bernoulli({40'000, 3}, tensor({0.0F, 0.25F, 1.0F})), 0).to_vector(),
+      testing::ElementsAre(0, testing::AllOf(testing::Gt(9600), testing::Lt(10'400)), 40'000));
+  EXPECT_TRUE(all(rng.bernoulli(1000, 1)).item());
+  const Tensor waits = rng.exponential<float>(40'000, 2);
+  EXPECT_NEAR(mean(waits).item(), 2, 0.05);
+  EXPECT_NEAR(mean(waits > 2).item(), std::exp(-1), 0.012);
+  EXPECT_GE(min(waits).item(), 0);
+  EXPECT_ERROR(rng.bernoulli(1, 1.5), ValueError, "not a probability");
+  EXPECT_ERROR(rng.exponential(1, -1), ValueError, "is negative");
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -153,5 +153,26 @@ TEST_P(Views, NeverEndAKernel) {
                        roll(pad(transpose(reshape(x + 1, {3, 8})), 1), 2, 0)(slice(1, {}, 2)) * 2);
 }
 
+TEST_P(Views, StackAndUnstack) {
+  const Tensor x = counting({2, 2});
+  EXPECT_TEXT(hstack({x, x * 2}), "[[0 1 0 2] [2 3 4 6]]");
+  EXPECT_TEXT(hstack({x(0), x(1, 1)}), "[0 1 3]");
+  EXPECT_TEXT(vstack({x, x(1)}), "[[0 1] [2 3] [2 3]]");
+  EXPECT_TEXT(vstack(unstack(x, 1)), "[[0 2] [1 3]]");
+  EXPECT_TRUE(unstack(zeros<int>({0, 2})).empty());
+  const auto [rows, columns] = broadcast_arrays(counting({2, 1}), tensor({0.5, 1.5}));
+  EXPECT_EQ(text(rows) + text(columns), "[[0 0] [1 1]][[0.5 1.5] [0.5 1.5]]");
+  EXPECT_ERROR(vstack({x, counting(3)}), ShapeError, "vstack: the shapes");
+  EXPECT_ERROR(broadcast_arrays(x, counting(3)), ShapeError, "broadcast_arrays: ");
+}
+
+TEST_P(Views, RepeatByATensorOfCounts) {
+  const Tensor x = counting({3, 2});
+  EXPECT_TEXT(repeat(x, tensor({2, 0, 1}), 0), "[[0 1] [0 1] [4 5]]");
+  EXPECT_EQ(repeat(x, tensor(0)).shape(), Shape(0));
+  EXPECT_ERROR(repeat(x, tensor({1, -1}), 1), ValueError, "negative");
+  EXPECT_ERROR(repeat(x, tensor({1, 1}), 0), ShapeError, "repeat: ");
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -26,6 +26,7 @@ function(kiln_fuzzer name)
   set(target kiln-fuzz-${name})
   add_executable(${target} ${name}.cpp ${reader})
   target_link_libraries(${target} PRIVATE kiln_internals)
+  target_include_directories(${target} SYSTEM PRIVATE ${KILN_JSON_INCLUDE_DIR} ${KILN_ZIP_INCLUDE_DIR})
   target_compile_options(${target} PRIVATE ${sanitize} -O1 -Wno-unknown-warning-option)
   target_link_options(${target} PRIVATE ${sanitize})
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "${with_clang}"
@@ -39,4 +40,9 @@ endfunction()
 
 kiln_fuzzer(kir SEEDS ${PROJECT_SOURCE_DIR}/test/ir/data
             READER ir/text/*.cpp ir/typing/*.cpp ir/literal.cpp ir/type.cpp)
-kiln_fuzzer(npy SEEDS ${CMAKE_CURRENT_SOURCE_DIR}/data READER runtime/interop/npy*.cpp)
+kiln_fuzzer(npy SEEDS ${CMAKE_CURRENT_SOURCE_DIR}/data
+            READER runtime/formats/npy*.cpp runtime/formats/reader.cpp)
+kiln_fuzzer(npz SEEDS ${CMAKE_CURRENT_SOURCE_DIR}/data
+            READER runtime/formats/np*.cpp runtime/formats/reader.cpp runtime/formats/zip.cpp)
+kiln_fuzzer(safetensors SEEDS ${CMAKE_CURRENT_SOURCE_DIR}/data
+            READER runtime/formats/safetensors*.cpp runtime/formats/reader.cpp)

@@ -8,6 +8,7 @@ import numpy as np
 
 import combining as c
 import elementwise as e
+import everyday as d
 import movement as m
 import subscripts as s
 from element_types import ANY, BITS, BOOL, BOOLS, FLOATS, I32, I64, INEXACT, INTEGERS, NUMBERS, ORDERED, REALS
@@ -205,6 +206,42 @@ TABLE: list[tuple[int, list[Row | Map]]] = [
         Row("conv", c.conv),
         Row("max_pool", c.pool),
         Row("avg_pool", c.pool),
+    ]),
+    (12, [
+        Row("tril", m.view(np.tril, d.offset, rank=2)),
+        Row("triu", m.view(np.triu, d.offset, rank=2)),
+        Row("diag", m.view(np.diag, d.diag_offset)),
+        Row("diagonal", m.view(np.diagonal, d.offset_and_axes, rank=2)),
+        Row("trace", d.trace),
+        Row("matrix_transpose", m.view(lambda x: np.swapaxes(x, -1, -2), rank=2)),
+        Row("kron", d.kron),
+        Row("cross", d.cross),
+        Row("vecdot", d.vecdot),
+        Row("tensordot", d.tensordot),
+        *[Row("einsum", d.einsum)] * 3,
+        *[Row("median", c.reduction(d.median, ORDERED, exact=True))] * 2,
+        Row("quantile", d.quantile),
+        Row("nanmean", c.reduction(d.nanmean, ANY, exact=True)),
+        Row("nanvar", c.reduction(d.nanvar, ANY, exact=True)),
+        Row("cov", d.covariance),
+        Row("corrcoef", d.covariance),
+        *[Row("histogram", d.histogram)] * 2,
+        Row("digitize", d.digitize),
+        *[Row(name, d.unique) for name in ("unique", "unique_counts", "unique_inverse", "unique_all")],
+        Row("isin", d.isin),
+        Row("argwhere", d.argwhere),
+        Row("diff", d.diff),
+        Row("interp", d.interp),
+        Row("trapezoid", d.trapezoid),
+        Row("polyval", d.polyval),
+        Row("convolve", d.overlapping(np.convolve)),
+        Row("correlate", d.overlapping(np.correlate)),
+        Row("nan_to_num", d.nan_to_num),
+        Row("hstack", d.stacked(np.hstack)),
+        Row("vstack", d.stacked(np.vstack)),
+        Row("unstack", m.view(np.take, d.one_slice)),
+        Row("broadcast_arrays", d.broadcast_arrays),
+        Row("repeat_each", d.repeat_each),
     ]),
 ]  # fmt: skip
 

@@ -342,6 +342,22 @@ TEST_P(Schedules, ManyValuesIntoASmallTarget) {
   }
 }
 
+TEST_P(Schedules, HistogramsHavePrivateCopies) {
+  for (const auto& [dtype, mode] : {std::pair{"i32", "add"}, {"u32", "min"}, {"i64", "max"}}) {
+    seen.clear();
+    check({70},
+          fmt::format(R"(%raw: u8[17001] = input(1)
+        %values: {}[17001] = input(2)
+        %at = rem(%raw, 90)
+        %y = scatter.{}(%x, %values, %at, checked=false)
+        output %y)",
+                      dtype, mode),
+          dtype);
+    const bool has_atomics = !target.is_gpu() || dtype != std::string_view("i64");
+    EXPECT_EQ(seen.find("histogram") != std::string::npos, has_atomics) << seen;
+  }
+}
+
 TEST_P(Schedules, ScattersWhosePositionsRepeat) {
   for (const char* dtype : {"u8", "f32"}) {
     for (const char* mode : {"assign", "add", "max"}) {

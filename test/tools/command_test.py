@@ -10,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 import unittest
+import zipfile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -147,6 +148,23 @@ class Run(CommandTest):
                 self.assertEqual(self.load("y.npy"), [11, 201, 31, 401])
                 self.assertEqual(self.load("rows.npy"), [212, 432])
                 (self.folder / "y.npy").unlink()
+
+    def test_an_archive_stands_for_all_inputs_or_all_outputs(self) -> None:
+        for name, keys in {"named.npz": ("x", "w"), "numbered.npz": ("arr_0", "arr_1"), "bad.npz": ("x", "v")}.items():
+            with zipfile.ZipFile(self.folder / name, "w", zipfile.ZIP_DEFLATED) as archive:
+                archive.write(self.folder / "w.npy", f"{keys[1]}.npy")
+                archive.write(self.folder / "x.npy", f"{keys[0]}.npy")
+        for name in ("named", "numbered"):
+            self.kiln(f"run scale.kir -i {name}.npz -o out.npz")
+            with zipfile.ZipFile(self.folder / "out.npz") as archive:
+                self.assertEqual(archive.namelist(), ["rows.npy", "y.npy"])
+                archive.extractall(self.folder / name)
+            self.assertEqual(self.load(f"{name}/rows.npy"), [212, 432])
+        self.kiln("run scale.kir -i named.npz -o out.safetensors")
+        negate = "kir 1\n%rows: f32[2] = input(0)\n%z = neg(%rows)\noutput %z\n"
+        self.assertEqual(self.data("run - -i out.safetensors", negate)["outputs"][0]["values"], [-212, -432])
+        self.assertIn("no tensor named 'w'", self.error(1, "run scale.kir -i bad.npz"))
+        self.assertIn("alone", self.error(1, "run scale.kir -i named.npz -i w.npy"))
 
     def test_the_kept_file_of_version_1_has_its_values(self) -> None:
         self.save("x.npy", "<f4", (2, 3), [10, 30, 20, 0, 40, 5])

@@ -15,6 +15,7 @@
 #include "ir/support.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
+#include "kiln/archives.hpp"
 #include "kiln/npy.hpp"
 #include "runtime/evaluate/evaluate.hpp"
 #include "runtime/graph/pending.hpp"
@@ -40,7 +41,57 @@ Handle load_standard_input() {
   }
 }
 
+Handle load_file(const std::string& path) {
+  return path == "-" ? load_standard_input() : load_npy(path, std::nullopt);
+}
+
+/// A value's key in an archive: its name, with no `%` and no quotes.
+std::string key_of(const ir::Graph& graph, const ir::NodePrinter& printer, ir::NodeId id) {
+  const std::string& name = printer.name(id);
+  const std::size_t quote = name.rfind('"');
+  return quote == std::string::npos ? name.substr(1) : graph.labels.at(id) + name.substr(quote + 1);
+}
+
+/// The tensors for these inputs, by their names or else as `np.savez` numbers its arguments.
+std::vector<Handle> load_archive(const std::string& path, const ir::Graph& graph,
+                                 const std::vector<ir::NodeId>& nodes) {
+  const auto tensors = path.ends_with(".npz") ? load_npz(path) : load_safetensors(path);
+  const ir::NodePrinter printer(graph);
+  std::vector<Handle> values;
+  for (const ir::NodeId id : nodes) {
+    const std::string key = key_of(graph, printer, id);
+    const std::string numbered = fmt::format("arr_{}", values.size());
+    const auto found = tensors.find(tensors.contains(key) ? key : numbered);
+    if (found == tensors.end()) {
+      fail<ValueError>("'{}' has no tensor named '{}' or '{}'", path, key, numbered);
+    }
+    values.push_back(Access::peek(found->second));
+  }
+  return values;
+}
+
 }  // namespace
+
+bool is_archive(const std::vector<std::string>& paths) {
+  const auto found = std::ranges::find_if(paths, [](const std::string& path) {
+    return path.ends_with(".npz") || path.ends_with(".safetensors");
+  });
+  if (found != paths.end() && paths.size() > 1) {
+    fail<ValueError>("'{}' stands for all the inputs or all the outputs, so give it alone", *found);
+  }
+  return found != paths.end();
+}
+
+void save_archive(const std::string& path, const ir::Graph& graph,
+                  const std::vector<Handle>& results) {
+  const ir::NodePrinter printer(graph);
+  std::map<std::string, AnyTensor> tensors;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    tensors.emplace(key_of(graph, printer, graph.outputs[i]),
+                    Access::make<AnyTensor>(runtime::type_of(results[i]).dtype, results[i]));
+  }
+  (path.ends_with(".npz") ? save_npz : save_safetensors)(path, tensors);
+}
 
 ir::Graph read_graph(const std::string& path) {
   if (path == "-") return ir::parse(std::cin, "<stdin>");
@@ -67,16 +118,18 @@ std::vector<Handle> load_inputs(const ir::Graph& graph, const std::vector<std::s
     return printer.name(id) + ": " + ir::to_string(graph[id].type);
   };
   std::vector<Handle> inputs(nodes.empty() ? 0 : number_of(graph[nodes.back()]) + 1);
-  if (paths.size() != nodes.size() && paths.size() != inputs.size()) {
+  const bool archived = is_archive(paths);
+  const auto entries = archived ? load_archive(paths[0], graph, nodes) : std::vector<Handle>();
+  if (!archived && paths.size() != nodes.size() && paths.size() != inputs.size()) {
     fail<ValueError>("the program takes {} ({}), but -i gives {}",
                      inspect::counted(nodes.size(), "input"), inspect::listed(nodes, describe),
                      paths.size());
   }
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const std::uint32_t number = number_of(graph[nodes[i]]);
-    const std::string& path = paths[paths.size() == nodes.size() ? i : number];
-    const Handle& value = inputs[number] =
-        path == "-" ? load_standard_input() : load_npy(path, std::nullopt);
+    const std::string& path =
+        archived ? paths[0] : paths[paths.size() == nodes.size() ? i : number];
+    const Handle& value = inputs[number] = archived ? entries[i] : load_file(path);
     if (runtime::type_of(value) != graph[nodes[i]].type) {
       fail<ValueError>("'{}' holds {}, but input {} is {}", path,
                        ir::to_string(runtime::type_of(value)), number, describe(nodes[i]));

@@ -118,10 +118,11 @@ class CommandLine {
   }
 
   void add_run() {
-    CLI::App& app = add_program("run", "Run a program on .npy files", command::run);
-    add_files(app, "-i,--input", request_.inputs, "A .npy file; once for each input");
+    CLI::App& app =
+        add_program("run", "Run a program on .npy, .npz or .safetensors files", command::run);
+    add_files(app, "-i,--input", request_.inputs, "A .npy file for each input, or one archive");
     add_files(app, "-o,--output", request_.outputs,
-              "A .npy file; once for each output, or never to print them");
+              "A .npy file for each output, one archive, or none to print them");
   }
 
   void add_bench() {

@@ -11,8 +11,8 @@
 #include "kiln/npy.hpp"
 #include "runtime/evaluate/buffers.hpp"
 #include "runtime/evaluate/evaluate.hpp"
+#include "runtime/formats/npy.hpp"
 #include "runtime/graph/import.hpp"
-#include "runtime/interop/npy_header.hpp"
 #include "runtime/support/json.hpp"
 
 namespace kiln::detail::command {
@@ -23,7 +23,7 @@ using runtime::Json;
 
 /// Before anything runs, so that no work is lost to a slip of the keyboard.
 void check_outputs(const ir::Graph& graph, const std::vector<std::string>& paths) {
-  if (!paths.empty() && paths.size() != graph.outputs.size()) {
+  if (!paths.empty() && !is_archive(paths) && paths.size() != graph.outputs.size()) {
     fail<ValueError>("the program has {}, but -o gives {}",
                      inspect::counted(graph.outputs.size(), "output"), paths.size());
   }
@@ -77,7 +77,7 @@ std::string results_json(const ir::Graph& graph, const std::vector<Handle>& resu
          {"dtype", ir::name_of(type.dtype)},
          {"shape", Json::array(type.shape, [](std::int64_t extent) { return extent; })},
          {paths.empty() ? "values" : "file",
-          paths.empty() ? elements_json(results[i]) : paths[i]}}));
+          paths.empty() ? elements_json(results[i]) : paths[paths.size() > 1 ? i : 0]}}));
   }
   return Json::object({{"outputs", Json::array(items)}}).text() + '\n';
 }
@@ -104,7 +104,9 @@ std::string run(const Request& request) {
   for (const Handle& result : results) runtime::checked_buffer(result);
   std::string piped;
   for (std::size_t i = 0; i < request.outputs.size(); ++i) {
-    if (request.outputs[i] == "-") {
+    if (is_archive(request.outputs)) {
+      save_archive(request.outputs[i], graph, results);
+    } else if (request.outputs[i] == "-") {
       piped = npy_bytes(results[i]);
     } else {
       save_npy(request.outputs[i], results[i]);

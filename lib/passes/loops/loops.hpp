@@ -166,6 +166,8 @@ struct LoopNest {
   std::optional<BufferId> tickets;
   std::vector<BufferId> streamed;  ///< buffers whose accesses bypass the caches
   bool wide_indices = false;       ///< indices have 64 bits even if they fit in 32
+  /// Targets of scatters. Each group combines its values in a copy of its own, and merges that.
+  std::vector<BufferId> privatized;
 
   /// A copy of the nest that is this one's own.
   Nest& edit() {

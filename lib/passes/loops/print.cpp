@@ -174,7 +174,9 @@ class Printer {
 
   [[nodiscard]] std::string element(BufferId id, ir::Index address, std::int64_t offset) const {
     const bool streams = std::ranges::find(loops_.streamed, id) != loops_.streamed.end();
-    return fmt::format("{}{}[{}]", streams ? "streamed " : "", buffer(id), index(address, offset));
+    const bool is_private = std::ranges::count(loops_.privatized, id) > 0;
+    return fmt::format("{}{}{}[{}]", streams ? "streamed " : "", is_private ? "private " : "",
+                       buffer(id), index(address, offset));
   }
 
   static std::string condition(TermId mask) {

@@ -113,7 +113,8 @@ class Verifier {
       const auto is = [](LoopKind kind) { return [=](const For* it) { return it->kind == kind; }; };
       require(std::ranges::all_of(open_, is(LoopKind::serial)) || !store.in_order,
               "stores that must keep their order run in parallel");
-      require(std::ranges::none_of(open_, is(LoopKind::lane)) || !target_.simd,
+      const bool is_private = std::ranges::count(loops_.privatized, store.buffer) > 0;
+      require(std::ranges::none_of(open_, is(LoopKind::lane)) || !target_.simd || is_private,
               "stores that may collide share a vector");
     }
   }

@@ -40,6 +40,7 @@ class KernelLowering {
   ir::Launch lower(std::string name) {
     std::vector<Point> root(1);
     write_block(kernel_, {&root});
+    terms_.merge_private_copies();
     terms_.report_bad_indices();
     ir::Launch launch = emitter_.context.finish(std::move(name));
     launch.groups = grid_.groups();

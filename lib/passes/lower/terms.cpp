@@ -12,15 +12,14 @@ namespace {
 using Kind = Term::Kind;
 using ir::op::ScatterMode;
 
-ScalarOp operation_of(ScatterMode mode) {
-  if (mode == ScatterMode::add) return ScalarOp::add;
-  return mode == ScatterMode::min ? ScalarOp::min : ScalarOp::max;
-}
-
 }  // namespace
 
 TermWriter::TermWriter(Emitter& emitter, int lanes)
-    : emitter_(emitter), context_(emitter.context), b_(context_.b), nest_(context_.nest) {
+    : emitter_(emitter),
+      context_(emitter.context),
+      b_(context_.b),
+      nest_(context_.nest),
+      copies_(context_, emitter.indexing, emitter.group.size(), lanes) {
   for (TermId id = 0; id < nest_.size(); ++id) {
     if (nest_[id].kind != Kind::check) continue;
     const Value none = b_.integer(nest_[nest_[id].operands[0]].dtype, 0);
@@ -136,6 +135,10 @@ void TermWriter::write(const Write& write, const Site& site) {
       elements.push_back(
           {emitter_.indexing.evaluate(store.address, point), mask, point.value(store.value)});
       elements.back().address.offset += store.part;
+    }
+    if (copies_.holds(store.buffer)) {
+      for (const Element& element : elements) copies_.combine(store.buffer, element, lanes);
+      continue;
     }
     if (store.collides && site.is_parallel) {
       for (const Element& element : elements) {

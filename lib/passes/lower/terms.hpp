@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "passes/lower/private_copies.hpp"
 #include "passes/lower/site.hpp"
 
 namespace kiln::detail::passes {
@@ -18,7 +19,8 @@ class TermWriter {
   void write(const Write& write, const Site& site);
   void write(const Prefetch& prefetch, const Site& site);
 
-  /// Ends the kernel.
+  /// These end the kernel.
+  void merge_private_copies() { copies_.merge(); }
   void report_bad_indices();
 
  private:
@@ -30,6 +32,7 @@ class TermWriter {
   Context& context_;
   kernel::Builder& b_;
   const Nest& nest_;
+  PrivateCopies copies_;
   /// A variable for each check. A store in the body would hold back the loads after it.
   std::map<TermId, Value> bad_indices_;
 };

@@ -11,6 +11,9 @@ namespace kiln::detail::passes {
 /// not change with.
 void propose_products(Proposals& proposals);
 
+/// Private copies of the small targets of a nest's scatters. Gives whether it has any.
+bool propose_histogram(Proposals& proposals);
+
 /// For nests with no reduction, and for the rest.
 void propose_cpu_maps(Proposals& proposals);
 void propose_cpu_reductions(Proposals& proposals);

@@ -34,6 +34,8 @@ bool needs_one_thread(const Nest& nest, const ir::Target& target) {
 std::vector<Schedule> propose(Nest nest, const ir::Target& target, bool may_split) {
   const bool is_serial = needs_one_thread(nest, target);
   Proposals proposals(std::move(nest), target, may_split);
+  // The model does not see atomics take turns, so it is not asked whether private copies pay.
+  if (propose_histogram(proposals)) return std::move(proposals).take();
   if (is_serial) {
     Schedule plain = proposals.fused({{{}, {}, proposals.nest().rows}}).start;
     plain.label = "serial";

@@ -36,4 +36,8 @@ void apply(const Stream& stream, LoopNest& loops) { loops.streamed.push_back(str
 
 void apply(const WidenIndices& /*widen*/, LoopNest& loops) { loops.wide_indices = true; }
 
+void apply(const Privatize& privatize, LoopNest& loops) {
+  loops.privatized.push_back(privatize.buffer);
+}
+
 }  // namespace kiln::detail::passes::transform

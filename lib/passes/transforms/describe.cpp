@@ -55,6 +55,7 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const PrefetchRow&) { return std::string("prefetch the next row"); },
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
           [](const WidenIndices&) { return std::string("widen indices"); },
+          [](const Privatize& it) { return fmt::format("privatise buffer {}", it.buffer); },
       },
       transform);
 }

@@ -121,6 +121,11 @@ struct Stream {
 /// Computes indices in 64 bits, so that a CPU steps many addresses without widening each.
 struct WidenIndices {};
 
+/// Gives each group a copy on chip of a scatter's small target, as GPU histograms have.
+struct Privatize {
+  BufferId buffer = 0;
+};
+
 void apply(const Fuse& fuse, LoopNest& loops);
 void apply(const Permute& permute, LoopNest& loops);
 void apply(const Split& split, LoopNest& loops);
@@ -137,15 +142,15 @@ void apply(const Cache& cache, LoopNest& loops);
 void apply(const PrefetchRow& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
 void apply(const WidenIndices& widen, LoopNest& loops);
+void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
 
-using Transform =
-    std::variant<transform::Fuse, transform::Permute, transform::Split, transform::Reorder,
-                 transform::Bind, transform::HandleTail, transform::Interleave,
-                 transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
-                 transform::ChainScan, transform::AllReduce, transform::Cache,
-                 transform::PrefetchRow, transform::Stream, transform::WidenIndices>;
+using Transform = std::variant<
+    transform::Fuse, transform::Permute, transform::Split, transform::Reorder, transform::Bind,
+    transform::HandleTail, transform::Interleave, transform::BlockSums, transform::SplitReduction,
+    transform::HoistReduction, transform::ChainScan, transform::AllReduce, transform::Cache,
+    transform::PrefetchRow, transform::Stream, transform::WidenIndices, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);

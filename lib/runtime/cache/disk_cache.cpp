@@ -108,8 +108,11 @@ void DiskCache::store(const Digest& key, std::string_view binary) const {
   try {
     const Header header{key, digest(binary)};
     ::unlink(path_of(key).c_str());  // a damaged entry must not pass its mode on
-    replace_file(path_of(key), {{reinterpret_cast<const char*>(&header), sizeof header}, binary},
-                 {.mode = S_IRUSR | S_IWUSR});
+    const auto write = [&](const File& file) {
+      file.write({reinterpret_cast<const char*>(&header), sizeof header});
+      file.write(binary);
+    };
+    replace_file(path_of(key), write, {.mode = S_IRUSR | S_IWUSR});
   } catch (const IoError& error) {
     log(Verbosity::events, "not caching a kernel: {}", error.what());
   }

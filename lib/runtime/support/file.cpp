@@ -43,6 +43,12 @@ void File::write(std::string_view bytes) const {
   }
 }
 
+std::int64_t File::seek(std::int64_t offset, int whence) const {
+  const off_t position = ::lseek(descriptor_, offset, whence);
+  if (position < 0) fail_to("seek in");
+  return position;
+}
+
 void File::set_mode(mode_t mode) const {
   if (::fchmod(descriptor_, mode) != 0) fail_to("set the mode of");
 }
@@ -62,7 +68,7 @@ void File::fail_to(std::string_view action) const {
   fail<IoError>("cannot {} '{}': {}", action, path_.string(), reason);
 }
 
-void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts,
+void replace_file(const std::filesystem::path& path, const std::function<void(const File&)>& write,
                   const ReplaceOptions& options) {
   std::random_device random;
   const auto partial =
@@ -70,7 +76,7 @@ void replace_file(const std::filesystem::path& path, std::initializer_list<std::
   File file(partial, O_WRONLY | O_CREAT | O_EXCL, options.mode);
   try {
     if (struct stat old{}; ::stat(path.c_str(), &old) == 0) file.set_mode(old.st_mode & 0777);
-    for (const std::string_view part : parts) file.write(part);
+    write(file);
     if (options.durable) file.flush();
     file.close();
     std::error_code error;

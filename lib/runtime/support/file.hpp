@@ -3,8 +3,9 @@
 #include <sys/stat.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
-#include <initializer_list>
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -23,6 +24,8 @@ class File {
   /// Reads exactly this many bytes.
   void read(void* data, std::size_t bytes) const;
   void write(std::string_view bytes) const;
+  /// Moves the position as `lseek` does, and gives the new one.
+  std::int64_t seek(std::int64_t offset, int whence) const;
   void set_mode(mode_t mode) const;
   /// Sets the time of its last change to now, if it can.
   void touch() const noexcept;
@@ -47,7 +50,7 @@ struct ReplaceOptions {
 };
 
 /// Writes a file under another name and renames it, so that it is never seen half written.
-void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts,
+void replace_file(const std::filesystem::path& path, const std::function<void(const File&)>& write,
                   const ReplaceOptions& options);
 
 }  // namespace kiln::detail::runtime

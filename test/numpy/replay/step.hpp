@@ -158,5 +158,6 @@ std::vector<Row> binary_rows();
 std::vector<Row> promoting_rows();
 std::vector<Row> subscript_rows();
 std::vector<Row> function_rows();
+std::vector<Row> everyday_rows();
 
 }  // namespace replay

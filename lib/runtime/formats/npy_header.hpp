@@ -20,9 +20,6 @@ NpyHeader parse_npy_header(std::string_view text);
 /// The dictionary for a row-major tensor in this machine's byte order.
 std::string format_npy_header(const ir::Type& type);
 
-/// All that comes before the elements, in version 1.0, which holds any shape of a tensor.
-std::string npy_preamble(const ir::Type& type);
-
 /// NumPy's name for a type: `float32`.
 std::string numpy_name(DType dtype);
 

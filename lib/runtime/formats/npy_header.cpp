@@ -1,4 +1,4 @@
-#include "runtime/interop/npy_header.hpp"
+#include "runtime/formats/npy_header.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/support.hpp"
+#include "runtime/formats/reader.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -21,13 +22,6 @@ std::string type_code(DType dtype) {
   if (is_unsigned(dtype)) kind = 'u';
   if (is_complex(dtype)) kind = 'c';
   return fmt::format("{}{}", kind, size_of(dtype));
-}
-
-/// A short form of a file's text that is safe to show.
-std::string excerpt(std::string_view text) {
-  std::string shown(text.substr(0, 24));
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return shown;
 }
 
 class Parser {
@@ -124,7 +118,7 @@ class Parser {
   }
 
   [[noreturn]] void reject(std::string_view expected) const {
-    fail<IoError>("its header is damaged: expected {} at \"{}\"", expected, excerpt(rest_));
+    fail<IoError>("its header is damaged: expected {} at \"{}\"", expected, excerpt(rest_, 24));
   }
 
   std::string_view rest_;
