@@ -4,7 +4,7 @@ A clean result is remembered under a hash of all that decides it: clang-tidy's v
 configuration, the command, and the text of every file read. The checkout's path is left out, so
 all checkouts share the results.
 
-Most of the time for one source goes into the standard headers. So sources that are compiled alike
+Most of the time for one source goes into the standard headers. So the sources of a folder
 are first checked together, as one translation unit. Only those that draw a complaint there, which
 is often a clash of private names, are checked alone.
 """
@@ -32,13 +32,21 @@ PRECOMPILED_HEADER = re.compile(r" -Winvalid-pch| -fpch-preprocess| -include \S*
 DIAGNOSTIC = re.compile(r"^(\S+?):\d+:\d+: (?:fatal )?(error|warning|note): (.*)$", re.MULTILINE)
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """The file itself, or those that it includes if CMake has written it for a unity build."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(path) for path in re.findall(r'#include "(.*)"', unit.read_text())]
+
+
 def write_database(build: Path, wanted: list[Path]) -> dict[Path, str]:
     """Writes a compilation database that clang can use to build/tidy; gives each file's command."""
     entries = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if not source.is_relative_to(build) and any(source.is_relative_to(path) for path in wanted):
-            entries[source] = entry | {"command": PRECOMPILED_HEADER.sub("", entry["command"])}
+        command = PRECOMPILED_HEADER.sub("", entry["command"])
+        for source in sources_in(Path(entry["file"])):
+            if not source.is_relative_to(build) and any(source.is_relative_to(path) for path in wanted):
+                entries[source] = entry | {"file": str(source), "command": command.replace(entry["file"], str(source))}
     (build / "tidy").mkdir(exist_ok=True)
     (build / "tidy/compile_commands.json").write_text(json.dumps(list(entries.values())))
     return {source: entry["command"] for source, entry in entries.items()}
@@ -80,7 +88,7 @@ def flags_of(command: str) -> tuple[str, ...]:
 def batches_of(commands: dict[Path, str]) -> list[list[Path]]:
     alike: dict[tuple[str, ...], list[Path]] = {}
     for source in sorted(commands):
-        alike.setdefault((settings(source.parent), *flags_of(commands[source])), []).append(source)
+        alike.setdefault((str(source.parent), *flags_of(commands[source])), []).append(source)
     return [group[at : at + BATCH_SIZE] for group in alike.values() for at in range(0, len(group), BATCH_SIZE)]
 
 
@@ -88,11 +96,11 @@ def suspects_in(build: Path, batch: list[Path], command: str) -> list[Path]:
     """The sources that may have findings of their own. The others are clean."""
     if len(batch) == 1:
         return batch
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=build / "tidy") as unit:
+    # The unit lies beside its sources, so that the same configuration holds.
+    with tempfile.NamedTemporaryFile("w", prefix=".tidy-", suffix=".cc", dir=batch[0].parent) as unit:
         unit.writelines(f'#include "{source}"\n' for source in batch)
         unit.flush()
-        configuration = subprocess.check_output([TIDY, "--dump-config", batch[0], "--"], text=True)
-        options = ["--quiet", f"--config={configuration}", "--header-filter=" + re.escape(str(ROOT))]
+        options = ["--quiet", f"--header-filter=^{re.escape(str(ROOT))}/"]
         arguments = [TIDY, *options, unit.name, "--", *flags_of(command), "-ferror-limit=0"]
         result = subprocess.run(arguments, cwd=build, capture_output=True, text=True, check=False)
     suspects = set()

@@ -1,3 +1,20 @@
+# Compiles the sources of each folder as one unit. They instantiate the same templates, so that takes
+# half as long, but their private names must differ.
+function(kiln_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
+
+# Gives the sources that match a pattern a unit of their own, as a using-directive may call for.
+function(kiln_compile_apart name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+endfunction()
+
 # kiln_layer(NAME [layers that it may include...])
 #
 # Makes the object library kiln_NAME from the sources in this folder. A layer's headers are reached
@@ -16,6 +33,7 @@ function(kiln_layer name)
   target_link_libraries(kiln_${name} PUBLIC ${below} fmt::fmt kiln_settings)
   set_target_properties(kiln_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  kiln_compile_by_folder(kiln_${name} ${sources})
   if(KILN_PRECOMPILE_HEADERS)
     target_precompile_headers(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
       <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector> <atomic>

@@ -1,1 +1,2 @@
 kiln_layer(api runtime)
+kiln_compile_apart(einsum einsum*.cpp)

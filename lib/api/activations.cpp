@@ -8,7 +8,7 @@ namespace kiln::detail::ops {
 namespace {
 
 using In = const Handle&;
-using Kind = ir::CompositeKind;
+using ir::CompositeKind;
 
 /// `alpha` is a handle or a number.
 Handle elu(In x, auto alpha) {
@@ -17,11 +17,11 @@ Handle elu(In x, auto alpha) {
 }
 
 Handle softplus(In x) {
-  return composite({Kind::softplus}, x,
+  return composite({CompositeKind::softplus}, x,
                    map(Op::max, x, 0) + map(Op::log1p, map(Op::exp, -map(Op::abs, x))));
 }
 
-Handle gated(Kind kind, In x) {
+Handle gated(CompositeKind kind, In x) {
   return composite({kind}, x, gates::bounded_below(x) * gates::gate(kind, x));
 }
 
@@ -47,16 +47,16 @@ Handle leaky(const char* name, In x, Term alpha) {
 
 Handle activated(Activation activation, In x, Term alpha) {
   switch (activation) {
-    case Activation::relu: return composite({Kind::relu}, x, map(Op::max, x, 0));
+    case Activation::relu: return composite({CompositeKind::relu}, x, map(Op::max, x, 0));
     case Activation::leaky_relu: return leaky("leaky_relu", x, std::move(alpha));
     case Activation::prelu: return leaky("prelu", x, along_channels(x, std::move(alpha)));
     case Activation::elu: return elu(x, parameter("elu", x, std::move(alpha)));
     case Activation::selu: return elu(x, 1.6732632423543773) * 1.0507009873554805;
-    case Activation::gelu: return gated(Kind::gelu, x);
-    case Activation::gelu_tanh: return gated(Kind::gelu_tanh, x);
-    case Activation::gelu_sigmoid: return gated(Kind::gelu_sigmoid, x);
+    case Activation::gelu: return gated(CompositeKind::gelu, x);
+    case Activation::gelu_tanh: return gated(CompositeKind::gelu_tanh, x);
+    case Activation::gelu_sigmoid: return gated(CompositeKind::gelu_sigmoid, x);
     case Activation::sigmoid: return sigmoid(x);
-    case Activation::silu: return gated(Kind::silu, x);
+    case Activation::silu: return gated(CompositeKind::silu, x);
     case Activation::softplus: return softplus(x);
   }
   fail("no activation has the number {}", static_cast<int>(activation));

@@ -11,7 +11,6 @@
 namespace kiln::detail::ops {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Each multiplication rounds, so a float's power is expanded only this far.
 constexpr int max_float_expansion = 8;

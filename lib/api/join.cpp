@@ -5,6 +5,8 @@
 #include "api/views.hpp"
 #include "kiln/create.hpp"
 #include "runtime/graph/tape.hpp"
+#include "runtime/evaluate/cutter.hpp"
+#include "runtime/graph/node.hpp"
 
 namespace kiln {
 namespace detail::ops {
@@ -14,6 +16,9 @@ namespace {
 constexpr std::size_t max_parts = 16;
 /// With this many contiguous elements, a part is worth a launch of its own.
 constexpr std::int64_t long_part = 256;
+
+/// One plan for more parts would take longer to make than to run, and may need kernels for each.
+constexpr std::size_t max_parts_in_a_plan = 128;
 
 void require_parts(std::string_view name, const std::vector<Handle>& parts) {
   if (parts.empty()) fail<ValueError>("{}: there are no tensors to join", name);
@@ -36,7 +41,8 @@ Handle join_few(std::string_view name, std::span<Handle> parts, std::size_t axis
 }
 
 /// Writes each part into its place. A `Concatenate` would try every part for every element.
-Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t axis) {
+/// Parts that are written `one_by_one` share a plan, in which their places and lengths vary.
+Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t axis, bool one_by_one) {
   Handle whole = [&] {
     const DeviceScope scope(device_of(parts[0]));
     return zeros(type.dtype, type.shape);
@@ -47,6 +53,7 @@ Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t 
     const std::int64_t extent = shape(part)[axis];
     whole = record(place, type, std::move(whole), std::move(part));
     place.starts[axis] += extent;
+    one_by_one = one_by_one && runtime::evaluate_ahead({&whole, 1}, "it is a join of many parts");
   }
   return whole;
 }
@@ -59,8 +66,12 @@ Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) 
   if (parts.size() > max_parts && std::ranges::none_of(parts, runtime::Tape::is_followed)) {
     const ir::Type type = joined_type(name, parts, axis);
     const std::int64_t contiguous = ir::element_count(spliced(type.shape, 0, axis, {}));
-    if (type.count() > 0 && contiguous / std::ssize(parts) >= long_part) {
-      return join_in_place(type, parts, axis);
+    const auto is_like_first = [&](const Handle& part) {
+      return part.get()->is_stored() && shape(part) == shape(parts[0]);
+    };
+    const bool one_by_one = parts.size() > max_parts_in_a_plan && !std::ranges::all_of(parts, is_like_first);
+    if (type.count() > 0 && (one_by_one || contiguous / std::ssize(parts) >= long_part)) {
+      return join_in_place(type, parts, axis, one_by_one);
     }
   }
   while (parts.size() > 1) {

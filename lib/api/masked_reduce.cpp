@@ -16,7 +16,6 @@
 namespace kiln::detail::ops {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Masked {
   std::string_view name;
@@ -43,7 +42,7 @@ bool picks_any(const Handle& mask) {
   return found;
 }
 
-Handle divided(const Handle& x, const Handle& divisor) {
+Handle per_count(const Handle& x, const Handle& divisor) {
   const Handle by = cast(divisor, real_type(dtype(x)));
   return on_parts(x, [&](const Handle& part) { return part / by; });
 }
@@ -60,13 +59,13 @@ Handle moment(std::string_view name, Handle x, const Handle& mask, const Axes& a
       Reduction(name, mask, all_axes, false)(ir::Combiner::sum, cast(mask, counter));
   const Handle length = cast(picked, DType::i64) * scalar(reduce.length / count(mask), DType::i64);
   x = widened_inexact(std::move(x));
-  const Handle mean = divided(reduce(ir::Combiner::sum, select(mask, x, 0)), length);
+  const Handle mean = per_count(reduce(ir::Combiner::sum, select(mask, x, 0)), length);
   if (name == "mean") return reshaped(cast(mean, type), result);
 
   const Handle apart = select(mask, x - mean, 0);
   const Handle squares = is_complex(type) ? map(Op::real, apart * conj(apart)) : apart * apart;
   const Handle freedom = map(Op::max, length - scalar(ddof, DType::i64), constant(0, DType::i64));
-  const Handle variance = divided(reduce(ir::Combiner::sum, squares), freedom);
+  const Handle variance = per_count(reduce(ir::Combiner::sum, squares), freedom);
   return reshaped(cast(name == "var" ? variance : root_of_variance(variance), real_type(type)),
                   result);
 }

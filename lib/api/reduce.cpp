@@ -16,7 +16,6 @@ namespace {
 
 using ir::Combiner;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Handle accumulate(std::string_view name, Combiner combiner, Handle x, const AxesOrAll& axes,
                   ReduceOptions options) {

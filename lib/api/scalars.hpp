@@ -6,10 +6,13 @@
 #include "api/record.hpp"
 #include "kiln/detail/promotion.hpp"
 #include "kiln/detail/term.hpp"
+#include <limits>
 
 // From C++ numbers to nodes of rank 0.
 
 namespace kiln::detail::ops {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Holds every value of every integer type.
 __extension__ using Wide = __int128;

@@ -118,7 +118,6 @@ Handle polyval(DType type, const Handle& p, const Term& x) {
 Handle nan_to_num(const Handle& x, const NanToNumOptions& options) {
   const DType type = real_type(dtype(x));
   if (!is_float(type)) return x;
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   const Handle highest = scalar(options.posinf.value_or(greatest_finite(type)), type);
   const Handle lowest = scalar(options.neginf.value_or(-greatest_finite(type)), type);
   return on_parts(x, [&](const Handle& part) {

@@ -5,7 +5,7 @@
 namespace kiln::detail::ir {
 namespace {
 
-constexpr std::array table{
+constexpr std::array rows{
 #define KILN_ROW(name, arity, domain, cost) \
   ScalarOpInfo{ScalarOp::name, #name, arity, Domain::domain, cost},
     KILN_SCALAR_OPS(KILN_ROW)
@@ -14,9 +14,9 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const ScalarOpInfo> scalar_ops() { return table; }
+std::span<const ScalarOpInfo> scalar_ops() { return rows; }
 
-const ScalarOpInfo& info(ScalarOp op) { return table[static_cast<std::size_t>(op)]; }
+const ScalarOpInfo& info(ScalarOp op) { return rows[static_cast<std::size_t>(op)]; }
 
 bool accepts(Domain domain, DType dtype) {
   switch (domain) {

@@ -198,6 +198,54 @@ TEST_P(ChangingShapes, GetAnExactPlanWhereOneKeepsComingBack) {
   EXPECT_EQ(spent_on(many_times).plans_made, 1);
 }
 
+TEST_P(ChangingShapes, AreNamedByExplain) {
+  const auto program = [](Integer n) { return Tensor(counting({n}) * 7 % 11 - 13); };
+  EXPECT_THAT(explain(program(100)), testing::Not(HasSubstr("planned again")));
+  eval(program(100));
+  EXPECT_THAT(explain(program(100)), testing::Not(HasSubstr("planned again")));
+  EXPECT_THAT(explain(program(101)), HasSubstr("planned again: their extents differ"));
+}
+
+using LongJoins = OnEveryDevice;
+KILN_ON_EVERY_DEVICE_FUSED(LongJoins);
+
+TEST_P(LongJoins, TakePendingPartsOfManyLengths) {
+  const Tensor x = counting({200});
+  std::vector<Tensor<int>> parts;
+  std::vector<int> expected;
+  for (int i = 0; i < 1000; ++i) {
+    const int length = 1 + (i * i % 150);
+    parts.emplace_back(x(slice(length)) * i);
+    for (int k = 0; k < length; ++k) expected.push_back(k * i);
+  }
+  const Stats spent = spent_on([&] { EXPECT_EQ(concatenate(parts).to_vector(), expected); });
+  EXPECT_LE(spent.kernels_compiled, 8);
+  EXPECT_LE(spent.plans_made, 12);
+}
+
+TEST_P(LongJoins, TakePendingScalars) {
+  const I x = counting<Integer>({2000, 5});
+  std::vector<I> parts;
+  parts.reserve(2000);
+  for (int i = 0; i < 2000; ++i) parts.push_back(sum(x(i)));
+  const std::vector<Integer> expected = sum(x, 1).to_vector();
+  const Stats spent = spent_on([&] { EXPECT_EQ(stack(parts).to_vector(), expected); });
+  EXPECT_LE(spent.kernels_compiled, 4);
+  EXPECT_LE(spent.plans_made, 4);
+}
+
+TEST_P(LongJoins, GrowStepByStep) {
+  const Tensor piece = counting({3});
+  Tensor all = piece;
+  const Stats spent = spent_on([&] {
+    for (int i = 1; i < 1000; ++i) all = concatenate(std::vector<Tensor<int>>{all, piece + 3 * i});
+    eval(all);
+  });
+  EXPECT_EQ(all.to_vector(), counting({3000}).to_vector());
+  EXPECT_LE(spent.kernels_compiled, 12);
+  EXPECT_LE(spent.plans_made, 16);
+}
+
 using RepeatedWork = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(RepeatedWork);
 
@@ -207,6 +255,21 @@ TEST_P(RepeatedWork, IsStoredInTheEnd) {
   for (int i = 0; i < 20; ++i)
     EXPECT_EQ(max(scaled + i).item(), (999.0F / 8) + static_cast<float>(i));
   EXPECT_EQ(kernels_for(scaled), 0);
+}
+
+TEST_P(RepeatedWork, OfAScanIsStoredAtOnce) {
+  const I offsets = cumsum(counting<Integer>({5000}), 0);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(offsets(i + 3).item(), (i + 3) * (i + 4) / 2);
+  EXPECT_EQ(kernels_for(offsets), 0);
+}
+
+TEST_P(RepeatedWork, OfKeptStatesNeedsFewKernels) {
+  std::vector<Tensor<float>> states{counting<float>({64})};
+  for (int i = 0; i < 100; ++i) states.emplace_back(states.back() * 0.5F + 1);
+  const Stats spent = spent_on([&] {
+    for (const Tensor<float>& state : states) EXPECT_EQ(state.to_vector()[2], 2);
+  });
+  EXPECT_LE(spent.kernels_compiled, 8);
 }
 
 TEST_P(RepeatedWork, IsNotStoredForAFewRows) {

@@ -50,7 +50,7 @@ Subject subject_of(std::span<const Handle> values) {
           device.target,
           device.id,
           std::move(preview.optional_outputs),
-          std::move(preview.loops)};
+          std::move(preview.notes)};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "ir/interpret/interpret.hpp"
 #include "ir/interpret/primitives.hpp"
+#include <utility>
 
 namespace kiln::detail::ir::interpreter {
 namespace {
@@ -12,9 +13,9 @@ Results call(const Graph& function, const Results& inputs) {
   if (function.extents.empty()) return interpret(function, inputs);
   Graph exact = function;
   for (Node& node : exact.nodes) {
-    for (std::size_t axis = 0; axis < node.type.shape.size(); ++axis) {
-      if (const DynamicExtent* extent = function.dynamic(node.type.shape[axis]))
-        node.type.shape[axis] = integer_in(inputs[extent->index]);
+    for (const std::int64_t bound : std::exchange(node.type.shape, {})) {
+      const DynamicExtent* extent = function.dynamic(bound);
+      node.type.shape.push_back(extent != nullptr ? integer_in(inputs[extent->index]) : bound);
     }
   }
   return interpret(exact, inputs);

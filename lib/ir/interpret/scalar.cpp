@@ -28,7 +28,7 @@ Literal saturate(double value, DType to) {
   return Literal::integer(to, static_cast<std::int64_t>(value));
 }
 
-Literal convert(Literal x, DType to) {
+Literal converted(Literal x, DType to) {
   if (x.dtype == to) return x;
   if (to == DType::boolean) return Literal::integer(to, x.as_double() != 0 ? 1 : 0);
   if (is_float(x.dtype)) {
@@ -189,7 +189,7 @@ double on_floats(ScalarOp op, Literal first, Literal second, Literal third) {
 Literal evaluate(ScalarOp op, DType result, std::span<const Literal> operands) {
   const Literal a = operands.front();
   const Literal b = operands[operands.size() > 1 ? 1 : 0];
-  if (op == cast) return convert(a, result);
+  if (op == cast) return converted(a, result);
   if (op == bitcast) return {result, a.bits};
   if (op == select) return a.bits != 0 ? b : operands.back();
   if (is_comparison(op)) return Literal::integer(result, compare(op, a, b) ? 1 : 0);

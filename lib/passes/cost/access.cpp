@@ -16,7 +16,6 @@
 namespace kiln::detail::passes {
 namespace {
 
-constexpr int threads_in_step = 32;  // of a GPU, whether or not kernels can shuffle between them
 constexpr double gpu_line_bytes = 128;
 constexpr double scattered = 1e18;  // the stride of a position that data decides
 

@@ -11,11 +11,11 @@
 #include <cmath>
 
 #include "passes/cost/work.hpp"
+#include "passes/cost/loop_stack.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
-constexpr double threads_in_step = 32;
 constexpr double most_resident_groups = 32;
 constexpr double least_registers = 24, most_registers = 255;
 /// A GPU sets aside this much shared memory for a group that uses any.
@@ -86,7 +86,7 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.ns_per_byte = 1 / std::min(rates.bytes_per_ns,
                                     result.occupancy * processors * rates.processor_bytes_per_ns);
 
-  const double warps = target.is_gpu() ? std::ceil(work.threads / threads_in_step) : 1;
+  const double warps = target.is_gpu() ? std::ceil(work.threads / static_cast<double>(threads_in_step)) : 1;
   const double lanes = target.is_gpu() ? threads_in_step : target.vector_bytes / 4.0;
   const double steps = rounds * processors * warps * spill_factor(work, target);
   result.computing_ns += steps * work.instructions * lanes / rates.operations_per_ns;

@@ -7,6 +7,9 @@
 
 namespace kiln::detail::passes {
 
+/// Of a GPU, whether or not kernels can shuffle between them.
+inline constexpr int threads_in_step = 32;
+
 /// The loops around a statement, with the trips that they make at the present sizes.
 class LoopStack {
  public:

@@ -69,7 +69,7 @@ Body dual_function(const ir::Graph& function, std::vector<Moving> lists, const M
     Tangents tangents;
     auto next = inputs.begin();
     for (const Moving& list : lists) list.split(next, values, tangents);
-    const Values results = inlined(graph, function, values);
+    Values results = inlined(graph, function, values);
     if (outputs == nullptr) return results;
     std::vector<Direction> directions;
     for (std::size_t i = 0; i < values.size(); ++i) {

@@ -18,7 +18,7 @@ constexpr double expected_runs = 1e5;
 /// neighbouring sizes on one kernel.
 constexpr double hysteresis = 1.03;
 
-double cost_of(const Candidate& it) {
+double total_ns(const Candidate& it) {
   return it.estimate.nanoseconds() + (it.estimate.compile_ns / expected_runs);
 }
 
@@ -58,9 +58,9 @@ std::vector<Candidate> rank_schedules(Nest nest, const ir::Target& target, bool 
     candidates.push_back({std::move(schedule), std::move(cost)});
   }
   for (auto place = candidates.begin(); place + 1 < candidates.end(); ++place) {
-    const double least = cost_of(*std::ranges::min_element(place, candidates.end(), {}, cost_of));
+    const double least = total_ns(*std::ranges::min_element(place, candidates.end(), {}, total_ns));
     const auto first_good = std::find_if(place, candidates.end(), [&](const Candidate& it) {
-      return cost_of(it) <= least * hysteresis;
+      return total_ns(it) <= least * hysteresis;
     });
     std::rotate(place, first_good, first_good + 1);
   }
@@ -71,7 +71,7 @@ Estimate choose_form(Built& built, const ir::Target& target) {
   Candidate best = std::move(rank_schedules(built.nest.value(), target).front());
   if (!built.alternative) return std::move(best.estimate);
   Candidate other = std::move(rank_schedules(*built.alternative, target).front());
-  if (cost_of(best) <= cost_of(other) * hysteresis) return std::move(best.estimate);
+  if (total_ns(best) <= total_ns(other) * hysteresis) return std::move(best.estimate);
   std::swap(built.nest, built.alternative);
   return std::move(other.estimate);
 }

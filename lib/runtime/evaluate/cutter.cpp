@@ -30,6 +30,9 @@ constexpr std::uint32_t estimated_size_limit = 4 * size_limit;
 
 /// A sequence of more operations is evaluated in pieces of about `depth_limit`, as a long loop is.
 constexpr std::size_t longest_uncut = 2048;
+/// A tensor that grows in a loop is stored this often, or each piece of the loop would be a new graph
+/// with a hundred extents. Halos on three axes are not such a loop.
+constexpr std::uint8_t most_joins = 4;
 constexpr std::uint8_t most_failures = 24;
 
 /// Set while this thread runs work that a limit has started, which must not start more.
@@ -55,10 +58,11 @@ bool evaluate_early(std::span<const Handle> values, std::string_view reason) noe
   return succeeded;
 }
 
-void flush(std::span<const Handle> values, std::string_view reason) noexcept {
+bool flush(std::span<const Handle> values, std::string_view reason) noexcept {
   flushing = true;
-  evaluate_early(values, reason);
+  const bool succeeded = evaluate_early(values, reason);
   flushing = false;
+  return succeeded;
 }
 
 /// Replaces a node's upper bounds with the truth. Fails if another thread is at work on its graph.
@@ -209,7 +213,11 @@ void apply_limits(const Handle& value, bool assignment) {
   if (node.traced || node.is_stored()) return;
   node.placement.store(Placement::fixed, relaxed);
   if (flushing) return;
-  limit_graph(value, assignment);
+  if (assignment && node.joins >= most_joins && node.failures == 0) {
+    flush({&value, 1}, "it keeps growing by concatenation");
+  } else {
+    limit_graph(value, assignment);
+  }
   if (node.is_stored()) return;
   watch(node);
   if (node.loop.has_siblings.load(relaxed)) WatchList::add(node);
@@ -250,8 +258,8 @@ void PieceCutter::cut(std::vector<Handle> needed) {
 
 bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
 
-void evaluate_ahead(std::span<const Handle> values, std::string_view reason) {
-  if (!flushing) flush(values, reason);
+bool evaluate_ahead(std::span<const Handle> values, std::string_view reason) {
+  return !flushing && flush(values, reason);
 }
 
 void cut_together(std::span<const Handle> values) {

@@ -10,6 +10,7 @@
 #include "passes/generalize/pattern.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/plan/plan.hpp"
+#include <string>
 
 namespace kiln::detail::runtime {
 
@@ -33,6 +34,8 @@ class PlanCache {
   const Shared& find(const Snapshot& snapshot, DeviceState& device);
   /// Makes a plan for the snapshot that `find` was last given.
   const Shared& make(const Snapshot& snapshot, DeviceState& device);
+  /// Why no plan serves that snapshot, although its operations have one. Empty if they have none.
+  [[nodiscard]] std::string why_missed() const;
   /// The starts and extents of that snapshot.
   [[nodiscard]] std::span<const std::int64_t> numbers() const { return description_.numbers; }
 

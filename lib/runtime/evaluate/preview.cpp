@@ -11,6 +11,7 @@
 #include "runtime/plan/tuning.hpp"
 #include "runtime/support/isolate.hpp"
 #include "runtime/vendor/choose.hpp"
+#include "runtime/evaluate/plan_cache.hpp"
 
 namespace kiln::detail {
 namespace runtime {
@@ -36,7 +37,10 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
       result.optional_outputs.push_back(i);
   }
   result.graph = passes::expand_abbreviations(result.graph);
-  if (fuse && !current_options().autotune) result.loops = explain_loops(snapshot, device);
+  if (fuse && !current_options().autotune) result.notes = explain_loops(snapshot, device);
+  if (PlanCache plans; !plans.find(snapshot, device)) {
+    if (std::string reason = plans.why_missed(); !reason.empty()) result.notes.push_back(std::move(reason));
+  }
   if (!device.info.has_double) {
     result.device =
         compile_for(device, result.graph, result.options, current_options().fallback).device;

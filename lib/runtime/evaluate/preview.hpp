@@ -19,8 +19,9 @@ struct Preview {
   DeviceState* device = nullptr;  ///< the CPU, if the evaluation would fall back to it
   /// The positions of the outputs that were not asked for, but are externally referenced.
   std::vector<std::size_t> optional_outputs;
-  /// What would become of each loop in the graph, which is shown unrolled.
-  std::vector<std::string> loops;
+  /// What would become of each loop in the graph, which is shown unrolled, and why no earlier plan
+  /// would serve.
+  std::vector<std::string> notes;
 };
 
 /// Evaluates nothing. With `roots_only` the outputs are exactly the values, in their order;

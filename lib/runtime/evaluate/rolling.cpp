@@ -17,7 +17,7 @@ using Time = Timeline::Time;
 constexpr std::int64_t light_elements = 1 << 14;
 /// The fewest turns that are rolled. Unrolled turns fuse with each other where they can, and a few
 /// turns are as quick with a plan of their own. New extents would need new kernels, though.
-constexpr Time least_turns = 3, least_if_extents_change = 4, least_if_light = 6;
+constexpr Time least_if_extents_change = 4, least_if_light = 6;
 constexpr Time least_if_heavy = 16, least_if_fusable = 48;
 /// What is left of a loop that may go on: enough to be rolled without its very last turn.
 constexpr Time tail_turns = least_turns + 1;

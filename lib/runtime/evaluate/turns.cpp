@@ -16,7 +16,6 @@ namespace {
 
 using Time = Timeline::Time;
 
-constexpr Time least_turns = 3;
 constexpr Time longest_period = 512;
 constexpr Time most_lag = 3;
 constexpr int most_candidates = 64;

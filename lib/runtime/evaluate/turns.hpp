@@ -8,6 +8,9 @@
 
 namespace kiln::detail::runtime {
 
+/// Fewer turns do not show how one is joined to the next.
+inline constexpr Timeline::Time least_turns = 3;
+
 /// Consecutive turns of a loop in a timeline. They have the same operations, joined in the same
 /// way, and differ at most in their scalars, starts and extents.
 struct Turns {
@@ -38,7 +41,7 @@ struct Turns {
   [[nodiscard]] Time longest_lag() const;
 };
 
-/// The first turns that begin no earlier than `from`. There are at least three.
+/// The first turns that begin no earlier than `from`.
 std::optional<Turns> find_turns(const Timeline& timeline, Timeline::Time from);
 
 /// The stretches of these turns that could each be one loop: something outside needs none of their

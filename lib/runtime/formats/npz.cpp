@@ -43,7 +43,7 @@ void check_entry(const ZipArchive& archive, const ZipArchive::Entry& entry) {
     reader->read(scratch.data(), std::min(reader->left(), std::ssize(scratch)));
 }
 
-std::map<std::string, AnyTensor> load(const std::string& path) {
+std::map<std::string, AnyTensor> read_npz(const std::string& path) {
   const ZipArchive archive(path);
   std::set<std::string> keys;
   for (const ZipArchive::Entry& entry : archive.entries()) {
@@ -71,7 +71,7 @@ using namespace detail;
 using namespace detail::runtime;
 
 std::map<std::string, AnyTensor> load_npz(const std::string& path) {
-  return in_context(fmt::format("load_npz('{}')", path), [&] { return load(path); });
+  return in_context(fmt::format("load_npz('{}')", path), [&] { return read_npz(path); });
 }
 
 void save_npz(const std::string& path, const std::map<std::string, AnyTensor>& tensors) {

@@ -18,11 +18,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 /// The safetensors library has the same limit.
-constexpr std::uint64_t longest_header = 100'000'000;
+constexpr std::uint64_t longest_json = 100'000'000;
 
 std::vector<SafetensorsEntry> read_header(Reader& reader) {
   const std::uint64_t length = reader.little_endian(8);
-  if (length > longest_header) {
+  if (length > longest_json) {
     const std::string_view start(reinterpret_cast<const char*>(&length), sizeof length);
     if (start == "version ")
       fail<IoError>("it is a Git LFS pointer to the file: run `git lfs pull`");
@@ -50,7 +50,7 @@ void check_layout(std::vector<SafetensorsEntry>& entries, const Reader& reader) 
   if (end < reader.left()) fail<IoError>("{} bytes follow its last tensor", reader.left() - end);
 }
 
-std::map<std::string, AnyTensor> load(const std::string& path) {
+std::map<std::string, AnyTensor> read_safetensors(const std::string& path) {
   FileReader reader(path);
   std::vector<SafetensorsEntry> entries = read_header(reader);
   check_layout(entries, reader);
@@ -81,7 +81,7 @@ void save(const std::string& path, const std::map<std::string, AnyTensor>& tenso
   std::string header = format_safetensors_header(entries);
   header.resize(round_up(std::ssize(header), 8), ' ');
   const std::uint64_t length = header.size();
-  if (length > longest_header) fail<IoError>("its header would take {} bytes", length);
+  if (length > longest_json) fail<IoError>("its header would take {} bytes", length);
   compute_all(tensors);
   save_file(path, [&](const File& file) {
     file.write({reinterpret_cast<const char*>(&length), sizeof length});
@@ -98,7 +98,7 @@ void save(const std::string& path, const std::map<std::string, AnyTensor>& tenso
 using namespace detail::runtime;
 
 std::map<std::string, AnyTensor> load_safetensors(const std::string& path) {
-  return in_context(fmt::format("load_safetensors('{}')", path), [&] { return load(path); });
+  return in_context(fmt::format("load_safetensors('{}')", path), [&] { return read_safetensors(path); });
 }
 
 void save_safetensors(const std::string& path, const std::map<std::string, AnyTensor>& tensors) {

@@ -6,6 +6,8 @@
 #include "kiln/inspect.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/graph/tape.hpp"
+#include "ir/regions.hpp"
+#include <algorithm>
 
 namespace kiln::detail::runtime {
 namespace {
@@ -19,6 +21,15 @@ Handle checked_input(std::uint32_t number, const ir::Type& type, std::span<const
                      to_string(type));
   }
   return inputs[number];
+}
+
+void refuse_externals(const ir::Node& node) {
+  if (const auto* external = node.as<ir::op::External>()) {
+    fail<ValueError>("the external operation {} has no definition outside its own program",
+                     ir::text::quoted(external->name));
+  }
+  for (const ir::Graph* subgraph : ir::subgraphs_of(node.operation))
+    std::ranges::for_each(subgraph->nodes, refuse_externals);
 }
 
 }  // namespace
@@ -55,10 +66,7 @@ std::vector<Handle> import_graph(const ir::Graph& graph, std::span<const Handle>
   Importer values(std::move(uses));
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
     const ir::Node& node = graph[id];
-    if (const auto* external = node.as<ir::op::External>()) {
-      fail<ValueError>("the external operation {} has no definition outside its own program",
-                       ir::text::quoted(external->name));
-    }
+    refuse_externals(node);
     if (const auto* input = node.as<ir::op::Input>()) {
       values[id] = checked_input(input->index, node.type, inputs);
     } else {

@@ -93,6 +93,7 @@ class Summary {
     depth_ = std::max(depth_, operand.depth.load(relaxed));
     size_ += operand.size.load(relaxed);
     failures_ = std::max(failures_, operand.failures.load(relaxed));
+    joins_ = std::max(joins_, operand.joins);
     serial_ = std::max(serial_, operand.serial);
     due_ = std::max(due_, operand.loop.due.load(relaxed));
     has_siblings_ |= operand.loop.has_siblings.load(relaxed);
@@ -104,6 +105,7 @@ class Summary {
     node.placement.store(generated ? Placement::generated : strongest_, relaxed);
     node.traced = traced_ || std::holds_alternative<ir::op::Parameter>(node.operation);
     node.failures.store(failures_, relaxed);
+    if (std::holds_alternative<ir::op::Concatenate>(node.operation)) node.joins = joins_ + 1;
     std::uint64_t& clock = last_serial;
     node.serial = clock = std::max(clock, serial_) + 1;
     node.loop.due.store(due_, relaxed);
@@ -119,7 +121,7 @@ class Summary {
   bool any_ = false, traced_ = false, has_siblings_ = false;
   Placement strongest_ = Placement::scalar;
   DeviceState* device_ = nullptr;  // of the operands with the strongest say, unless they are apart
-  std::uint8_t failures_ = 0;
+  std::uint8_t failures_ = 0, joins_ = 0;
   std::uint32_t depth_ = 0, sites_ = 0;
   std::uint64_t size_ = 0, serial_ = 0, due_ = 0;
   std::int64_t core_count_ = 0;

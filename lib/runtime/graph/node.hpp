@@ -107,6 +107,7 @@ struct PendingNode {
   bool left_pending = false;  ///< it was computed while externally referenced, and not stored
   bool costly = false;        ///< and should be stored if it is computed again
   std::uint8_t wasted = 0;    ///< how often it has been left pending, although most of it was read
+  std::uint8_t joins = 0;     ///< the longest chain of pending concatenations that it ends
   std::atomic<std::uint8_t> failures = 0;  ///< of early evaluations, here or in a pending operand
   DeviceState* device = nullptr;
   runtime::Operands operands;  ///< of a stored tuple, its results

@@ -20,8 +20,6 @@ namespace {
 
 using ir::NodeId;
 
-enum class Pass : std::uint8_t { gradient, reverse, forward, batch };
-
 /// A tape's graph, whose node numbers are its positions, then an input for each value that will be
 /// given, and then what the pass added.
 struct Cached {
@@ -51,6 +49,8 @@ Closures take_closures(Tape& tape) {
 }  // namespace
 
 struct Transformed::Request {
+  enum class Pass : std::uint8_t { gradient, reverse, forward, batch };
+
   Pass pass;
   std::vector<ir::Type> given;
   std::vector<NodeId> arguments = {}, outputs = {};
@@ -93,22 +93,22 @@ struct Transformed::Request {
 };
 
 Transformed Transformed::gradient(Tape::Lease tape, Values arguments, const Handle& loss) {
-  return make(std::move(tape), arguments, {&loss, 1}, {Pass::gradient, {}});
+  return make(std::move(tape), arguments, {&loss, 1}, {Request::Pass::gradient, {}});
 }
 
 Transformed Transformed::reverse(Tape::Lease tape, Values arguments, Values outputs) {
-  return make(std::move(tape), arguments, outputs, {Pass::reverse, types_of(outputs)});
+  return make(std::move(tape), arguments, outputs, {Request::Pass::reverse, types_of(outputs)});
 }
 
 Transformed Transformed::forward(Tape::Lease tape, Values arguments, Values outputs) {
-  return make(std::move(tape), arguments, outputs, {Pass::forward, types_of(arguments)});
+  return make(std::move(tape), arguments, outputs, {Request::Pass::forward, types_of(arguments)});
 }
 
 Transformed Transformed::batched(Tape::Lease tape, Values arguments, Values outputs,
                                  std::int64_t size) {
   std::vector<ir::Type> stacks = types_of(arguments);
   for (ir::Type& type : stacks) type.shape = ir::formula::with_leading(size, type.shape);
-  return make(std::move(tape), arguments, outputs, {Pass::batch, std::move(stacks)});
+  return make(std::move(tape), arguments, outputs, {Request::Pass::batch, std::move(stacks)});
 }
 
 Transformed Transformed::make(Tape::Lease tape, Values arguments, Values outputs, Request request) {
