@@ -31,6 +31,8 @@ function(kiln_layer name)
   target_include_directories(kiln_${name} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(kiln_${name} SYSTEM PUBLIC ${KILN_HEADER_ONLY_DIRS})
   target_link_libraries(kiln_${name} PUBLIC ${below} fmt::fmt kiln_settings)
+  # Exported functions, such as those that count references, may then be inlined in the library.
+  target_compile_options(kiln_${name} PRIVATE -fno-semantic-interposition)
   set_target_properties(kiln_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   kiln_compile_by_folder(kiln_${name} ${sources})

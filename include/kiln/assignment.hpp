@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "kiln/detail/wrap.hpp"
 #include "kiln/expression.hpp"
 #include "kiln/selection.hpp"
 
@@ -46,6 +47,13 @@ auto& compound(Tensor<T>& x, Y&& y) {
 
 template <Function function, class T, class Y>
 auto compound(Selection<Tensor<T>, true>&& x, Y&& y) {
+  if constexpr (is_selection<std::remove_cvref_t<Y>>) {
+    if (Handle all = x.unmasked(y)) {
+      return std::move(x).update(0, [&](Tensor<T> old) {
+        return combined<function>(std::move(old), wrap<value_t<Y>>(std::move(all)));
+      });
+    }
+  }
   std::move(x).update(rank_of<Y>(y), [&](Tensor<T> old) {
     return combined<function>(std::move(old), std::forward<Y>(y));
   });

@@ -87,6 +87,9 @@ class KILN_API Selected {
   [[nodiscard]] Handle left_operand(std::size_t rank) const;
   /// Ends that assignment with the `result` of the operator. Leaves this empty.
   void assign_result(Handle& target, std::size_t rank, Handle result);
+  /// If both select by one mask in the same way, the right side of `target(mask) op= other(mask)`
+  /// as if the mask were all true. It then goes with `left_operand(0)`. Otherwise null.
+  [[nodiscard]] Handle unmasked_right_operand(const Selected& other) const;
   /// The reduction of that name, straight from the source and the mask. Null if there is no mask
   /// that it reduces over, or if it needs the positions of the selected elements.
   [[nodiscard]] Handle reduce_masked(std::string_view name, const AxesOrAll& axes, bool keepdims,
@@ -106,6 +109,11 @@ class KILN_API Selected {
   std::size_t source_rank_ = 0;
   std::shared_ptr<State> state_;
 };
+
+template <class X>
+inline constexpr bool is_selection = false;
+template <class T, bool writes>
+inline constexpr bool is_selection<Selection<T, writes>> = true;
 
 /// Stops the build if values of type `from` cannot be written into a tensor of type `to`.
 template <DType from, DType to>
@@ -128,11 +136,20 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
     requires writes
   auto operator=(Y&& values) && {
     check_assignable<dtype_in<Y>, dtype_of<T>>();
+    if (Handle all = unmasked(values)) return selected_.assign_result(*target_, 0, std::move(all));
     selected_.assign(*target_, term_of(std::forward<Y>(values)));
   }
   void operator=(const Selection&) const& = delete;  // immutable: declare kl::Tensor r, not auto r
   template <class Y>
   void operator=(Y&&) const& = delete;  // an immutable snapshot: declare kl::Tensor r, not auto r
+
+  /// As `Selected::unmasked_right_operand`, for any right side.
+  template <class Y>
+  [[nodiscard]] Handle unmasked(const Y& values) const {
+    if constexpr (is_selection<Y>)
+      return selected_.unmasked_right_operand(Access::selected(values));
+    return {};
+  }
 
   /// Writes `combine(old values)`, whose other operand has `rank` axes.
   template <class Combine>
@@ -156,10 +173,5 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
   Handle* target_;
   Selected selected_;
 };
-
-template <class X>
-inline constexpr bool is_selection = false;
-template <class T, bool writes>
-inline constexpr bool is_selection<Selection<T, writes>> = true;
 
 }  // namespace kiln::detail

@@ -11,7 +11,6 @@
 namespace kiln::detail::ops {
 namespace {
 
-
 /// Each multiplication rounds, so a float's power is expanded only this far.
 constexpr int max_float_expansion = 8;
 constexpr int max_expansion = 64;

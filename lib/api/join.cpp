@@ -4,9 +4,9 @@
 
 #include "api/views.hpp"
 #include "kiln/create.hpp"
-#include "runtime/graph/tape.hpp"
 #include "runtime/evaluate/cutter.hpp"
 #include "runtime/graph/node.hpp"
+#include "runtime/graph/tape.hpp"
 
 namespace kiln {
 namespace detail::ops {
@@ -42,7 +42,8 @@ Handle join_few(std::string_view name, std::span<Handle> parts, std::size_t axis
 
 /// Writes each part into its place. A `Concatenate` would try every part for every element.
 /// Parts that are written `one_by_one` share a plan, in which their places and lengths vary.
-Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t axis, bool one_by_one) {
+Handle join_in_place(const ir::Type& type, std::span<Handle> parts, std::size_t axis,
+                     bool one_by_one) {
   Handle whole = [&] {
     const DeviceScope scope(device_of(parts[0]));
     return zeros(type.dtype, type.shape);
@@ -69,7 +70,8 @@ Handle join(std::string_view name, std::vector<Handle> parts, std::size_t axis) 
     const auto is_like_first = [&](const Handle& part) {
       return part.get()->is_stored() && shape(part) == shape(parts[0]);
     };
-    const bool one_by_one = parts.size() > max_parts_in_a_plan && !std::ranges::all_of(parts, is_like_first);
+    const bool one_by_one =
+        parts.size() > max_parts_in_a_plan && !std::ranges::all_of(parts, is_like_first);
     if (type.count() > 0 && (one_by_one || contiguous / std::ssize(parts) >= long_part)) {
       return join_in_place(type, parts, axis, one_by_one);
     }

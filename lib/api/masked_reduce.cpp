@@ -16,7 +16,6 @@
 namespace kiln::detail::ops {
 namespace {
 
-
 struct Masked {
   std::string_view name;
   Handle (*reduce)(Handle, const AxesOrAll&, ReduceOptions);

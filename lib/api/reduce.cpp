@@ -16,7 +16,6 @@ namespace {
 
 using ir::Combiner;
 
-
 Handle accumulate(std::string_view name, Combiner combiner, Handle x, const AxesOrAll& axes,
                   ReduceOptions options) {
   const Reduction reduce(name, x, axes, options.keepdims);

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include <limits>
 #include "api/record.hpp"
 #include "kiln/detail/promotion.hpp"
 #include "kiln/detail/term.hpp"
-#include <limits>
 
 // From C++ numbers to nodes of rank 0.
 

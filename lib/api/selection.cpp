@@ -163,6 +163,18 @@ Handle Selected::take() {
   return value;
 }
 
+// A gradient would meet the elements that the mask leaves out, whose slopes need not be finite.
+Handle Selected::unmasked_right_operand(const Selected& other) const {
+  if (!state_ || !other.state_ || state_ == other.state_) return {};
+  const std::scoped_lock lock(state_->mutex, other.state_->mutex);
+  const auto is_unread = [](const State& state) { return !state.value && is_plain(state.source); };
+  if (!is_unread(*state_) || !is_unread(*other.state_) ||
+      !state_->subscripts.has_mask_of(other.state_->subscripts)) {
+    return {};
+  }
+  return other.state_->subscripts.read_unmasked(other.state_->source);
+}
+
 Handle Selected::reduce_masked(std::string_view name, const AxesOrAll& axes, bool keepdims,
                                std::int64_t ddof) const {
   if (!state_) return {};

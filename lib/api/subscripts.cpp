@@ -285,11 +285,17 @@ bool Subscripts::can_blend(std::size_t values_rank) const {
   return tensors_ == 1 && masks_ == 1 && values_rank <= after_mask().size();
 }
 
-Handle Subscripts::aligned_mask() const {
-  const auto mask =
-      std::ranges::find_if(items_, [](const Item& item) { return bool{item.tensor}; });
-  return with_trailing_ones(mask->tensor, after_mask().size());
+bool Subscripts::has_mask_of(const Subscripts& other) const {
+  return can_blend(0) && other.can_blend(0) && mask().get() == other.mask().get() &&
+         index_place() == other.index_place() && after_mask() == other.after_mask() &&
+         result_shape() == other.result_shape();
 }
+
+const Handle& Subscripts::mask() const {
+  return std::ranges::find_if(items_, [](const Item& item) { return bool{item.tensor}; })->tensor;
+}
+
+Handle Subscripts::aligned_mask() const { return with_trailing_ones(mask(), after_mask().size()); }
 
 Handle Subscripts::reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes,
                                  bool keepdims, std::int64_t ddof) const {

@@ -30,6 +30,8 @@ class Subscripts {
   [[nodiscard]] Handle blend(Handle x, const Handle& values) const;
   /// The extents of the result that follow those of the one mask.
   [[nodiscard]] Shape after_mask() const;
+  /// Whether the other has the same one mask, and gives a result of the same layout.
+  [[nodiscard]] bool has_mask_of(const Subscripts& other) const;
   /// As `Selected::reduce_masked`.
   [[nodiscard]] Handle reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes,
                                      bool keepdims, std::int64_t ddof) const;
@@ -49,6 +51,7 @@ class Subscripts {
   void add_slice(const Slice& slice, std::size_t& axis);
   void add_slice_at(const Subscript& subscript, std::size_t& axis);
   void turn_single_indices_into_starts();
+  [[nodiscard]] const Handle& mask() const;
   /// The one mask, with the axes that make it broadcast to `read_unmasked`.
   [[nodiscard]] Handle aligned_mask() const;
   /// Where the index tensors' axes go among those of the slices and new axes.

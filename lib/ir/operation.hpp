@@ -263,6 +263,12 @@ struct DynamicUpdate {
   Window window;
 };
 
+/// (x) -> its elements in another shape, where that merges or cuts a dynamic axis. The two are
+/// known to be equally many only at run time, so they pass through memory.
+struct DynamicReshape {
+  std::vector<Type> results;
+};
+
 /// (first, last, states..., captures...) -> the states after, for each i64 i in [first, last),
 /// states = body(i, states..., captures...). If there is an `until`, it takes the same inputs
 /// before each turn, and ends the loop by giving true.
@@ -339,7 +345,7 @@ using Operation =
                  op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv,
                  op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient,
                  op::DynamicSlice, op::DynamicUpdate, op::For, op::Series, op::Subscript,
-                 op::Assign, op::Checkpoint>;
+                 op::Assign, op::Checkpoint, op::DynamicReshape>;
 
 /// What passes may assume of every operation of one kind.
 enum class Trait : std::uint16_t {

@@ -179,6 +179,8 @@ consteval auto make_rows() {
     part<Window>(
         required(&Window::starts, "starts"), required(&Window::steps, "steps"),
         required(&Window::moving, "moving"), unwritten(&Window::checked)),
+    row<DynamicReshape>("dynamic_reshape", tuple | opaque | internal,
+        unwritten(&DynamicReshape::results)),
     row<Subscript>("subscript", view | free | internal, unwritten(&Subscript::box)),
     row<Assign>("assign", update | internal, unwritten(&Assign::box)),
     part<Box>(unwritten(&Box::starts), unwritten(&Box::dropped), unwritten(&Box::inserted)),

@@ -187,6 +187,19 @@ TEST_P(MaskedReductions, ComputeNothingAtTheCall) {
   EXPECT_TEXT(of_none, "nan");
 }
 
+TEST_P(MaskedReductions, HaveAssignmentsThatCountNothingEither) {
+  Tensor x = counting({2, 3});
+  const Tensor y = counting<double>({3, 3}) + 0.5;
+  const Tensor ends = counting({3}) != 1;
+  const auto before = stats().kernels_launched;
+  x(slice(), ends) = y(slice(1, {}), ends);
+  x(0, ends) *= x(1, ends);
+  EXPECT_EQ(stats().kernels_launched, before);
+  EXPECT_TEXT(x, "[[18 1 40] [6 4 8]]");
+  x(slice(), ends) = y(0, ends);
+  EXPECT_TEXT(x, "[[0 1 2] [0 4 2]]");
+}
+
 TEST_P(MaskedReductions, KeepTheRulesForNothingAndForIntegers) {
   const Tensor x = counting<std::int8_t>({6}) - 9;
   EXPECT_EQ(max(x(x < -5)).item(), -6);

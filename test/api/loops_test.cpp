@@ -186,6 +186,18 @@ TEST_P(ChangingShapes, ShareAFewKernels) {
   EXPECT_LE(spent.plans_made, 32);
 }
 
+TEST_P(ChangingShapes, PassThroughReshapesAndRandomNumbers) {
+  const std::vector<float> numbers = Philox(3).uniform<float>({3600}).to_vector();
+  const Stats spent = spent_on([&] {
+    for (Integer i = 0; i < 500; ++i) {
+      const Integer m = 2 + (i * 7919 % 58), n = 2 + (i * i * 31 % 57);
+      ASSERT_EQ(max(Philox(3).uniform<float>({m, n})(-1)).item(),
+                std::ranges::max(std::span(numbers).subspan((m - 1) * n, n)));
+    }
+  });
+  EXPECT_LE(spent.plans_made, 24);
+}
+
 TEST_P(ChangingShapes, GetAnExactPlanWhereOneKeepsComingBack) {
   const auto total = [](const Tensor<int>& x) { return sum(x ^ 5).item(); };
   for (Integer n = 0; n < 12; ++n) (void)total(counting({(1 << 21) + n}));

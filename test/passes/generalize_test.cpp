@@ -69,6 +69,10 @@ const std::vector<Formula>& formulas() {
          return Is{stack(std::vector<I>{v, x(0)}), concatenate(std::vector<I>{u, v})};
        }},
       {"pad", [](X, X u, X, X c) { return Is{pad(u(all, newaxis) * c(0), {{0, 0}, {2, 1}})}; }},
+      {"reshape",
+       [](X x, X, X v, X) {
+         return Is{flatten(x + v) * 2, reshape(flatten(transpose(x)), x.shape()) - x};
+       }},
       {"lookup",
        [](X x, X, X, X c) { return Is{take(c(1), x % 5, 0) + arange<int>(x.shape()[1])}; }},
   };
@@ -152,8 +156,7 @@ TEST(Generalize, RefusesWhatNeedsAnExtentItself) {
   using Is = std::vector<I>;
   using X = const I&;
   for (const Formula& formula :
-       {Formula{"flatten", [](X x, X, X, X) { return Is{flatten(x)}; }},
-        Formula{"roll", [](X, X, X v, X) { return Is{roll(v, 1, 0)}; }},
+       {Formula{"roll", [](X, X, X v, X) { return Is{roll(v, 1, 0)}; }},
         Formula{"sort", [](X x, X, X, X) { return Is{sort(x, 1)}; }},
         Formula{"gather", [](X, X u, X v, X) { return Is{take(v, u % 2, 0)}; }}}) {
     const ir::Graph graph = traced_at(formula, 40, 50).graph;

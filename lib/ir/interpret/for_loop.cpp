@@ -1,8 +1,8 @@
 // Loops over whole tensors. Each turn interprets the body, with its real extents written in.
 
+#include <utility>
 #include "ir/interpret/interpret.hpp"
 #include "ir/interpret/primitives.hpp"
-#include <utility>
 
 namespace kiln::detail::ir::interpreter {
 namespace {

@@ -247,6 +247,8 @@ struct Evaluator {
         starts_of(window, operands.subspan(2), operands[1]->type.shape, type.shape), window.steps});
   }
 
+  Results operator()(const op::DynamicReshape& /*reshape*/) const { return (*this)(op::Reshape{}); }
+
   /// All its values, which the `For` takes one at a time.
   Results operator()(const op::Series& series) const {
     Results results{HostTensor({type.dtype, {series.bits->size()}})};

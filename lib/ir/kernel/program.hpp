@@ -48,6 +48,7 @@ struct Launch {
 /// Copies a whole buffer, ahead of an update of one that is still needed.
 struct Copy {
   LogicalBufferId from = 0, to = 0;
+  bool reshapes = false;  ///< the buffers have different dynamic extents, so either may be larger
 };
 
 /// Leaves an operation to the runtime, with contiguous operands and results.

@@ -20,6 +20,13 @@ Type rule(const Use& use, const op::LibraryCall& call) {
   return first_of(call.results);
 }
 
+Type rule(const Use& use, const op::DynamicReshape& reshape) {
+  use.takes(1);
+  const Type type = first_of(reshape.results);
+  use.holds(0, type.dtype);
+  return type;
+}
+
 Type rule(const Use& use, const op::Composite& composite) {
   use.takes_at_least(2);
   for (const std::int64_t axis : composite.axes) check_axis(axis, use[0].shape);

@@ -83,6 +83,7 @@ Type rule(const Use& use, const op::Conv& conv);
 
 Type rule(const Use& use, const op::External& external);
 Type rule(const Use& use, const op::LibraryCall& call);
+Type rule(const Use& use, const op::DynamicReshape& reshape);
 Type rule(const Use& use, const op::Composite& composite);
 Type rule(const Use& use, const op::LinearCall& call);
 Type rule(const Use& use, const op::ExternalGradient& gradient);

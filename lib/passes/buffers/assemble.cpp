@@ -114,6 +114,9 @@ ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Tar
   for (const Cluster& cluster : fusion.clusters) {
     if (graph[cluster.members[0]].is<ir::op::For>()) {
       add_loop(graph, cluster, loops, assignment);
+    } else if (graph[cluster.members[0]].is<ir::op::DynamicReshape>()) {
+      const ir::Call call = call_for(graph, cluster, assignment);
+      assignment.add_step(ir::Copy{call.operands[0], call.results[0], /*reshapes=*/true});
     } else if (is_opaque(graph[cluster.members[0]])) {
       assignment.add_step(call_for(graph, cluster, assignment));
     } else {

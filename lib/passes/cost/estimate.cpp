@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "passes/cost/work.hpp"
 #include "passes/cost/loop_stack.hpp"
+#include "passes/cost/work.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -86,7 +86,8 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.ns_per_byte = 1 / std::min(rates.bytes_per_ns,
                                     result.occupancy * processors * rates.processor_bytes_per_ns);
 
-  const double warps = target.is_gpu() ? std::ceil(work.threads / static_cast<double>(threads_in_step)) : 1;
+  const double warps =
+      target.is_gpu() ? std::ceil(work.threads / static_cast<double>(threads_in_step)) : 1;
   const double lanes = target.is_gpu() ? threads_in_step : target.vector_bytes / 4.0;
   const double steps = rounds * processors * warps * spill_factor(work, target);
   result.computing_ns += steps * work.instructions * lanes / rates.operations_per_ns;

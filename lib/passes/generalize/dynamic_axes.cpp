@@ -51,7 +51,7 @@ bool keeps_axes(const ir::Graph& graph, const ir::Node& node) {
   };
   return std::visit(
       Overloaded{
-          [&](const op::Reshape&) { return places_in(graph, shape) == places_in(graph, source); },
+          [&](const op::Reshape&) { return is_plain_reshape(graph, source, shape); },
           [&](const op::Roll& roll) { return is_static_along(roll.axis); },
           [&](const op::Concatenate& join) { return is_static_along(join.axis); },
           [&](const op::Pad&) {
@@ -71,13 +71,18 @@ bool keeps_axes(const ir::Graph& graph, const ir::Node& node) {
           },
           []<class Op>(const Op&) {
             return is_among<Op, op::Input, op::Iota, op::Random, op::Map, op::Broadcast,
-                            op::Transpose, op::Scan, op::Loop, op::Result>;
+                            op::Transpose, op::Scan, op::Loop, op::Result, op::DynamicReshape>;
           },
       },
       node.operation);
 }
 
 }  // namespace
+
+bool is_plain_reshape(const ir::Graph& graph, const Shape& from, const Shape& to) {
+  return places_in(graph, from) == places_in(graph, to) &&
+         ir::element_count(from) == ir::element_count(to);
+}
 
 bool keeps_dynamic_axes(const ir::Graph& graph) {
   const auto is_dynamic = [&](ir::NodeId id) {

@@ -14,6 +14,9 @@ class NeedsExactExtents : public std::runtime_error {
       : std::runtime_error("an operation needs a dynamic extent to be a constant") {}
 };
 
+/// Whether a reshape leaves each dynamic axis whole, and in its place.
+bool is_plain_reshape(const ir::Graph& graph, const Shape& from, const Shape& to);
+
 /// Whether every operation treats the graph's dynamic axes as `ir::DynamicExtent` asks, so that
 /// kernels for their bounds are right for their real extents.
 bool keeps_dynamic_axes(const ir::Graph& graph);

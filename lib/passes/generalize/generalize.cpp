@@ -221,6 +221,9 @@ class Generalizer {
     if (const auto* part = node.as<op::Update>())
       return update(operands[0], operands[1], {part->starts, part->steps});
     if (node.is<op::Matmul>()) return matmul(node);
+    if (node.is<op::Reshape>() && !is_plain_reshape(*out_, shape_of(operands[0]), node.type.shape))
+      return add(op::Result{}, {add(op::DynamicReshape{{node.type}}, operands, node.type)},
+                 node.type);
     if (const auto* join = node.as<op::Concatenate>()) {
       const auto grows = [&](NodeId id) { return is_dynamic(shape_of(id)[join->axis]); };
       if (std::ranges::any_of(operands, grows)) return concatenate(node, join->axis);
@@ -259,7 +262,7 @@ std::optional<ir::Graph> generalize(const ir::Graph& graph, const Pattern& patte
     ir::Graph general = Generalizer(graph, &pattern, first).run();
     if (keeps_dynamic_axes(general)) return general;
   } catch (const Error&) {
-    // The types agree for the real extents and not for their bounds, as those of a flattening do.
+    // The types agree for the real extents and not for their bounds, as after a padding.
     if (!pattern.has_variable_extents()) throw;
   }
   return std::nullopt;

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include <set>
 #include "passes/nest/build.hpp"
 #include "passes/nest/view_index.hpp"
 
@@ -123,6 +124,8 @@ class TermBuilder {
   std::map<std::tuple<ir::NodeId, Position, TermId, bool>, TermId> values_;
   std::map<ir::NodeId, Place> coverings_;
   std::map<ir::Var, int> depths_;  ///< of the reduction axes; rows have none
+  std::set<std::pair<ir::NodeId, Position>> updates_read_;
+  int repeated_updates_ = 0;
   std::vector<Demand> demands_;
   std::vector<ir::NodeId> chain_;  ///< what could be stored for each view that is being read
   Reason refusal_ = Reason::none;

@@ -11,10 +11,18 @@
 
 #include <cstdlib>
 
+#include <algorithm>
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
 
 namespace kiln::detail::passes {
+namespace {
+
+/// Enough for two steps of a five-point stencil. Beyond that the work and the tests at the edges
+/// multiply with each step, and every piece of a loop gets kernels of its own.
+constexpr int max_repeated_updates = 4;
+
+}  // namespace
 
 Position TermBuilder::Origin::position(ir::IndexPool& pool, const Position& inside) const {
   Position result;
@@ -88,6 +96,14 @@ TermId TermBuilder::updated(ir::NodeId id, const Place& place) {
   }
   if (inside == no_term) return after_check(origin.valid, value(node.operands[1], inner));
   if (!group_.whole_updates) return refuse(Reason::unfinished_update, dtype);
+
+  // An edge reads one line. Any other second reading computes the whole update again.
+  const bool is_everywhere = (nest_.row_vars() & ~vars_of({place.at})) == 0;
+  if (is_everywhere && updates_read_.emplace(id, place.at).second &&
+      std::ranges::count(updates_read_, id, &std::pair<ir::NodeId, Position>::first) > 1 &&
+      ++repeated_updates_ > max_repeated_updates) {
+    return refuse(Reason::repeated_work, dtype);
+  }
 
   TermId term = value(node.operands[0], {place.at, place.mask, place.covers});
   if (!is_false(inside))

@@ -109,7 +109,7 @@ class ProgramVerifier {
 
   void check(const ir::Copy& copy) {
     read(copy.from);
-    write(copy.to, program_.buffers[copy.from].bytes);
+    write(copy.to, copy.reshapes ? 0 : program_.buffers[copy.from].bytes);
     ensure(copy.from != copy.to, "buffer {} is copied onto itself", copy.to);
   }
 

@@ -30,8 +30,8 @@ constexpr std::uint32_t estimated_size_limit = 4 * size_limit;
 
 /// A sequence of more operations is evaluated in pieces of about `depth_limit`, as a long loop is.
 constexpr std::size_t longest_uncut = 2048;
-/// A tensor that grows in a loop is stored this often, or each piece of the loop would be a new graph
-/// with a hundred extents. Halos on three axes are not such a loop.
+/// A tensor that grows in a loop is stored this often, or each piece of the loop would be a new
+/// graph with a hundred extents. Halos on three axes are not such a loop.
 constexpr std::uint8_t most_joins = 4;
 constexpr std::uint8_t most_failures = 24;
 

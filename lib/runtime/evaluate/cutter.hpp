@@ -56,8 +56,8 @@ class PieceCutter {
   CutSites sites_;
 };
 
-/// Evaluates values that nobody has asked for yet. Says whether it could: a failure is left for a read
-/// to report.
+/// Evaluates values that nobody has asked for yet. Says whether it could: a failure is left for a
+/// read to report.
 bool evaluate_ahead(std::span<const Handle> values, std::string_view reason);
 
 /// Evaluates new values together if any is over a limit. One by one, each would compute again

@@ -187,8 +187,9 @@ std::string PlanCache::why_missed() const {
   const auto same_extents = family_at(key_);
   const auto family = same_extents ? same_extents : family_at(key_of_any_extents());
   if (!family) return {};
-  return fmt::format("these operations will be planned again: their {} differ from those of {} earlier plan{}",
-                     same_extents ? "slices' starts" : "extents", family->misses, family->misses == 1 ? "" : "s");
+  return fmt::format(
+      "these operations will be planned again: their {} differ from those of {} earlier plan{}",
+      same_extents ? "slices' starts" : "extents", family->misses, family->misses == 1 ? "" : "s");
 }
 
 const PlanCache::Shared& PlanCache::make(const Snapshot& snapshot, DeviceState& device) {

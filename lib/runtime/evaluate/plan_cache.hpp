@@ -5,12 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include <string>
 #include "kiln/options.hpp"
 #include "passes/generalize/description.hpp"
 #include "passes/generalize/pattern.hpp"
 #include "runtime/evaluate/snapshot.hpp"
 #include "runtime/plan/plan.hpp"
-#include <string>
 
 namespace kiln::detail::runtime {
 

@@ -4,6 +4,7 @@
 #include "kiln/options.hpp"
 #include "passes/generalize/generalize.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/evaluate/plan_cache.hpp"
 #include "runtime/evaluate/rolling.hpp"
 #include "runtime/evaluate/translate.hpp"
 #include "runtime/observe/dump.hpp"
@@ -11,7 +12,6 @@
 #include "runtime/plan/tuning.hpp"
 #include "runtime/support/isolate.hpp"
 #include "runtime/vendor/choose.hpp"
-#include "runtime/evaluate/plan_cache.hpp"
 
 namespace kiln::detail {
 namespace runtime {
@@ -39,7 +39,8 @@ Preview preview(std::span<const Handle> values, bool roots_only) {
   result.graph = passes::expand_abbreviations(result.graph);
   if (fuse && !current_options().autotune) result.notes = explain_loops(snapshot, device);
   if (PlanCache plans; !plans.find(snapshot, device)) {
-    if (std::string reason = plans.why_missed(); !reason.empty()) result.notes.push_back(std::move(reason));
+    if (std::string reason = plans.why_missed(); !reason.empty())
+      result.notes.push_back(std::move(reason));
   }
   if (!device.info.has_double) {
     result.device =

@@ -98,7 +98,8 @@ void save(const std::string& path, const std::map<std::string, AnyTensor>& tenso
 using namespace detail::runtime;
 
 std::map<std::string, AnyTensor> load_safetensors(const std::string& path) {
-  return in_context(fmt::format("load_safetensors('{}')", path), [&] { return read_safetensors(path); });
+  return in_context(fmt::format("load_safetensors('{}')", path),
+                    [&] { return read_safetensors(path); });
 }
 
 void save_safetensors(const std::string& path, const std::map<std::string, AnyTensor>& tensors) {

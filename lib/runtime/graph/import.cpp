@@ -1,13 +1,13 @@
 #include "runtime/graph/import.hpp"
 
+#include <algorithm>
 #include "ir/builder/composites.hpp"
+#include "ir/regions.hpp"
 #include "ir/support.hpp"
 #include "ir/text/syntax.hpp"
 #include "kiln/inspect.hpp"
 #include "runtime/graph/pending.hpp"
 #include "runtime/graph/tape.hpp"
-#include "ir/regions.hpp"
-#include <algorithm>
 
 namespace kiln::detail::runtime {
 namespace {

@@ -39,7 +39,8 @@ StepSummary summarize(const ir::Step& step, const ir::Program& program) {
     const auto bytes = std::min(program.buffers[copy->from].bytes, program.buffers[copy->to].bytes);
     return {.kind = "copy",
             .name = "copy",
-            .schedule = "the old value of an updated tensor is still needed",
+            .schedule = copy->reshapes ? "a reshape merges or cuts an extent that changes"
+                                       : "the old value of an updated tensor is still needed",
             .bytes = 2 * static_cast<double>(bytes)};
   }
   if (const auto* call = std::get_if<ir::Call>(&step.action)) return summarize_call(*call);

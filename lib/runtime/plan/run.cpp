@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "runtime/device/device_state.hpp"
 
 namespace kiln::detail::runtime {
@@ -60,7 +61,8 @@ void Run::launch(const Plan::Step& step) {
   if (step.definition) {
     arguments_.push_back(reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get()));
   }
-  if (step.copies) arguments_.push_back(size_of(step.operands[0]));
+  if (step.copies)
+    arguments_.push_back(std::min(size_of(step.operands[0]), size_of(step.operands[1])));
   if (step.action) step.action(arguments_);
   bytes_moved_ += step.bytes_moved;
 }
