@@ -5,13 +5,19 @@
 namespace kiln::detail::ir {
 
 Handle Builder<Handle>::map(ScalarOp op, DType result, std::span<Handle> operands) {
-  Type type{result, ops::shape(operands[0])};
+  const Type* largest = &runtime::type_of(operands[0]);
+  bool is_contained = true;
   for (const Handle& operand : operands.subspan(1)) {
-    const Shape& shape = ops::shape(operand);
-    if (!ops::broadcasts_to(shape, type.shape)) {
-      type.shape = ops::common_shape(info(op).name, type.shape, shape);
-    }
+    const Type& other = runtime::type_of(operand);
+    if (ops::broadcasts_to(other.shape, largest->shape)) continue;
+    is_contained = is_contained && ops::broadcasts_to(largest->shape, other.shape);
+    largest = &other;
   }
+  if (is_contained && largest->dtype == result) return runtime::record(op::Map{op}, *largest, operands);
+
+  Type type{result, ops::shape(operands[0])};
+  for (const Handle& operand : operands.subspan(1))
+    type.shape = ops::common_shape(info(op).name, type.shape, ops::shape(operand));
   return runtime::record(op::Map{op}, type, operands);
 }
 

@@ -78,12 +78,6 @@ Shape common_shape(std::string_view name, const Shape& a, const Shape& b) {
   return *common;
 }
 
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](std::int64_t have, std::int64_t want) { return have == want || have == 1; });
-}
-
 std::size_t axis_of(std::string_view name, const Handle& x, std::int64_t axis, std::size_t added) {
   require_whole(name, x);
   if (rank(x) + added > max_rank) {

@@ -11,6 +11,7 @@
 #include "kiln/axes.hpp"
 #include "kiln/detail/number.hpp"
 #include "runtime/graph/pending.hpp"
+#include <algorithm>
 
 // What every operation needs: a look at its operands, checks of its arguments, and new nodes.
 // `name` is the public function that an error names.
@@ -42,7 +43,12 @@ std::int64_t multiply_extents(std::string_view name, std::int64_t a, std::int64_
 
 /// The shape that both broadcast to. Throws `ShapeError` if there is none.
 Shape common_shape(std::string_view name, const Shape& a, const Shape& b);
-bool broadcasts_to(const Shape& from, const Shape& to);
+
+inline bool broadcasts_to(const Shape& from, const Shape& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](std::int64_t have, std::int64_t want) { return have == want || have == 1; });
+}
 
 /// An axis of `x`, or of `x` with `added` more axes, as a position. Throws `ShapeError`.
 std::size_t axis_of(std::string_view name, const Handle& x, std::int64_t axis,

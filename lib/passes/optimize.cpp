@@ -12,6 +12,7 @@
 #include "passes/simplify/views.hpp"
 #include "passes/verify/graphs.hpp"
 #include "passes/verify/verify.hpp"
+#include "passes/simplify/networks.hpp"
 
 namespace kiln::detail::passes {
 
@@ -19,6 +20,7 @@ std::span<const GraphPass> graph_passes() {
   static constexpr std::array passes{
       GraphPass{"complex", lower_complex, true, verify_complex_lowered},
       GraphPass{"empties", remove_empties, true, verify_empties_removed},
+      GraphPass{"networks", expand_sorting_networks, false},
       GraphPass{"fold", fold_constants, false, verify_constants_folded},
       GraphPass{"algebra", simplify_algebra, false},
       GraphPass{"views", simplify_views, false, verify_views_merged},

@@ -135,13 +135,16 @@ void retain(PendingNode* node) noexcept {
 
 [[gnu::flatten]] void release(PendingNode* node) noexcept {
   if (!drop(*node)) return;
+  SpareNodes* spares = runtime::PerThread<SpareNodes>::get();
   node->next = nullptr;
   while (node != nullptr) {
-    const std::unique_ptr<PendingNode> dead(std::exchange(node, node->next));
+    PendingNode* dead = std::exchange(node, node->next);
     for (Handle& edge : dead->operands.handles()) {
       PendingNode* operand = edge.detach();
       if (drop(*operand)) operand->next = std::exchange(node, operand);
     }
+    std::destroy_at(dead);
+    if (spares == nullptr || !spares->keep(dead)) ::operator delete(dead);
   }
 }
 
@@ -206,9 +209,6 @@ Handle from_storage(const ir::Type& type, DeviceState& device, Storage storage) 
   node.stored.store(true, relaxed);
   return handle;
 }
-
-const ir::Type& type_of(const Handle& value) { return value.get()->type; }
-bool is_traced(const Handle& value) { return value.get()->traced; }
 
 }  // namespace runtime
 }  // namespace kiln::detail

@@ -4,6 +4,7 @@
 
 #include "ir/operation.hpp"
 #include "kiln/detail/handle.hpp"
+#include "runtime/graph/node.hpp"
 
 // The graph that a program builds as it runs. Handles given to these functions are never null.
 
@@ -13,10 +14,10 @@ namespace kiln::detail::runtime {
 /// operands lives on the current device. A `Scalar`'s index is assigned at evaluation.
 Handle record(ir::Operation operation, const ir::Type& type, std::span<Handle> operands = {});
 
-const ir::Type& type_of(const Handle& value);
+inline const ir::Type& type_of(const Handle& value) { return value.get()->type; }
 
 /// Whether the value depends on an `op::Parameter`. Such a value cannot be evaluated
 /// (`ValueError`).
-bool is_traced(const Handle& value);
+inline bool is_traced(const Handle& value) { return value.get()->traced; }
 
 }  // namespace kiln::detail::runtime
