@@ -13,7 +13,8 @@ Handle Builder<Handle>::map(ScalarOp op, DType result, std::span<Handle> operand
     is_contained = is_contained && ops::broadcasts_to(largest->shape, other.shape);
     largest = &other;
   }
-  if (is_contained && largest->dtype == result) return runtime::record(op::Map{op}, *largest, operands);
+  if (is_contained && largest->dtype == result)
+    return runtime::record(op::Map{op}, *largest, operands);
 
   Type type{result, ops::shape(operands[0])};
   for (const Handle& operand : operands.subspan(1))

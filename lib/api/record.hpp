@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include <algorithm>
 #include "ir/support.hpp"
 #include "kiln/axes.hpp"
 #include "kiln/detail/number.hpp"
 #include "runtime/graph/pending.hpp"
-#include <algorithm>
 
 // What every operation needs: a look at its operands, checks of its arguments, and new nodes.
 // `name` is the public function that an error names.

@@ -2,19 +2,20 @@
 
 #include <vector>
 
+#include <span>
 #include "ir/graph.hpp"
 
 namespace kiln::detail::ir {
 
+/// For each node, whether one of these depends on it.
+std::vector<bool> needed_nodes(const Graph& graph, std::span<const NodeId> wanted);
+
 /// For each node, whether an output depends on it.
 inline std::vector<bool> live_nodes(const Graph& graph) {
-  std::vector<bool> live(graph.size());
-  for (const NodeId output : graph.outputs) live[output] = true;
-  for (NodeId id = graph.size(); id-- > 0;) {
-    if (!live[id]) continue;
-    for (const NodeId operand : graph[id].operands) live[operand] = true;
-  }
-  return live;
+  return needed_nodes(graph, graph.outputs);
 }
+
+/// For each of a loop's operands, whether one result depends on it, through any number of turns.
+std::vector<bool> operands_behind(const op::For& loop, std::size_t operands, std::size_t result);
 
 }  // namespace kiln::detail::ir

@@ -8,11 +8,11 @@
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/empties.hpp"
 #include "passes/simplify/fold.hpp"
+#include "passes/simplify/networks.hpp"
 #include "passes/simplify/updates.hpp"
 #include "passes/simplify/views.hpp"
 #include "passes/verify/graphs.hpp"
 #include "passes/verify/verify.hpp"
-#include "passes/simplify/networks.hpp"
 
 namespace kiln::detail::passes {
 

@@ -140,6 +140,47 @@ TEST_P(PlainLoops, ReportABadIndexOnlyWhereItIsUsed) {
   EXPECT_EQ(good(250).item(), 77);
 }
 
+TEST_P(PlainLoops, KeepAnEarlierBadIndexFromOtherVariables) {
+  I bad = take(counting<Integer>({5}), counting({200}), 0);
+  I good = zeros<Integer>(200);
+  for (Integer j = 1; j < 200; ++j) {
+    good(j) = good(j - 1) + 1;
+    bad(j) = bad(j - 1) + good(j);
+  }
+  EXPECT_THROW((void)bad.to_vector(), IndexError);
+  EXPECT_EQ(good(-1).item(), 199);
+}
+
+TEST_P(PlainLoops, MultiplyMatricesThatMove) {
+  for (const Integer n : {3, 200}) {
+    const Tensor x = astype<double>(counting({20, n, n}) % 5);
+    const Tensor w = astype<double>(counting({n, n}) % 3);
+    eval(x, w);
+    const Tensor expected = matmul(sum(x, 0), w);
+    Tensor rolled = 0 * w;
+    Tensor stepped = rolled;
+    for (int j = 0; j < 20; ++j) rolled += matmul(x(j), w);
+    for (int j = 0; j < 20; ++j) eval(stepped += transpose(matmul(transpose(w), transpose(x(j)))));
+    EXPECT_TRUE(all(rolled == expected && stepped == expected).item());
+  }
+}
+
+TEST_P(PlainLoops, ShareAPlanForShiftsGradientsAndMixedSubscripts) {
+  const Tensor x = counting<double>({100, 3});
+  const Tensor one = tensor({1}, {});
+  const Stats spent = spent_on([&] {
+    for (int j = 1; j < 90; ++j) {
+      ASSERT_EQ(x(j, one).item(), (3 * j) + 1);
+      ASSERT_EQ(roll(x, -j, 0).to_vector()[0], 3 * j);
+      const auto [slopes] = grad([&](const auto& y) { return sum(y(slice(j, j + 2))); })(x);
+      const std::vector<double> values = slopes.to_vector();
+      ASSERT_EQ(std::ranges::find(values, 1) - values.begin(), 3 * j);
+      ASSERT_EQ(std::ranges::count(values, 1), 6);
+    }
+  });
+  EXPECT_LE(spent.plans_made, 8);
+}
+
 TEST_P(PlainLoops, HaveGradients) {
   const auto last_row = [](Tensor<double> y) {
     for (Integer j = 1; j < 60; ++j) y(j) = y(j - 1) + 2 * y(j);

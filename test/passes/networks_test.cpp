@@ -25,7 +25,8 @@ HostTensor with_ties(const Type& type, Dice& dice) {
   HostTensor x(type);
   for (std::int64_t i = 0; i < type.count(); ++i) {
     if (!is_float(type.dtype)) {
-      x.set(i, {Literal::integer(type.dtype, dice.between(type.dtype == DType::boolean ? 0 : -3, 1))});
+      x.set(i,
+            {Literal::integer(type.dtype, dice.between(type.dtype == DType::boolean ? 0 : -3, 1))});
       continue;
     }
     Literal value = Literal::floating(type.dtype, dice.pick({0.0, 0.0, 1.0, 2.5, HUGE_VAL}));
@@ -41,7 +42,8 @@ Graph part_of_sort(const Type& type, const op::Sort& sort, std::int64_t first, s
   Graph graph;
   const Value sorted = add_node(sort, {formula::add_node(graph, op::Input{}, {}, type)});
   for (const std::uint32_t result : {0, 1})
-    graph.outputs.push_back(sliced(add_node(op::Result{result}, {sorted}), sort.axis, first, count).id);
+    graph.outputs.push_back(
+        sliced(add_node(op::Result{result}, {sorted}), sort.axis, first, count).id);
   return graph;
 }
 
@@ -57,7 +59,8 @@ TEST(SortingNetworks, AreStableAtEveryLength) {
       const std::int64_t axis = dice.below(2);
       const Type type{dice.pick({f32, f32, f64, f16, bf16, i8, u32, i64, boolean}),
                       formula::with_extent({16 * n, 16 * n}, axis, n)};
-      const Graph graph = part_of_sort(type, {axis, descending}, dice.below(n - 1), dice.between(1, 2));
+      const Graph graph =
+          part_of_sort(type, {axis, descending}, dice.below(n - 1), dice.between(1, 2));
       const Graph expanded = passes::remove_dead_code(passes::expand_sorting_networks(graph));
       const HostTensor x = with_ties(type, dice);
       ASSERT_FALSE(has_sort(expanded));
@@ -79,8 +82,10 @@ TEST(SortingNetworks, AreOneKernelOnEveryTarget) {
 }
 
 TEST(SortingNetworks, LeaveLongSortsAndWholeResults) {
-  EXPECT_TRUE(has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 33}}, {1}, 4, 1))));
-  EXPECT_TRUE(has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 9}}, {1}, 0, 9))));
+  EXPECT_TRUE(
+      has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 33}}, {1}, 4, 1))));
+  EXPECT_TRUE(
+      has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 9}}, {1}, 0, 9))));
 }
 
 }  // namespace

@@ -119,16 +119,6 @@ Values add_checkpoint(const Values& operands, const Body& body) {
   return results_of(add_node(std::move(checkpoint), operands));
 }
 
-std::vector<bool> needed_nodes(const Graph& graph, std::span<const NodeId> wanted) {
-  std::vector<bool> needed(graph.size());
-  for (const NodeId id : wanted) needed[id] = true;
-  for (NodeId id = graph.size(); id-- > 0;) {
-    if (!needed[id]) continue;
-    for (const NodeId operand : graph[id].operands) needed[operand] = true;
-  }
-  return needed;
-}
-
 std::vector<bool> reached_nodes(const Graph& graph, const std::vector<bool>& marked,
                                 bool (*passes)(const Node&)) {
   std::vector<bool> reached(graph.size());

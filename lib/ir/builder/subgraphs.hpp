@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/builder/value.hpp"
+#include "ir/liveness.hpp"
 
 // Graphs as functions: how a pass calls one, cuts one out of another, and makes a loop of one.
 
@@ -61,9 +62,6 @@ Values add_checkpoint(const Values& operands, const Body& body);
 /// loop, whose output k is input `first_state + k` of the next turn. It starts from `marked`.
 std::vector<bool> carried_marks(const Graph& body, std::size_t first_state,
                                 std::vector<bool> marked, bool (*passes)(const Node&));
-
-/// For each node, whether one of these depends on it.
-std::vector<bool> needed_nodes(const Graph& graph, std::span<const NodeId> wanted);
 
 /// For each node, whether a marked input reaches it through nodes for which `passes` holds.
 std::vector<bool> reached_nodes(const Graph& graph, const std::vector<bool>& marked,

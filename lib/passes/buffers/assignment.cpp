@@ -7,10 +7,28 @@
 
 #include <ranges>
 
+#include "ir/liveness.hpp"
 #include "ir/support.hpp"
 #include "passes/nest/nodes.hpp"
 
 namespace kiln::detail::passes {
+namespace {
+
+/// A node's operands or, for a result of a loop, those of the loop that it depends on.
+std::vector<ir::NodeId> sources_of(const ir::Graph& graph, ir::NodeId id) {
+  const auto* result = graph[id].as<ir::op::Result>();
+  const ir::Node& tuple = result != nullptr ? graph[graph[id].operands[0]] : graph[id];
+  if (result == nullptr || !tuple.is<ir::op::For>()) return graph[id].operands;
+  const std::vector<bool> behind =
+      ir::operands_behind(*tuple.as<ir::op::For>(), tuple.operands.size(), result->index);
+  std::vector<ir::NodeId> sources;
+  for (std::size_t i = 0; i < behind.size(); ++i) {
+    if (behind[i]) sources.push_back(tuple.operands[i]);
+  }
+  return sources;
+}
+
+}  // namespace
 
 BufferAssignment::BufferAssignment(const ir::Graph& graph, const Fusion& fusion,
                                    const std::vector<bool>& donated)
@@ -103,10 +121,10 @@ void BufferAssignment::trace_checks() {
                                graph_[node.operands[0]].type.shape[where.second],
                                is_unsigned(index.type.dtype)});
   }
-  std::vector<ir::NodeId> checked;
-  for (const auto& [where, buffer] : reports_) checked.push_back(where.first);
-  for (auto& [node, check] : inner_checks_) {
-    checked.push_back(node);
+  std::vector<std::vector<ir::NodeId>> checked;
+  for (const auto& [where, buffer] : reports_) checked.push_back({where.first});
+  for (auto& [results, check] : inner_checks_) {
+    checked.push_back(results);
     check.outputs.clear();
     program_.checks.push_back(std::move(check));
   }
@@ -116,12 +134,14 @@ void BufferAssignment::trace_checks() {
     for (std::size_t i = 0; i < count; ++i)
       reaches[graph_.outputs[first + i]] |= std::uint64_t{1} << i;
     for (ir::NodeId id = graph_.size(); id-- > 0;) {
-      for (const ir::NodeId operand : graph_[id].operands) reaches[operand] |= reaches[id];
+      for (const ir::NodeId source : sources_of(graph_, id)) reaches[source] |= reaches[id];
     }
     auto check = program_.checks.begin();
-    for (const ir::NodeId node : checked) {
+    for (const std::vector<ir::NodeId>& nodes : checked) {
+      std::uint64_t failed = 0;
+      for (const ir::NodeId node : nodes) failed |= reaches[node];
       for (std::size_t i = 0; i < count; ++i) {
-        if ((reaches[node] >> i & 1U) != 0)
+        if ((failed >> i & 1U) != 0)
           check->outputs.push_back(static_cast<std::uint32_t>(first + i));
       }
       ++check;

@@ -21,9 +21,9 @@ class BufferAssignment {
   ir::LogicalBufferId of(ir::NodeId node);
   /// The buffer that reports a bad index along one axis of a gather or scatter.
   ir::LogicalBufferId report(ir::NodeId node, std::int64_t axis);
-  /// A check that is made inside a node, and fails all that depends on it.
-  void add_check(ir::NodeId node, ir::IndexCheck check) {
-    inner_checks_.emplace_back(node, std::move(check));
+  /// A check that is made inside a loop, and fails all that depends on these of its results.
+  void add_check(std::vector<ir::NodeId> results, ir::IndexCheck check) {
+    inner_checks_.emplace_back(std::move(results), std::move(check));
   }
 
   /// Whether the cluster in hand is the last to need the node, and may write over it.
@@ -56,7 +56,7 @@ class BufferAssignment {
   std::vector<int>
       uses_;  ///< clusters still to read each node, and one more if it must outlive them
   std::map<std::pair<ir::NodeId, std::int64_t>, ir::LogicalBufferId> reports_;
-  std::vector<std::pair<ir::NodeId, ir::IndexCheck>> inner_checks_;
+  std::vector<std::pair<std::vector<ir::NodeId>, ir::IndexCheck>> inner_checks_;
 };
 
 }  // namespace kiln::detail::passes

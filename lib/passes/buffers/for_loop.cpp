@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "ir/liveness.hpp"
 #include "ir/support.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/rewrite.hpp"
@@ -62,11 +63,11 @@ void renumber_buffers(ir::Step& step, const std::vector<LogicalBufferId>& number
 
 class LoopAssembler {
  public:
-  LoopAssembler(const ir::Graph& graph, NodeId id, const LoopCompiler& compiler,
+  LoopAssembler(const ir::Graph& graph, const Cluster& cluster, const LoopCompiler& compiler,
                 BufferAssignment& assignment)
       : graph_(graph),
-        id_(id),
-        node_(graph[id]),
+        results_(cluster.outputs),
+        node_(graph[cluster.members[0]]),
         loop_(*node_.as<op::For>()),
         compiler_(compiler),
         assignment_(assignment) {}
@@ -144,6 +145,17 @@ class LoopAssembler {
     return graph;
   }
 
+  /// The results that follow from any of these states.
+  [[nodiscard]] std::vector<NodeId> results_after(const std::vector<std::uint32_t>& states) const {
+    std::vector<NodeId> found = results_;
+    std::erase_if(found, [&](NodeId id) {
+      const std::vector<bool> behind =
+          ir::operands_behind(loop_, node_.operands.size(), graph_[id].as<op::Result>()->index);
+      return std::ranges::none_of(states, [&](std::uint32_t k) { return behind[first_state + k]; });
+    });
+    return found;
+  }
+
   LogicalBufferId place(const ir::LogicalBuffer& buffer) {
     // The buffer serves every turn, so it has the size of its extents' bounds.
     if (!buffer.input) return assignment_.temporary(buffer.bytes, buffer.zeroed);
@@ -167,7 +179,8 @@ class LoopAssembler {
     for (ir::IndexCheck& check : part.checks) {
       check.buffer = placed[check.buffer];
       begin.reports.push_back(check.buffer);
-      assignment_.add_check(id_, std::move(check));
+      std::vector<NodeId> failed = overwrite ? results_after(check.outputs) : results_;
+      assignment_.add_check(std::move(failed), std::move(check));
     }
 
     std::vector<LogicalBufferId> outputs;
@@ -197,7 +210,7 @@ class LoopAssembler {
   }
 
   const ir::Graph& graph_;
-  NodeId id_;
+  const std::vector<NodeId>& results_;
   const ir::Node& node_;
   const op::For& loop_;
   const LoopCompiler& compiler_;
@@ -212,7 +225,7 @@ class LoopAssembler {
 void add_loop(const ir::Graph& graph, const Cluster& cluster, const LoopCompiler& compiler,
               BufferAssignment& assignment) {
   const std::vector<LogicalBufferId> states =
-      LoopAssembler(graph, cluster.members[0], compiler, assignment).add();
+      LoopAssembler(graph, cluster, compiler, assignment).add();
   std::map<std::uint32_t, NodeId> first_results;
   for (const NodeId output : cluster.outputs) {
     const std::uint32_t index = graph[output].as<op::Result>()->index;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include "ir/support.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -17,6 +18,9 @@ enum class Form : std::uint8_t {
   assign,
   slice,
   update,
+  window,
+  pad,
+  roll,
   other,
   empty
 };
@@ -50,6 +54,30 @@ void add_window(const Window& window, Description& to) {
 }
 
 }  // namespace
+
+const op::Window* checked_window_of(const ir::Operation& operation) {
+  const auto* slice = std::get_if<op::DynamicSlice>(&operation);
+  const auto* update = std::get_if<op::DynamicUpdate>(&operation);
+  const op::Window* window = slice != nullptr    ? &slice->window
+                             : update != nullptr ? &update->window
+                                                 : nullptr;
+  const bool is_dense =
+      window != nullptr && std::ranges::count(window->steps, 1) == std::ssize(window->steps);
+  return is_dense && window->checked ? window : nullptr;
+}
+
+std::int64_t start_of(const op::Roll& roll, const Shape& shape) {
+  return floor_mod(-(roll.shift % shape[roll.axis]), shape[roll.axis]);
+}
+
+bool has_starts(const ir::Operation& operation) {
+  return std::visit(
+      []<class Op>(const Op& it) {
+        return std::is_same_v<Op, op::Roll> || requires { it.box; } || requires { it.starts; } ||
+               requires { it.window; } || requires { it.before; };
+      },
+      operation);
+}
 
 [[gnu::flatten]] void Description::add(const ir::Operation& operation, const ir::Type& type,
                                        std::uint64_t tag) {
@@ -86,6 +114,20 @@ void add_window(const Window& window, Description& to) {
   } else if (const auto* update = std::get_if<op::Update>(&operation)) {
     begin(Form::update, rank);
     add_window(*update, *this);
+  } else if (const op::Window* window = checked_window_of(operation)) {
+    begin(Form::window, rank | (std::holds_alternative<op::DynamicUpdate>(operation) ? 0x80 : 0));
+    std::uint64_t moving = 0;
+    for (const std::int64_t axis : window->moving) moving |= std::uint64_t{1} << axis;
+    structure.push_back(moving);
+    add_starts(window->starts, *this);
+  } else if (const auto* pad = std::get_if<op::Pad>(&operation);
+             pad != nullptr && pad->mode == op::PadMode::constant) {
+    begin(Form::pad, rank);
+    add_starts(pad->before, *this);
+  } else if (const auto* roll = std::get_if<op::Roll>(&operation)) {
+    begin(Form::roll, rank);
+    structure.push_back(roll->axis);
+    numbers.push_back(~start_of(*roll, type.shape));
   } else {
     begin(Form::other, rank);
     ir::encode(operation, structure);

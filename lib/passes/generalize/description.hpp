@@ -14,6 +14,13 @@ namespace kiln::detail::passes {
 constexpr bool is_extent(std::int64_t number) { return number > 0; }
 constexpr std::int64_t value_of(std::int64_t number) { return number > 0 ? number : ~number; }
 
+/// Whether the operation's numbers may hold starts: those of a window, a padding or a roll.
+bool has_starts(const ir::Operation& operation);
+/// The window of a checked slice or update, if its fixed starts could move too. Otherwise null.
+const ir::op::Window* checked_window_of(const ir::Operation& operation);
+/// The position in its operand at which a roll begins.
+std::int64_t start_of(const ir::op::Roll& roll, const Shape& shape);
+
 /// Some nodes, but for their operands and the values of their scalars.
 struct Description {
   std::vector<std::uint64_t> structure;

@@ -140,6 +140,29 @@ class Generalizer {
     return {{box.starts.begin(), box.starts.begin() + rank}, Integers(rank, 1)};
   }
 
+  /// A window that has starts on the device already gets the moving ones beside those.
+  NodeId checked_window(const ir::Node& node, const op::Window& given) {
+    auto start = node.operands.end() - std::ssize(given.moving);
+    std::vector operands(node.operands.begin(), start);
+    for (const std::int64_t axis : given.moving) moving_[axis] = *start++;
+    op::Window all = window({given.starts, given.steps}, operands);
+    all.checked = true;
+    if (node.is<op::DynamicSlice>())
+      return add(op::DynamicSlice{std::move(all)}, operands, node.type);
+    return add(op::DynamicUpdate{std::move(all)}, operands, node.type);
+  }
+
+  /// A roll is a window on its operand repeated.
+  NodeId roll(const ir::Node& node, std::int64_t axis) {
+    const Shape& shape = node.type.shape;
+    const Integers zeros(shape.size());
+    const NodeId twice =
+        add(op::Pad{zeros, op::PadMode::wrap}, node.operands,
+            {node.type.dtype, with_extent(shape, axis, ir::checked_mul(2, shape[axis]))});
+    moving_ = {{axis, moving_.at(0)}};
+    return slice(twice, {zeros, Integers(shape.size(), 1)}, shape);
+  }
+
   /// Each piece is assigned to its place, which starts where those before it end.
   NodeId concatenate(const ir::Node& node, std::int64_t axis) {
     const std::size_t rank = node.type.shape.size();
@@ -220,6 +243,15 @@ class Generalizer {
     if (const auto* part = node.as<op::Slice>()) return slice(operands[0], *part, node.type.shape);
     if (const auto* part = node.as<op::Update>())
       return update(operands[0], operands[1], {part->starts, part->steps});
+    if (const op::Window* given = checked_window_of(node.operation))
+      return checked_window(node, *given);
+    if (const auto* it = node.as<op::Roll>(); it != nullptr && !moving_.empty())
+      return roll(node, it->axis);
+    if (const auto* pad = node.as<op::Pad>();
+        pad != nullptr && pad->mode == op::PadMode::constant) {
+      const NodeId filled = broadcast(Value{out_, operands[1]}, node.type.shape).id;
+      return update(filled, operands[0], {pad->before, Integers(pad->before.size(), 1)});
+    }
     if (node.is<op::Matmul>()) return matmul(node);
     if (node.is<op::Reshape>() && !is_plain_reshape(*out_, shape_of(operands[0]), node.type.shape))
       return add(op::Result{}, {add(op::DynamicReshape{{node.type}}, operands, node.type)},

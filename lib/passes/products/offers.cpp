@@ -45,7 +45,11 @@ std::vector<Source> sources_of(const ir::Graph& graph, NodeId id) {
   Position at;
   for (const std::int64_t extent : type.shape)
     at.push_back(pool.variable(pool.add_variable(extent)));
-  while (ir::is_view(graph[id].operation) && !graph[id].is<ir::op::Pad>()) {
+  const auto has_strides = [](const ir::Node& node) {
+    return ir::is_view(node.operation) && !node.is<ir::op::Pad>() &&
+           !node.is<ir::op::DynamicSlice>();
+  };
+  while (has_strides(graph[id])) {
     const ir::Node& view = graph[id];
     id = view.operands[0];
     std::optional<Position> inner = view_position(pool, view, graph[id].type.shape, at);

@@ -33,7 +33,8 @@ constexpr std::int64_t least_rows_per_element = 16;
 /// The sort whose result a node is, if it is one.
 const Node* sort_behind(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
-  return node.is<op::Result>() && graph[node.operands[0]].is<op::Sort>() ? &graph[node.operands[0]] : nullptr;
+  return node.is<op::Result>() && graph[node.operands[0]].is<op::Sort>() ? &graph[node.operands[0]]
+                                                                         : nullptr;
 }
 
 /// By node, whether it is a sort that is to be replaced.
@@ -80,7 +81,9 @@ void merge_exchange(std::vector<Value>& keys) {
   for (std::size_t p = top; p > 0; p /= 2) {
     for (std::size_t q = top, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
       for (std::size_t i = 0; i + d < keys.size(); ++i) {
-        if ((i & p) == r) std::tie(keys[i], keys[i + d]) = std::pair(min(keys[i], keys[i + d]), max(keys[i], keys[i + d]));
+        if ((i & p) == r)
+          std::tie(keys[i], keys[i + d]) =
+              std::pair(min(keys[i], keys[i + d]), max(keys[i], keys[i + d]));
       }
     }
   }
@@ -107,7 +110,8 @@ class Network {
 
   [[nodiscard]] Value index_at(std::int64_t position) const {
     std::vector<Value> indices;
-    while (indices.size() < keys_.size()) indices.push_back(integer(keys_[0], DType::i32, std::ssize(indices)));
+    while (indices.size() < keys_.size())
+      indices.push_back(integer(keys_[0], DType::i32, std::ssize(indices)));
     return broadcast(cast(chosen(position, indices), DType::i64), shape_of(keys_[0]));
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/liveness.hpp"
 #include "kiln/options.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/evaluate/buffers.hpp"
@@ -131,10 +132,25 @@ void Evaluator::bind(const CachedPlan& plan) {
   if (any_checks) inherit_checks();
 }
 
+IndexChecks Evaluator::checks_of_result(ir::NodeId tuple, std::size_t result) const {
+  const Entry& entry = snapshot_.entries()[tuple];
+  const auto* loop = entry.input ? nullptr : std::get_if<ir::op::For>(&entry.node->operation);
+  if (loop == nullptr || inherited_[tuple].empty()) return inherited_[tuple];
+  const std::vector<bool> behind = ir::operands_behind(*loop, entry.operand_count, result);
+  IndexChecks checks;
+  for (std::size_t i = 0; i < behind.size(); ++i) {
+    if (behind[i]) checks.add(inherited_[snapshot_.operands(entry)[i]]);
+  }
+  return checks;
+}
+
 void Evaluator::inherit_checks() {
   for (const Entry& entry : snapshot_.entries()) {
+    const auto* result = std::get_if<ir::op::Result>(&entry.node->operation);
     IndexChecks checks = entry.input ? entry.node->storage.checks : IndexChecks();
-    for (const ir::NodeId operand : snapshot_.operands(entry)) checks.add(inherited_[operand]);
+    for (const ir::NodeId operand : snapshot_.operands(entry))
+      checks.add(result != nullptr ? checks_of_result(operand, result->index)
+                                   : inherited_[operand]);
     checks.bound();
     inherited_.push_back(std::move(checks));
   }
@@ -157,8 +173,9 @@ void Evaluator::collect_outputs(const Plan& plan,
 
 [[gnu::flatten]] void Evaluator::commit(const CachedPlan& plan) {
   auto output = outputs_.begin();
-  const auto next_storage = [&](ir::NodeId id) -> Storage&& {
-    if (!inherited_.empty()) output->checks.add(inherited_[id]);
+  const auto next_storage = [&](ir::NodeId id, std::optional<std::size_t> result) -> Storage&& {
+    if (!inherited_.empty())
+      output->checks.add(result ? checks_of_result(id, *result) : inherited_[id]);
     return std::move(*output++);
   };
   const std::span<Entry> entries = snapshot_.entries();
@@ -182,11 +199,11 @@ void Evaluator::collect_outputs(const Plan& plan,
     if (stores_tuple(entry)) {
       std::vector<Handle> results;
       for (const ir::Type& type : result_types(node)) {
-        results.push_back(from_storage(type, *node.device, next_storage(id)));
+        results.push_back(from_storage(type, *node.device, next_storage(id, results.size())));
       }
       node.operands.assign(results);
     } else {
-      node.storage = next_storage(id);
+      node.storage = next_storage(id, std::nullopt);
     }
     if (entry.root) node.placement.store(Placement::fixed, std::memory_order_relaxed);
     node.stored.store(true, std::memory_order_release);

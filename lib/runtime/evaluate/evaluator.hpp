@@ -29,6 +29,7 @@ class Evaluator {
   Batches compute(DeviceState& device);
   void run(const PlanCache::Shared& plan);
   void bind(const CachedPlan& plan);
+  [[nodiscard]] IndexChecks checks_of_result(ir::NodeId tuple, std::size_t result) const;
   void inherit_checks();
   void collect_outputs(const Plan& plan, const std::shared_ptr<UnfinishedRun>& unfinished);
   void commit(const CachedPlan& plan);

@@ -41,16 +41,6 @@ struct KnownLoops : LruCache<std::shared_ptr<const KnownLoop>> {
   KnownLoops() : LruCache(1 << 18) {}
 };
 
-bool checks_indices(const ir::Operation& operation) {
-  return std::visit(
-      [](const auto& it) {
-        if constexpr (requires { it.checked; }) return it.checked;
-        if constexpr (requires { it.window; }) return it.window.checked;
-        return requires { it.body.graph; };
-      },
-      operation);
-}
-
 class BodyBuilder {
  public:
   BodyBuilder(const Timeline& timeline, const Turns& turns, const DeviceState& device)
@@ -58,8 +48,6 @@ class BodyBuilder {
 
   LoopBody build() && {
     find_inputs();
-    if (body_.refusal.empty() && spreads_an_error())
-      body_.refusal = "a bad index would fail a variable that does not depend on it";
     if (!body_.refusal.empty()) return std::move(body_);
 
     const Version version = find_version();
@@ -96,25 +84,6 @@ class BodyBuilder {
       }
     }
     for (const Time position : body_.scalars) input_types_.push_back(node_at(position).type);
-  }
-
-  /// All the results of a loop fail together. So each must follow from every check of an index.
-  [[nodiscard]] bool spreads_an_error() const {
-    for (Time check = 0; check < turns_.period; ++check) {
-      if (!checks_indices(node_at(check).operation)) continue;
-      std::vector<bool> follows(turns_.period);
-      follows[check] = true;
-      for (std::size_t step = 0; step < (turns_.states.size() + 1) * turns_.period; ++step) {
-        const auto position = static_cast<Time>(step % turns_.period);
-        for (const Turns::Source& source : turns_.sources[position]) {
-          if (follows[floor_mod(position - source.distance, turns_.period)])
-            follows[position] = true;
-        }
-      }
-      const auto is_spared = [&](const Turns::State& state) { return !follows[state.position]; };
-      if (std::ranges::any_of(turns_.states, is_spared)) return true;
-    }
-    return false;
   }
 
   /// An operand's number: that of an input, or a position in the turn after all of those.

@@ -111,9 +111,8 @@ int exact_plans_for(const Pattern& seen, std::span<const std::int64_t> numbers,
 bool has_large_window(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.entries(), [](const Entry& entry) {
     const ir::Operation& operation = entry.node->operation;
-    return !entry.input && entry.node->count >= large / 4 &&
-           (std::holds_alternative<op::Subscript>(operation) ||
-            std::holds_alternative<op::Slice>(operation));
+    return !entry.input && entry.node->count >= large / 4 && ir::is_view(operation) &&
+           passes::has_starts(operation);
   });
 }
 

@@ -10,16 +10,10 @@
 
 namespace kiln::detail::runtime {
 
-/// Whether it can be the sign of a loop that is worth rolling: a slice or an update, which may move
-/// from turn to turn, or a value that a variable outside the snapshot may be moving over.
+/// Whether it can be the sign of a loop that is worth rolling: it has starts that may move from
+/// turn to turn, or a variable outside the snapshot may be moving over it.
 inline bool hints_at_loop(const Entry& entry) {
-  namespace op = ir::op;
-  if (entry.input) return false;
-  const ir::Operation& operation = entry.node->operation;
-  return entry.external || std::holds_alternative<op::Subscript>(operation) ||
-         std::holds_alternative<op::Assign>(operation) ||
-         std::holds_alternative<op::Slice>(operation) ||
-         std::holds_alternative<op::Update>(operation);
+  return !entry.input && (entry.external || passes::has_starts(entry.node->operation));
 }
 
 /// The pending nodes of a snapshot in the order in which they were recorded. In that order the
