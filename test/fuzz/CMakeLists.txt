@@ -20,7 +20,8 @@ set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
 function(kiln_instrument target)
   target_link_libraries(${target} PRIVATE kiln_internals)
-  target_compile_options(${target} PRIVATE ${sanitize} -O1 -Wno-unknown-warning-option)
+  target_compile_options(${target} PRIVATE ${sanitize} -O1 -Wno-unknown-warning-option
+                         -Wno-deprecated-declarations)
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "${with_clang}"
                         CXX_LINKER_LAUNCHER "${with_clang}" EXPORT_COMPILE_COMMANDS OFF)
 endfunction()

@@ -18,7 +18,7 @@ namespace {
 
 using namespace detail;
 using namespace detail::ir;
-using formula::Value;
+using namespace formula;
 
 /// Few values, so that there are ties. Floats have both zeros, both infinities and several NaNs.
 HostTensor with_ties(const Type& type, Dice& dice) {

@@ -42,31 +42,48 @@ using Statement = void (*)(Variables&, const Turn&);
   }
 
 const std::vector<Statement>& statements() {
-  static const std::vector<Statement> known {
-    STATEMENT(a(i) = a(j) * 3 + b(i)), STATEMENT(a(all, k) += u), STATEMENT(b(i, k) = t),
-        STATEMENT(s = s * 5 + a(i, k)), STATEMENT(u(i) = sum(a(j, slice(-n, {})) * v(slice(n)))),
-        STATEMENT(v(k) -= sum(v(slice(n)))), STATEMENT(v(slice(n)) += s * b(i, slice(-n, {}))),
-        STATEMENT(v(slice(n)) = v(slice(-n, {})) + 1),
-        STATEMENT(a(slice(m), slice(n)) -= outer(u(slice(m)), v(slice(n)))),
-        STATEMENT(a(slice(-m, {}), slice(k, {})) +=
-                  a(i, slice(k, {})) * a(slice(-m, {}), k, newaxis)),
-        STATEMENT(const I row = a(i); a(i) = a(j); a(j) = row),
-        STATEMENT(v = v + sum(a(slice(m)), 0)), STATEMENT(u = u ^ max(b(all, slice(k, {})), 1)),
-        STATEMENT(b(i, slice(n)) = cumsum(a(j, slice(n)), 0)), STATEMENT(std::swap(a, b)),
-        STATEMENT(const I next = a + b * t; b = a; a = next),
-        STATEMENT(v = matmul(u(slice(m)), a(slice(m))) + 1),
-        STATEMENT(u(slice(m)) = matmul(a(slice(m), slice(n)), v(slice(n)))),
-        STATEMENT(const Integer d = std::min(m, n);
-                  b(slice(d), slice(d)) = transpose(b(slice(d), slice(d)))),
-        STATEMENT(v(slice(n)) = v(slice(n - 1, {}, -1))), STATEMENT(v(slice(0, n, 2)) *= 3),
-        STATEMENT(s = s + argmax(v(slice(n)))),
-        STATEMENT(a(slice(m)) -= max(a(slice(m)), 1, keepdims)), STATEMENT(v = roll(v, 1, 0) + t),
-        STATEMENT(u(j) += sum(v(v % 3 == t % 3))),
-        STATEMENT(a(slice(1, -1), slice(1, -1)) =
-                      a(slice(2, {}), slice(1, -1)) + a(slice(1, -1), slice(-2));
-                  a(0) = a(1)),
-        STATEMENT(v(slice(n)) = sort(v(slice(n)), 0)), STATEMENT(u(i) = u(s & 1) + 1),
+  // clang-format off
+  static const std::vector<Statement> known{
+      STATEMENT(a(i) = a(j) * 3 + b(i)),
+      STATEMENT(a(all, k) += u),
+      STATEMENT(b(i, k) = t),
+      STATEMENT(s = s * 5 + a(i, k)),
+      STATEMENT(u(i) = sum(a(j, slice(-n, {})) * v(slice(n)))),
+      STATEMENT(v(k) -= sum(v(slice(n)))),
+      STATEMENT(v(slice(n)) += s * b(i, slice(-n, {}))),
+      STATEMENT(v(slice(n)) = v(slice(-n, {})) + 1),
+      STATEMENT(a(slice(m), slice(n)) -= outer(u(slice(m)), v(slice(n)))),
+      STATEMENT(a(slice(-m, {}), slice(k, {})) += a(i, slice(k, {})) * a(slice(-m, {}), k,
+                newaxis)),
+      STATEMENT(const I row = a(i); a(i) = a(j); a(j) = row),
+      STATEMENT(v = v + sum(a(slice(m)), 0)),
+      STATEMENT(u = u ^ max(b(all, slice(k, {})), 1)),
+      STATEMENT(b(i, slice(n)) = cumsum(a(j, slice(n)), 0)),
+      STATEMENT(std::swap(a, b)),
+      STATEMENT(const I next = a + b * t; b = a; a = next),
+      STATEMENT(v = matmul(u(slice(m)), a(slice(m))) + 1),
+      STATEMENT(u(slice(m)) = matmul(a(slice(m), slice(n)), v(slice(n)))),
+      STATEMENT(const Integer d = std::min(m, n); b(slice(d), slice(d)) = transpose(b(slice(d),
+                slice(d)))),
+      STATEMENT(v(slice(n)) = v(slice(n - 1, {}, -1))),
+      STATEMENT(v(slice(0, n, 2)) *= 3),
+      STATEMENT(s = s + argmax(v(slice(n)))),
+      STATEMENT(a(slice(m)) -= max(a(slice(m)), 1, keepdims)),
+      STATEMENT(v = roll(v, 1, 0) + t),
+      STATEMENT(u(j) += sum(v(v % 3 == t % 3))),
+      STATEMENT(a(slice(1, -1), slice(1, -1)) = a(slice(2, {}), slice(1, -1)) + a(slice(1, -1),
+                slice(-2)); a(0) = a(1)),
+      STATEMENT(v(slice(n)) = sort(v(slice(n)), 0)),
+      STATEMENT(u(i) = u(s & 1) + 1),
+      STATEMENT(a(j, s & 3) += b(i, s & 1)),
+      STATEMENT(a = roll(a, (t * t) - 50, 1) + roll(b, i, 0)),
+      STATEMENT(v += pad(b(i, slice(n)), {{(v.size() - n) / 2, (v.size() - n + 1) / 2}})),
+      STATEMENT(u ^= pad(a(slice(2), k), {{i / 3, u.size() - 2 - (i / 3)}})),
+      STATEMENT(s += sum(flatten(a(slice(m), slice(n))) * arange<Integer>(m * n))),
+      STATEMENT(b(slice(2)) = astype<Integer>(matmul(astype<double>(a(slice_at(i / 3, 2), slice(3))
+                & 7), astype<double>(b(slice(3)) & 7)))),
   };
+  // clang-format on
   return known;
 }
 

@@ -123,7 +123,8 @@ class Headers(InFolder):
 
     def compiled(self) -> str:
         commands = json.loads((self.folder / "build/compile_commands.json").read_text())
-        return " ".join(command["file"] for command in commands)
+        files = [Path(command["file"]) for command in commands]
+        return " ".join(file.read_text() if file.parent.name == "Unity" else str(file) for file in files)
 
     def test_what_is_too_old_is_left_out_with_the_reason(self) -> None:
         said = self.configure(

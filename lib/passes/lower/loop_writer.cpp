@@ -224,7 +224,7 @@ class LoopWriter {
   /// kernel then serves only extents that have as many.
   [[nodiscard]] std::int64_t surely_valid(const Tile& tile) const {
     if (ends_early_) return 0;
-    if (tile.lanes() == 1 || extent_ > tile.size() || site_.windows.contains(loop_.axis)) return 0;
+    if (tile.lanes() == 1 || extent_ > tile.size() || window_.chunks > 1) return 0;
     const std::int64_t all_but_one = tile.size() - tile.lanes();
     return extent_ > all_but_one && !std::has_single_bit(static_cast<unsigned>(tile.copies()))
                ? all_but_one

@@ -35,10 +35,10 @@ constexpr std::int64_t large = 1 << 20;
 /// variable extent does. Large windows may be a stencil's shifts, whose overlap the compiler uses.
 constexpr int exact_plans = 3, exact_plans_if_large = 8;
 constexpr std::size_t most_plans = 32;
-constexpr double planning_ns_per_node = 200'000;
+constexpr double planning_ns_per_node = 100'000;
 /// The share of its time that a plan is taken to lose by having variable extents.
-constexpr double loss = 0.25;
-constexpr std::uint64_t least_runs_until_exact = 4;
+constexpr double loss = 0.5;
+constexpr std::uint64_t least_runs_until_exact = 2;
 
 struct Family {
   Pattern seen;
