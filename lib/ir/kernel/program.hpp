@@ -43,6 +43,8 @@ struct Launch {
   std::string loops;      ///< the transforms and the loop nest, where they were asked for
   double bytes = 0;       ///< an estimate of its memory traffic
   double operations = 0;  ///< and of its arithmetic, in additions
+  /// Those at which its loops end. Its estimates are for their bounds.
+  std::vector<DynamicExtent> extents;
 };
 
 /// Copies a whole buffer, ahead of an update of one that is still needed.

@@ -23,6 +23,8 @@ constexpr double reserved_scratch_bytes = 1024;
 /// Fewer elements than this do not make a group for each of a CPU's cores.
 constexpr std::int64_t least_parallel_points = 1 << 18;
 
+constexpr double cache_speedup = 3;
+
 /// The groups that one processor runs at once.
 double resident_groups(const Work& work, const ir::Target& target) {
   if (!target.is_gpu()) return 1;
@@ -85,6 +87,10 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.occupancy = work.groups / (rounds * processors);
   result.ns_per_byte = 1 / std::min(rates.bytes_per_ns,
                                     result.occupancy * processors * rates.processor_bytes_per_ns);
+
+  // What fits in a CPU's caches is likely there still, from the kernel or the turn before.
+  if (!target.is_gpu() && result.bytes() <= static_cast<double>(target.cache_bytes) / 4)
+    result.ns_per_byte /= cache_speedup;
 
   const double warps =
       target.is_gpu() ? std::ceil(work.threads / static_cast<double>(threads_in_step)) : 1;

@@ -144,18 +144,23 @@ class OutputChooser {
     }
   }
 
-  /// Element-wise work is wasted if most of it is done, and reading it back would move no more.
+  /// Element-wise work is wasted if most of it is done, and reading it back would move no more. A
+  /// product would store such an operand anyway, or compute it many times over.
   void mark_wasteful() {
     std::vector<std::int64_t> read(graph_.size());
-    for (const ir::Node& node : graph_.nodes) {
-      const bool takes_part = ir::is_view(node.operation) || node.is<op::Gather>();
-      for (const NodeId id : node.operands)
-        read[id] = ir::saturating_add(read[id], (takes_part ? node : graph_[id]).type.count());
-    }
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      const ir::Type& type = graph_[id].type;
-      fates_[id].wasteful = fates_[id].left_pending && read[id] > type.count() / 2 &&
-                            type.bytes() <= inputs_.below(id);
+    std::vector<bool> is_factor(graph_.size());
+    for (NodeId id = graph_.size(); id-- > 0;) {
+      const ir::Node& node = graph_[id];
+      Fate& fate = fates_[id];
+      fate.wasteful = fate.left_pending && read[id] > node.type.count() / 2 &&
+                      node.type.bytes() <= inputs_.below(id);
+      fate.costly |= fate.wasteful && is_factor[id];
+      const bool is_view = ir::is_view(node.operation);
+      for (const NodeId operand : node.operands) {
+        const ir::Node& part = is_view || node.is<op::Gather>() ? node : graph_[operand];
+        read[operand] = ir::saturating_add(read[operand], part.type.count());
+        if (ir::is_product(node.operation) || (is_view && is_factor[id])) is_factor[operand] = true;
+      }
     }
   }
 

@@ -23,6 +23,10 @@ void add_launches(const Candidate& candidate, const ir::Target& target,
     launch.schedule = summarize(schedule);
     launch.bytes = estimate.bytes() / static_cast<double>(launches.size());
     launch.operations = estimate.operations / static_cast<double>(launches.size());
+    for (const auto& [var, limit] : schedule.loops.nest->limits) {
+      if (std::ranges::count(launch.extents, limit.scalar, &ir::DynamicExtent::index) == 0)
+        launch.extents.push_back({schedule.loops.extent(var) / limit.factor, limit.scalar});
+    }
     kernels.launches.push_back(std::move(launch));
   }
 }

@@ -33,11 +33,21 @@ Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable>
   constexpr double core_operations_per_ns = 8;
   const double work_ns =
       std::max(launch.bytes / core_bytes_per_ns, launch.operations / core_operations_per_ns);
-  return
-      [executable = std::move(executable), groups = launch.groups, work_ns](Arguments arguments) {
-        executable->launch(groups, arguments, work_ns);
-        ++counters.kernels_launched;
-      };
+  std::vector<std::pair<std::size_t, double>> shares;  // an argument, and its share of the work
+  for (std::size_t i = 0; i < launch.parameters.size(); ++i) {
+    const auto* scalar = std::get_if<ir::ScalarArgument>(&launch.parameters[i]);
+    for (const ir::DynamicExtent& extent : launch.extents) {
+      if (scalar != nullptr && scalar->index == extent.index)
+        shares.emplace_back(launch.buffers.size() + i, 1 / static_cast<double>(extent.bound));
+    }
+  }
+  return [executable = std::move(executable), groups = launch.groups, work_ns,
+          shares = std::move(shares)](Arguments arguments) {
+    double real_ns = work_ns;
+    for (const auto& [at, share] : shares) real_ns *= static_cast<double>(arguments[at]) * share;
+    executable->launch(groups, arguments, real_ns);
+    ++counters.kernels_launched;
+  };
 }
 
 std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& program,
