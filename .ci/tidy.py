@@ -26,8 +26,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kiln-tidy"
 TIDY = "clang-tidy-19"
 BATCH_SIZE = 16
-# clang cannot read the header that g++ precompiled.
-PRECOMPILED_HEADER = re.compile(r" -Winvalid-pch| -fpch-preprocess| -include \S*cmake_pch\.hxx")
+# clang cannot read the header that g++ precompiled, and has no unique symbols to turn off.
+GCC_ONLY = re.compile(r" -Winvalid-pch| -fpch-preprocess| -include \S*cmake_pch\.hxx| -fno-gnu-unique")
 
 DIAGNOSTIC = re.compile(r"^(\S+?):\d+:\d+: (?:fatal )?(error|warning|note): (.*)$", re.MULTILINE)
 
@@ -43,7 +43,7 @@ def write_database(build: Path, wanted: list[Path]) -> dict[Path, str]:
     """Writes a compilation database that clang can use to build/tidy; gives each file's command."""
     entries = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        command = PRECOMPILED_HEADER.sub("", entry["command"])
+        command = GCC_ONLY.sub("", entry["command"])
         for source in sources_in(Path(entry["file"])):
             if not source.is_relative_to(build) and any(source.is_relative_to(path) for path in wanted):
                 entries[source] = entry | {"file": str(source), "command": command.replace(entry["file"], str(source))}

@@ -191,9 +191,10 @@ std::vector<ir::HostTensor> run_program(const ir::Graph& graph, const ir::Progra
   runner.run();
   std::vector<ir::HostTensor> outputs;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    ir::Type type = graph[graph.outputs[i]].type;
-    for (std::size_t axis = 0; axis < type.shape.size(); ++axis) {
-      if (const ir::DynamicExtent* extent = graph.dynamic(type.shape[axis]))
+    const ir::Type& declared = graph[graph.outputs[i]].type;
+    ir::Type type = declared;
+    for (std::size_t axis = 0; axis < declared.shape.size(); ++axis) {
+      if (const ir::DynamicExtent* extent = graph.dynamic(declared.shape[axis]))
         type.shape[axis] = variables.at(extent->index);
     }
     outputs.push_back(runner.tensor(program.outputs.at(i), type));

@@ -103,7 +103,8 @@ void time_program(const std::string& name, const std::function<void()>& call,
       "\n",
       name.c_str(), first, best, json_number(checksum).c_str(), json_number(projection).c_str(),
       static_cast<long long>(stats.kernels_launched),
-      static_cast<long long>(stats.kernels_compiled + stats.disk_cache_hits),
+      static_cast<long long>(stats.kernels_compiled) +
+          static_cast<long long>(stats.disk_cache_hits),
       static_cast<long long>(stats.plans_made),
       static_cast<double>(stats.peak_bytes - input_bytes) / 1e6);
   std::fflush(stdout);

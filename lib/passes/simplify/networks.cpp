@@ -96,7 +96,7 @@ class Network {
     rows.steps[sort.axis] = 1;
     const Type one{x.dtype(), formula::with_extent(shape, sort.axis, 1)};
     for (std::int64_t& i = rows.starts[sort.axis] = 0; i < shape_of(x)[sort.axis]; ++i) {
-      elements_.push_back(add_node(rows, {x}, one));
+      elements_.push_back(formula::add_node(rows, {x}, one));
       keys_.push_back(key_of(elements_.back(), sort.descending));
     }
     sorted_ = keys_;
