@@ -121,6 +121,17 @@ TEST_P(Fusion, RepeatedStencilsDoNotGrowExponentially) {
     EXPECT_LT(std::get<ir::Launch>(step.action).operations, 1e9);
 }
 
+TEST(CpuFusion, StoresWhatTwoCoresWouldBeSlowerToRecompute) {
+  std::string text = "kir 1\n%x: f32[16000000] = input(0)\n%v0 = mul(%x, %x)\n";
+  for (int i = 0; i < 2; ++i) text += fmt::format("%v{} = fma(%v{}, %x, %x)\n", i + 1, i);
+  text += "%s0 = roll(%v2, axis=0, shift=64)\n";
+  for (int i = 1; i < 9; ++i) {
+    text += fmt::format("%r{0} = roll(%v2, axis=0, shift={1})\n%s{0} = add(%s{2}, %r{0})\n", i,
+                        64 * (i + 1), i - 1);
+  }
+  EXPECT_EQ(compile(ir::parse(text + "output %s8"), ir::cpu_target(32), {}).steps.size(), 2);
+}
+
 TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {
   const std::string sum = R"(%a: f32[1000000, 5] = input(0)
     %b: f32[1000000, 5] = input(1)
@@ -128,7 +139,7 @@ TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {
     %s = fma(%a, %b, %c)
     %left = roll(%s, axis=1, shift=1)
     )";
-  EXPECT_EQ(steps(sum + "%y = add(%left, %s)\noutput %y"), 1);
+  EXPECT_EQ(steps(sum + "%y = add(%left, %s)\noutput %y"), GetParam().is_host() ? 2 : 1);
   EXPECT_EQ(steps(sum + "%right = roll(%s, axis=1, shift=-1)\n%y = add(%left, %right)\noutput %y"),
             GetParam().is_host() ? 2 : 1);
 }

@@ -41,6 +41,9 @@ constexpr std::size_t max_copies = 3;
 constexpr double benefit_of_doubt = 1.05;
 /// A table of all pairs may not fit in memory at all, so it is worth some time not to store one.
 constexpr double benefit_for_expanded = 1.5;
+/// A CPU's rates are those of 16 cores, but two cores draw half of that bandwidth with an eighth of
+/// the arithmetic, which makes it four times as dear. Fusion plans for a machine in between.
+constexpr double cpu_arithmetic_weight = 3;
 
 double bytes_of(const ir::Node& node) {
   return static_cast<double>(node.type.count()) * size_of(node.type.dtype);
@@ -99,7 +102,11 @@ class Fuser {
   }
 
   /// A producer that is still undecided will cost at most the bytes that it is computed from.
-  [[nodiscard]] double nanoseconds(const Estimate& cost) const {
+  [[nodiscard]] double nanoseconds(Estimate cost) const {
+    if (!target_.is_gpu()) {
+      cost.computing_ns *= cpu_arithmetic_weight;
+      cost.accessing_ns *= cpu_arithmetic_weight;
+    }
     return cost.nanoseconds([&](NodeId id) {
       if (id >= frontier_ || units_.required[id]) return 1.0;
       return source_bytes_[id] / bytes_of(graph_[id]);
