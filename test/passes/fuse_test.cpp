@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/support.hpp"
 #include "ir/text/parse.hpp"
@@ -130,6 +131,34 @@ TEST(CpuFusion, StoresWhatTwoCoresWouldBeSlowerToRecompute) {
                         64 * (i + 1), i - 1);
   }
   EXPECT_EQ(compile(ir::parse(text + "output %s8"), ir::cpu_target(32), {}).steps.size(), 2);
+}
+
+TEST_P(Fusion, ASumIsNotComputedInTwoOrders) {
+  EXPECT_EQ(steps(R"(%x: f32[12, 3] = input(0)
+    %sum = reduce.sum(%x, axes=[1])
+    %one: f32[1] = slice(%sum, starts=[1], steps=[1])
+    %y = update(%sum, %one, starts=[0], steps=[1])
+    output %y)"),
+            2);
+}
+
+TEST_P(Fusion, AnUpdatedViewIsReadWhereItIsStored) {
+  const ir::Program program = compiled(R"(%a: u64[14, 22] = input(0, aligned=false)
+    %b: u64[22, 1] = input(1)
+    %product = matmul(%a, %b)
+    %twice: u64[2, 14, 1] = broadcast(%product)
+    %target: u64[2, 2, 7] = reshape(%twice)
+    %values: u64[1, 2, 1] = input(2)
+    %start: i64[] = input(3)
+    %y = dynamic_update(%target, %values, %start, starts=[0, 0, 1], steps=[-1, 1, 1], moving=[1])
+    %w: u64[4, 1, 1] = input(4)
+    %z = conv.forward(%y, %w, strides=[1], padding=[0], padding_end=[2], dilations=[1], groups=2)
+    output %target, %z)");
+  EXPECT_TRUE(std::ranges::any_of(program.steps | std::views::drop(1), [&](const ir::Step& step) {
+    if (const auto* copy = std::get_if<ir::Copy>(&step.action))
+      return copy->from == program.outputs[0];
+    return std::ranges::count(std::get<ir::Launch>(step.action).buffers, program.outputs[0]) > 0;
+  }));
 }
 
 TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {

@@ -368,6 +368,10 @@ TermId TermBuilder::reduce(const ir::Node& node, const Place& place) {
   Shape reduced;
   for (const std::int64_t axis : op.axes) reduced.push_back(source.type.shape[axis]);
   const ir::Var var = reduction_axis(ir::element_count(reduced), vars_of(place));
+  // Loops of different depths add in different orders, so one element would have two values.
+  const bool rounds = !op.in_order && is_float(node.type.dtype) && !probing_;
+  if (rounds && reduction_axes_.try_emplace(&node, var).first->second != var)
+    return refuse(Reason::repeated_work, node.type.dtype);
   const Position along = pool_.unflatten(pool_.variable(var), reduced);
 
   Place inner{{}, place.mask, place.covers};

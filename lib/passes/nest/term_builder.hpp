@@ -123,7 +123,8 @@ class TermBuilder {
   bool probing_;
   std::map<std::tuple<ir::NodeId, Position, TermId, bool>, TermId> values_;
   std::map<ir::NodeId, Place> coverings_;
-  std::map<ir::Var, int> depths_;  ///< of the reduction axes; rows have none
+  std::map<ir::Var, int> depths_;                      ///< of the reduction axes; rows have none
+  std::map<const ir::Node*, ir::Var> reduction_axes_;  ///< of the reductions that round
   std::set<std::pair<ir::NodeId, Position>> updates_read_;
   int repeated_updates_ = 0;
   std::vector<Demand> demands_;

@@ -9,9 +9,9 @@
 // Where ranges show that a read lies inside, only the values remain, so a slice that was just
 // assigned never goes through memory. Any other read needs `Group::whole_updates`.
 
+#include <algorithm>
 #include <cstdlib>
 
-#include <algorithm>
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
 
@@ -105,7 +105,12 @@ TermId TermBuilder::updated(ir::NodeId id, const Place& place) {
     return refuse(Reason::repeated_work, dtype);
   }
 
-  TermId term = value(node.operands[0], {place.at, place.mask, place.covers});
+  // A target is in memory unless the group computes it, even if it is a view: the fuser does not
+  // keep what such a view shows.
+  const ir::NodeId target = node.operands[0];
+  TermId term = std::ranges::binary_search(group_.members, storage_of(graph_, target))
+                    ? value(target, {place.at, place.mask, place.covers})
+                    : load(target, place);
   if (!is_false(inside))
     term = compute(ScalarOp::select, dtype, {inside, value(node.operands[1], inner), term});
   return after_check(origin.valid, term);
