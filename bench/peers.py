@@ -18,7 +18,8 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -284,6 +285,18 @@ def check_saved(peer: NumPy, workload: Workload, folder: Path, name: str) -> dic
     return agreement(workload, results, outputs(peer, workload, inputs))
 
 
+@contextmanager
+def printed_row(**row: Any) -> Iterator[dict[str, Any]]:
+    """Prints the row that the body fills in, unless the peer does not implement its workload."""
+    try:
+        yield row
+    except NotImplementedError:
+        return
+    except Exception as error:  # one workload that a peer cannot run must not hide the rest
+        row["failed"] = f"{type(error).__name__}: {error}"[:200]
+    print(json.dumps(row), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("peer", choices=PEERS)
@@ -302,17 +315,11 @@ def main() -> None:
         for name, workload in workloads("check" if args.check or args.against else args.device).items():
             if args.only and name not in args.only:
                 continue
-            row: dict[str, Any] = {"workload": name, "peer": args.peer, "min_bytes": workload.min_bytes}
-            try:
+            with printed_row(workload=name, peer=args.peer, min_bytes=workload.min_bytes) as row:
                 if args.against:
                     row |= check_saved(peer, workload, args.against, name)
                 else:
                     row |= (check if args.check else measure)(peer, workload)
-            except NotImplementedError:
-                continue
-            except Exception as error:  # one workload that a peer cannot run must not hide the rest
-                row["failed"] = f"{type(error).__name__}: {error}"[:200]
-            print(json.dumps(row), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ projection is that of a sample of them, scaled to unit length, on a random direc
 """
 
 import argparse
-import json
 import math
 import os
 import time
@@ -83,14 +82,8 @@ def main() -> None:
     peers.keep_freed_memory()
     peer = suite.peers[args.peer](args.device)
     for name in args.only or programs:
-        row: dict[str, Any] = {"workload": name, "peer": args.peer}
-        try:
+        with peers.printed_row(workload=name, peer=args.peer) as row:
             row |= measure(peer, programs[name], args.timing)
-        except NotImplementedError:
-            continue
-        except Exception as error:  # one program that a peer cannot run must not hide the rest
-            row["failed"] = f"{type(error).__name__}: {error}"[:200]
-        print(json.dumps(row), flush=True)
 
 
 if __name__ == "__main__":
