@@ -15,10 +15,12 @@ Target cpu_target(int vector_bytes) {
                     .library_flops_per_ns = 35.0 * vector_bytes,
                     .launch_ns = 1000,
                     .library_call_ns = 10000,
+                    .launch_in_loop_ns = 50,
                     .operation_ns = 1,
                     .compile_ns = 60e3,
                     .streams = 16,
-                    .stream_start_bytes = 256}};
+                    .stream_start_bytes = 256,
+                    .arithmetic_weight = 3}};
 }
 
 // An H100.
@@ -29,6 +31,7 @@ Target cuda_target() {
           .warp_size = 32,
           .max_group_size = 1024,
           .shared_bytes = 48 << 10,
+          .tile_bytes = 227 << 10,
           .forward_progress = true,
           .processors = 132,
           .resident_threads = 2048,
@@ -42,6 +45,7 @@ Target cuda_target() {
                     .library_flops_per_ns = 48000,
                     .launch_ns = 4000,
                     .library_call_ns = 9000,
+                    .launch_in_loop_ns = 2000,
                     .operation_ns = 1.2,
                     .cached_load_ns = 40,
                     .load_ns = 650,
@@ -56,7 +60,8 @@ Target opencl_target() {
   target.language = Language::opencl;
   target.warp_size = 1;
   target.max_group_size = 256;
-  target.shared_bytes = 32 << 10;
+  target.shared_bytes = target.tile_bytes = 32 << 10;
+  target.rates.launch_in_loop_ns = target.rates.launch_ns;
   target.argument_bytes = 1024;
   target.forward_progress = false;
   target.barriers_in_branches = false;
@@ -71,7 +76,7 @@ Target opencl_cpu_target() {
   target.simd = false;
   target.argument_bytes = 1024;
   target.barriers_in_branches = false;
-  target.rates.launch_ns = 20000;
+  target.rates.launch_ns = target.rates.launch_in_loop_ns = 20000;
   return target;
 }
 

@@ -18,6 +18,7 @@ struct Rates {
   double library_flops_per_ns = 0;    ///< of a large `float` product in a vendor's library
 
   double launch_ns = 0, library_call_ns = 0;
+  double launch_in_loop_ns = 0;            ///< where one plan makes many, without a wait
   double operation_ns = 0;                 ///< until the next operation can use a result
   double cached_load_ns = 0, load_ns = 0;  ///< a thread's wait, where nothing prefetches
   double barrier_ns = 0;
@@ -26,6 +27,9 @@ struct Rates {
   int line_bytes = 64;  ///< the least that memory moves
   /// A prefetcher follows this many streams, and each new one first costs as much as these bytes.
   int streams = 0, stream_start_bytes = 0;
+  /// How many times arithmetic counts where it is traded for bytes. A CPU's rates are those of 16
+  /// cores, but two draw half of that bandwidth with an eighth of the arithmetic.
+  double arithmetic_weight = 1;
 
   bool operator==(const Rates&) const = default;
 };
@@ -41,6 +45,9 @@ struct Target {
   int warp_size = 1;          ///< threads that can shuffle; 1 if there are no shuffles
   int max_group_size = 1;
   int shared_bytes = 0;  ///< for one group
+  /// What a group may keep on chip between stages: on CUDA, all the shared memory that a kernel can
+  /// ask for, and on a CPU a part of its stack that stays in the second cache.
+  int tile_bytes = 384 << 10;
   int argument_bytes = max_argument_bytes;
   bool forward_progress = false;  ///< a group may wait for one that started before it
   bool wide_atomics = true;       ///< 64-bit atomics exist

@@ -3,16 +3,9 @@
 #include <vector>
 
 #include "passes/compile.hpp"
-#include "passes/fuse/fuse.hpp"
+#include "passes/buffers/compilation.hpp"
 
 namespace kiln::detail::passes {
-
-/// A program with the stages that led to it, for those who look inside.
-struct Compilation {
-  ir::Graph graph;  ///< after the graph passes; `fusion` refers to its nodes
-  Fusion fusion;
-  ir::Program program;
-};
 
 /// The graph passes of `compile`, those that depend on the target too.
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options);

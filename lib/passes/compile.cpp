@@ -40,10 +40,11 @@ LoopCompiler loop_compiler(const ir::Graph& graph, const ir::Target& target,
   return {counter, [&, counter](const ir::Graph& subgraph, std::vector<bool> donated) {
             CompileOptions inner = options;
             inner.donated = std::move(donated);
-            inner.outer_scalars = counter + 1;
+            inner.outer_scalars = counter + 2;
             inner.observer = nullptr;
-            return compile(subgraph, target, inner);
-          }};
+            return compile_in_stages(subgraph, target, inner);
+          },
+          options.fuse ? &target : nullptr, {.prints_loops = options.schedules.prints_loops}};
 }
 
 }  // namespace
@@ -85,8 +86,11 @@ Compilation compile_in_stages(const ir::Graph& graph, const ir::Target& target,
   const auto verify_steps = [&] {
     verify_program(result.graph, result.program, target, options.donated);
   };
-  result.program = assemble(result.graph, result.fusion, target, options.donated, options.schedules,
-                            loop_compiler(graph, target, options));
+  Assembly assembly =
+      assemble(result.graph, result.fusion, target, options.donated, options.schedules,
+               loop_compiler(graph, target, options), /*keeps_nests=*/options.outer_scalars > 0);
+  result.program = std::move(assembly.program);
+  result.nests = std::move(assembly.nests);
   verify_after("lower", verify_steps);
   expand_sorts(result.program, target);
   verify_after("sorts", [&] {

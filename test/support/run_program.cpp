@@ -8,6 +8,7 @@
 #include "ir/kernel/interpret.hpp"
 #include "ir/kernel/verify.hpp"
 #include "ir/support.hpp"
+#include <cstring>
 
 namespace kiln::test {
 namespace {
@@ -130,6 +131,18 @@ class Runner {
     return tensor(std::get<ir::LogicalBufferId>(from), {DType::i64, {}}).at(0).real.as_integer();
   }
 
+  void fill_table(const OpenLoop& loop, std::int64_t turns) {
+    Memory& table = live(*loop.begin->table, true);
+    table = Memory::uninitialised(std::ssize(table.bytes));
+    std::int64_t at = 0;
+    for (const std::uint32_t index : loop.begin->series) {
+      const auto& bits = *series_.at(index)->as<ir::op::Series>()->bits;
+      std::memcpy(&table.bytes[at], &bits.at(loop.turn), 8 * turns);
+      std::fill_n(table.defined.begin() + at, 8 * turns, true);
+      at += 8 * loop.begin->stride;
+    }
+  }
+
   void start_turn() {
     const OpenLoop& loop = loops_.back();
     if (loop.first + loop.turn >= loop.last) return leave_loop();
@@ -138,6 +151,9 @@ class Runner {
       const ir::Node& node = *series_.at(index);
       scalars_[index] = {node.type.dtype, node.as<ir::op::Series>()->bits->at(loop.turn)};
     }
+    const std::int64_t turns = std::min(loop.begin->stride, loop.last - loop.first - loop.turn);
+    scalars_[loop.begin->counter + 1] = ir::Literal::integer(DType::i64, turns);
+    if (loop.begin->table) fill_table(loop, turns);
     // Scratch memory that must start as zeros does so at every turn.
     for (ir::LogicalBufferId id = 0; id < buffers_.size(); ++id) {
       const bool is_report = std::ranges::count(program_.checks, id, &ir::IndexCheck::buffer) > 0;
@@ -167,7 +183,7 @@ class Runner {
 
   void perform(const ir::LoopEnd& end) {
     for (const auto& [a, b] : end.swaps) std::swap(live(a, true), live(b, true));
-    ++loops_.back().turn;
+    loops_.back().turn += loops_.back().begin->stride;
     start_turn();
   }
 

@@ -19,6 +19,7 @@ constexpr Vocabulary vocabulary{
     .f32_suffix = "f",
     .pointer_space = {"", "", ""},
     .shared = "__shared__ ",
+    .dynamic_shared = "extern __shared__ __align__(16) unsigned char {}[]",
     .long_pair = "ulonglong2",
     .vector = "make_{}({})",
     .group_id = "blockIdx.x",

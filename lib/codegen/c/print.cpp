@@ -19,6 +19,13 @@ using kernel::Opcode;
 using kernel::Space;
 using kernel::Value;
 
+/// CUDA allows a kernel to declare this much shared memory. More is given to it at its launch.
+constexpr std::int64_t most_static_bytes = 48 << 10;
+
+std::int64_t aligned_bytes(const kernel::Array& array) {
+  return round_up(array.size * size_of(array.element), 16);
+}
+
 /// Each value is a `const` named after its position, so that the text reads beside the kernel's.
 class Printer {
  public:
@@ -77,9 +84,17 @@ class Printer {
   }
 
   void declare_arrays() {
+    const bool is_dynamic = !words().dynamic_shared.empty() && dynamic_shared_bytes(kernel_) > 0;
+    if (is_dynamic) line("{};", fmt::format(fmt::runtime(words().dynamic_shared), "shared"));
+    std::int64_t offset = 0;
     for (std::size_t i = 0; i < kernel_.arrays.size(); ++i) {
       const kernel::Array& array = kernel_.arrays[i];
       if (array.space == Space::global) continue;
+      if (is_dynamic && array.space == Space::shared) {
+        line("{0}* const a{1} = ({0}*)(shared + {2});", unit_.stored_type(array.element), i, offset);
+        offset += aligned_bytes(array);
+        continue;
+      }
       line("{}{} a{}[{}] __attribute__((aligned(16)));",
            array.space == Space::shared ? words().shared : "", unit_.stored_type(array.element), i,
            array.size);
@@ -179,6 +194,13 @@ class Printer {
 };
 
 }  // namespace
+
+int dynamic_shared_bytes(const kernel::Kernel& kernel) {
+  std::int64_t bytes = 0;
+  for (const kernel::Array& array : kernel.arrays)
+    bytes += array.space == Space::shared ? aligned_bytes(array) : 0;
+  return bytes > most_static_bytes ? static_cast<int>(bytes) : 0;
+}
 
 std::string c_text(const kernel::Kernel& kernel, ir::Language language) {
   return Printer(kernel, language == ir::Language::cuda ? c::cuda_dialect() : c::opencl_dialect())

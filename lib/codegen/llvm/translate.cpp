@@ -46,8 +46,6 @@ class Translator {
 
   void bind_arguments() {
     for (const kernel::Array& array : kernel_.arrays) {
-      if (array.space == kernel::Space::shared)
-        fail("{}: the CPU has no shared memory", kernel_.name);
       LLVMTypeRef element = builder_.type({stored_type(array.element)});
       arrays_.push_back(array.space == kernel::Space::global
                             ? next_argument(builder_.pointer_type())

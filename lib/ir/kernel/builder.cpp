@@ -48,6 +48,13 @@ Value Builder::place(Instruction instruction, std::size_t depth) {
   return value;
 }
 
+Value Builder::effect(Instruction instruction) {
+  const bool keeps_memory = !has_effect(instruction.opcode) || instruction.opcode == Opcode::set;
+  if (!recent_loads_.empty() && (!keeps_memory || instruction.access.ordering != Ordering::plain))
+    recent_loads_.clear();
+  return place(std::move(instruction), blocks_.size() - 1);
+}
+
 std::size_t Builder::outermost_depth(const Instruction& instruction) const {
   if (instruction.operands.empty()) return 0;
   std::size_t available = 0;
@@ -233,8 +240,11 @@ Value Builder::load(const Access& access, Value index, std::int64_t offset, int 
   if (mask != no_value && is_constant(mask, 0)) return splat(constant({array.element, 0}), lanes);
   if (mask != no_value && is_constant(mask, 1)) mask = no_value;
   Instruction load{Opcode::load, {array.element, lanes}, {index, mask}, offset, {}, access};
-  const bool may_change = array.written || access.ordering != Ordering::plain;
-  return may_change ? effect(std::move(load)) : pure(std::move(load));
+  if (access.ordering != Ordering::plain) return effect(std::move(load));
+  if (!array.written) return pure(std::move(load));
+  const auto [known, added] = recent_loads_.try_emplace(load, no_value);
+  if (added) known->second = effect(std::move(load));
+  return known->second;
 }
 
 void Builder::store(const Access& access, Value index, std::int64_t offset, Value value,

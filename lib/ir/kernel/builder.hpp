@@ -105,9 +105,7 @@ class Builder {
   };
 
   Value place(Instruction instruction, std::size_t depth);
-  Value effect(Instruction instruction) {
-    return place(std::move(instruction), blocks_.size() - 1);
-  }
+  Value effect(Instruction instruction);
   Value pure(Instruction instruction);
   [[nodiscard]] std::size_t outermost_depth(const Instruction& instruction) const;
   Value operation(ScalarOp op, DType result, std::vector<Value> operands);
@@ -120,6 +118,8 @@ class Builder {
   std::vector<Home> homes_;
   std::vector<Block> blocks_;
   std::unordered_map<Instruction, Value, Hash> known_;
+  /// Loads from written arrays since the last store, barrier, branch or loop.
+  std::unordered_map<Instruction, Value, Hash> recent_loads_;
   std::unordered_map<Value, Value> contents_;  ///< of variables, since the last branch or loop
 };
 

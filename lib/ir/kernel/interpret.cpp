@@ -67,6 +67,8 @@ class Group {
       const Array& array = launch_.kernel.arrays[i];
       if (array.space != Space::shared) continue;
       shared_[i] = Memory::uninitialised(array.size * size_of(array.element));
+      if (array.has_margins)
+        shared_[i] = Memory::holding(std::vector(shared_[i].bytes.size(), std::byte{0xf5}));
       histories_[i] = History(array.size);
       state_.arrays[i] = {&shared_[i], &histories_[i], size_of(array.element)};
     }

@@ -113,6 +113,9 @@ struct Array {
   DType element = DType::f32;
   std::int64_t size = 0;  ///< elements, unless global; the array starts on a 64-byte boundary
   bool written = false;
+  /// Elements may be read before they are written. They then have any value, on which nothing that
+  /// leaves the group depends.
+  bool has_margins = false;
   bool operator==(const Array&) const = default;
 };
 

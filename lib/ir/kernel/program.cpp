@@ -16,6 +16,7 @@ std::vector<LogicalBufferId> buffers_of(const Step& step) {
       if (const auto* buffer = std::get_if<LogicalBufferId>(&bound)) buffers.push_back(*buffer);
     }
     buffers.insert(buffers.end(), begin.reports.begin(), begin.reports.end());
+    if (begin.table) buffers.push_back(*begin.table);
     return buffers;
   };
   const auto of_end = [](const LoopEnd& end) {

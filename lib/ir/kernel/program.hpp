@@ -69,6 +69,11 @@ struct LoopBegin {
   std::uint32_t counter = 0;             ///< the number of the scalar that holds the turn's i
   std::vector<std::uint32_t> series;     ///< those of the scalars that change with each turn
   std::vector<LogicalBufferId> reports;  ///< of bad indices: zeroed here, and not at each turn
+
+  /// The most turns that the steps make in one trip. The scalar after the counter then says how many
+  /// they are to make, and `table` receives `stride` u64 values of each series, from that turn on.
+  std::int64_t stride = 1;
+  std::optional<LogicalBufferId> table;
 };
 
 /// Ends the innermost loop if the buffer holds true.
@@ -76,7 +81,7 @@ struct LoopExit {
   LogicalBufferId condition = 0;
 };
 
-/// Ends a turn. Pairs of buffers of one size exchange their memory, one pair after another, which
+/// Ends a trip. Pairs of buffers of one size exchange their memory, one pair after another, which
 /// puts the new states where the next turn reads them.
 struct LoopEnd {
   std::vector<std::pair<LogicalBufferId, LogicalBufferId>> swaps;

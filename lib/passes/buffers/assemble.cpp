@@ -16,6 +16,8 @@
 #include "passes/generalize/dynamic_axes.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
+#include "passes/schedule/pipelines.hpp"
+#include "passes/stages/split.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -53,11 +55,27 @@ ir::LogicalBufferId logical_buffer_for(const Buffer& buffer, BufferAssignment& a
   }
 }
 
-void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
-                 const ir::Target& target, const ScheduleOptions& options,
-                 BufferAssignment& assignment) {
+void add_launches(GeneratedKernels lowered, BufferAssignment& assignment) {
+  std::map<BufferId, ir::LogicalBufferId> placed;
+  for (ir::Launch& launch : lowered.launches) {
+    for (ir::LogicalBufferId& id : launch.buffers) {
+      const auto [known, added] = placed.try_emplace(id, 0);
+      if (added) known->second = logical_buffer_for(lowered.buffers[id], assignment);
+      id = known->second;
+    }
+    assignment.add_step(std::move(launch));
+  }
+}
+
+PlacedNest add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
+                       const ir::Target& target, const ScheduleOptions& options, bool keeps_nest,
+                       BufferAssignment& assignment) {
   const auto is_spent = [&](NodeId node) { return assignment.is_spent(node); };
-  Built built = build_kernel(graph, {cluster.members, cluster.outputs, &fusion.stored}, is_spent);
+  const Group group{.members = cluster.members,
+                    .outputs = cluster.outputs,
+                    .stored = &fusion.stored,
+                    .notes_positions = keeps_nest};
+  Built built = build_kernel(graph, group, is_spent);
   if (built.refusal == Reason::dynamic_axis) throw NeedsExactExtents();
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
@@ -71,16 +89,25 @@ void add_kernels(const ir::Graph& graph, const Fusion& fusion, const Cluster& cl
     }
   }
 
+  PlacedNest placed{keeps_nest ? *built.nest : Nest()};
   GeneratedKernels lowered = generate_kernels(std::move(*built.nest), target, options);
-  std::map<BufferId, ir::LogicalBufferId> placed;
-  for (ir::Launch& launch : lowered.launches) {
-    for (ir::LogicalBufferId& id : launch.buffers) {
-      const auto [known, added] = placed.try_emplace(id, 0);
-      if (added) known->second = logical_buffer_for(lowered.buffers[id], assignment);
-      id = known->second;
-    }
-    assignment.add_step(std::move(launch));
-  }
+  placed.nanoseconds = lowered.nanoseconds;
+  add_launches(std::move(lowered), assignment);
+  for (const Buffer& buffer : placed.nest.buffers)
+    placed.buffers.push_back(logical_buffer_for(buffer, assignment));
+  return placed;
+}
+
+/// Groups read their halos from the tiles of others, so no result takes the buffer of an input.
+PlacedNest add_pipeline(const ir::Graph& graph, const Fusion& fusion, const Cluster& cluster,
+                        const ir::Target& target, const ScheduleOptions& options,
+                        BufferAssignment& assignment) {
+  const Pipeline pipeline =
+      pipeline_of(graph, {cluster.members, cluster.outputs, &fusion.stored}).value();
+  GeneratedKernels lowered = generate_kernels(rank_tilings(pipeline, target), target, options);
+  PlacedNest placed{.nanoseconds = lowered.nanoseconds};
+  add_launches(std::move(lowered), assignment);
+  return placed;
 }
 
 /// The operation with a buffer for each operand and result, even one that nothing reads.
@@ -107,9 +134,10 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignme
 
 }  // namespace
 
-ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
-                     const std::vector<bool>& donated, const ScheduleOptions& options,
-                     const LoopCompiler& loops) {
+Assembly assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
+                  const std::vector<bool>& donated, const ScheduleOptions& options,
+                  const LoopCompiler& loops, bool keeps_nests) {
+  std::vector<PlacedNest> nests;
   BufferAssignment assignment(graph, fusion, donated);
   for (const Cluster& cluster : fusion.clusters) {
     if (graph[cluster.members[0]].is<ir::op::For>()) {
@@ -119,12 +147,14 @@ ir::Program assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Tar
       assignment.add_step(ir::Copy{call.operands[0], call.results[0], /*reshapes=*/true});
     } else if (is_opaque(graph[cluster.members[0]])) {
       assignment.add_step(call_for(graph, cluster, assignment));
+    } else if (cluster.is_staged) {
+      nests.push_back(add_pipeline(graph, fusion, cluster, target, options, assignment));
     } else {
-      add_kernels(graph, fusion, cluster, target, options, assignment);
+      nests.push_back(add_kernels(graph, fusion, cluster, target, options, keeps_nests, assignment));
     }
     assignment.done_with(cluster);
   }
-  return std::move(assignment).finish();
+  return {std::move(assignment).finish(), std::move(nests)};
 }
 
 }  // namespace kiln::detail::passes

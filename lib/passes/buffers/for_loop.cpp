@@ -2,6 +2,7 @@
 // as a graph of its own, in which the counter and the captured scalars are run-time scalars, and
 // the states are donated inputs. Each state keeps one buffer. A new state that the body has not
 // written there trades memory with it at the end of the turn, so no turn copies a state.
+// Where one kernel can make several turns (loop_kernel.cpp), that is the only step.
 
 #include "passes/buffers/for_loop.hpp"
 
@@ -13,6 +14,7 @@
 #include "ir/support.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/rewrite.hpp"
+#include "passes/buffers/loop_kernel.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -49,6 +51,7 @@ void renumber_buffers(ir::Step& step, const std::vector<LogicalBufferId>& number
                             if (auto* buffer = std::get_if<LogicalBufferId>(bound)) one(*buffer);
                           }
                           all(begin.reports);
+                          if (begin.table) one(*begin.table);
                         },
                         [&](ir::LoopExit& exit) { one(exit.condition); },
                         [&](ir::LoopEnd& end) {
@@ -81,10 +84,15 @@ class LoopAssembler {
         begin.series.push_back(series->index);
     }
     if (loop_.until.graph) {
-      const LogicalBufferId ends = splice(*loop_.until.graph, false, begin)[0];
+      const LogicalBufferId ends = splice(compile(*loop_.until.graph, false).program, false, begin)[0];
       turn_.push_back({ir::LoopExit{ends}});
     }
-    ir::LoopEnd end{swaps_for(splice(*loop_.body.graph, true, begin))};
+    Compilation body = compile(*loop_.body.graph, true);
+    std::optional<LoopKernel> kernel;
+    if (compiler_.target != nullptr && !loop_.until.graph)
+      kernel = loop_kernel_for({body, begin.counter, begin.series}, *compiler_.target, compiler_.schedules);
+    ir::LoopEnd end{swaps_for(kernel ? splice(std::move(*kernel), body.program, begin)
+                                     : splice(std::move(body.program), true, begin))};
     end.live.assign(live_.begin(), live_.end());
 
     assignment_.add_step(std::move(begin));
@@ -163,12 +171,44 @@ class LoopAssembler {
     return *live_.insert(assignment_.of(node_.operands[*buffer.input + 1])).first;
   }
 
+  [[nodiscard]] Compilation compile(const ir::Graph& subgraph, bool overwrite) const {
+    return compiler_.compile(with_scalars(subgraph), std::vector(1 + states_.size(), overwrite));
+  }
+
+  /// `buffer` is where the check of a subgraph's program reports to.
+  void add_check(ir::IndexCheck check, LogicalBufferId buffer, bool is_of_body, ir::LoopBegin& begin) {
+    check.buffer = buffer;
+    begin.reports.push_back(buffer);
+    std::vector<NodeId> failed = is_of_body ? results_after(check.outputs) : results_;
+    assignment_.add_check(std::move(failed), std::move(check));
+  }
+
+  /// Makes a kernel for several turns the only step, and gives the buffers of the new states.
+  std::vector<LogicalBufferId> splice(LoopKernel kernel, const ir::Program& body,
+                                      ir::LoopBegin& begin) {
+    begin.stride = kernel.turns;
+    std::vector<LogicalBufferId> outputs = states_;
+    std::map<LogicalBufferId, LogicalBufferId> placed;
+    for (LogicalBufferId& id : kernel.launch.buffers) {
+      const auto [role, own] = kernel.arguments[id];
+      if (!own) {
+        begin.table = id = assignment_.temporary(kernel.turns * std::ssize(begin.series) * 8);
+        continue;
+      }
+      const ir::LogicalBuffer& buffer = body.buffers[*own];
+      if (!placed.contains(*own)) placed[*own] = place(buffer);
+      id = placed[*own];
+      if (role == Buffer::Role::output && !kernel.is_in_place)
+        id = outputs[buffer.input.value() - 1] = assignment_.temporary(buffer.bytes);
+    }
+    for (const ir::IndexCheck& check : body.checks) add_check(check, placed.at(check.buffer), true, begin);
+    turn_.push_back({std::move(kernel.launch)});
+    return outputs;
+  }
+
   /// Appends a subgraph's steps to the turn, and gives the buffers of its outputs. One that may
   /// `overwrite` the states gives a different buffer for each, which it may overwrite too.
-  std::vector<LogicalBufferId> splice(const ir::Graph& subgraph, bool overwrite,
-                                      ir::LoopBegin& begin) {
-    std::vector<bool> donated(1 + states_.size(), overwrite);
-    ir::Program part = compiler_.compile(with_scalars(subgraph), std::move(donated));
+  std::vector<LogicalBufferId> splice(ir::Program part, bool overwrite, ir::LoopBegin& begin) {
     std::vector<LogicalBufferId> placed;
     placed.reserve(part.buffers.size());
     for (const ir::LogicalBuffer& buffer : part.buffers) placed.push_back(place(buffer));
@@ -176,12 +216,8 @@ class LoopAssembler {
       renumber_buffers(step, placed);
       turn_.push_back(std::move(step));
     }
-    for (ir::IndexCheck& check : part.checks) {
-      check.buffer = placed[check.buffer];
-      begin.reports.push_back(check.buffer);
-      std::vector<NodeId> failed = overwrite ? results_after(check.outputs) : results_;
-      assignment_.add_check(std::move(failed), std::move(check));
-    }
+    for (const ir::IndexCheck& check : part.checks)
+      add_check(check, placed[check.buffer], overwrite, begin);
 
     std::vector<LogicalBufferId> outputs;
     for (const LogicalBufferId id : part.outputs) {

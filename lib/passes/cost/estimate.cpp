@@ -20,6 +20,7 @@ constexpr double most_resident_groups = 32;
 constexpr double least_registers = 24, most_registers = 255;
 /// A GPU sets aside this much shared memory for a group that uses any.
 constexpr double reserved_scratch_bytes = 1024;
+constexpr double shared_part_of_cache = 0.89;
 /// Fewer elements than this do not make a group for each of a CPU's cores.
 constexpr std::int64_t least_parallel_points = 1 << 18;
 
@@ -30,9 +31,11 @@ double resident_groups(const Work& work, const ir::Target& target) {
   if (!target.is_gpu()) return 1;
   const double threads = std::max<double>(work.threads, threads_in_step);
   const double registers = std::min(least_registers + work.registers, most_registers);
-  return std::clamp(
-      std::floor(std::min<double>(target.resident_threads, target.registers / registers) / threads),
-      1.0, most_resident_groups);
+  const double by_threads = std::min<double>(target.resident_threads, target.registers / registers);
+  const double by_memory = shared_part_of_cache * static_cast<double>(target.near_cache_bytes) /
+                           (work.allocated_bytes + reserved_scratch_bytes);
+  return std::clamp(std::floor(std::min(by_threads / threads, by_memory)), 1.0,
+                    most_resident_groups);
 }
 
 /// Values that do not fit in registers are stored and loaded again.
@@ -69,7 +72,7 @@ void add_traffic(const Nest& nest, const Work& work, double groups_at_once,
 }
 
 std::int64_t most_points(const Nest& nest) {
-  std::int64_t most = nest.row_count();
+  std::int64_t most = nest.tile_counters == 0 ? nest.row_count() : 1;
   for (TermId id = 0; id < nest.size(); ++id) most = std::max(most, nest.points(nest.vars(id)));
   return most;
 }
@@ -118,12 +121,14 @@ double Estimate::bytes() const {
 }
 
 // The limits overlap, but never perfectly: two that are equal take a quarter longer than either.
-double Estimate::nanoseconds(const std::function<double(ir::NodeId)>& weight) const {
+double Estimate::nanoseconds(double arithmetic_weight,
+                             const std::function<double(ir::NodeId)>& weight) const {
   double traffic = other_bytes;
   for (const auto& [node, bytes] : reads) traffic += weight ? bytes * weight(node) : bytes;
   double cubes = 0;
   for (const double ns :
-       {(traffic * ns_per_byte) + missing_ns, computing_ns, accessing_ns, waiting_ns})
+       {(traffic * ns_per_byte) + missing_ns, computing_ns * arithmetic_weight,
+        accessing_ns * arithmetic_weight, waiting_ns})
     cubes += ns * ns * ns;
   return launching_ns + std::cbrt(cubes);
 }

@@ -29,7 +29,7 @@ struct Estimate {
 
   [[nodiscard]] double bytes() const;
   /// Its time, with each input's bytes scaled by `weight` if there is one.
-  [[nodiscard]] double nanoseconds(const std::function<double(ir::NodeId)>& weight = {}) const;
+  [[nodiscard]] double nanoseconds(double arithmetic_weight = 1, const std::function<double(ir::NodeId)>& weight = {}) const;
 };
 
 /// Its time and the parts of that, in one line.

@@ -41,6 +41,7 @@ void LoopStack::push(const For& loop) {
 double LoopStack::visits(ir::VarSet vars) const {
   double count = 1;
   bool is_inside = false;
+  if (loops_.nest->turn != no_var) vars |= ir::bit(loops_.nest->turn);
   for (const Level& level : std::views::reverse(levels_)) {
     if (level.loop->kind != LoopKind::serial) continue;
     is_inside = is_inside || (vars & ir::bit(level.loop->axis)) != 0;

@@ -11,6 +11,7 @@
 #include "passes/loops/interior.hpp"
 #include "passes/loops/tile_status.hpp"
 #include "passes/nest/terms.hpp"
+#include <set>
 
 namespace kiln::detail::passes {
 namespace {
@@ -28,7 +29,7 @@ class Counter {
         rates_(target.rates),
         stack_(loops, target),
         group_(group_shape(kernel)),
-        interior_(find_interior(nest_, kernel, target)),
+        interiors_(find_interiors(nest_, kernel, target)),
         in_registers_(nest_.size()) {
     for (const int threads : group_) work_.threads *= threads;
     count(kernel);
@@ -63,9 +64,9 @@ class Counter {
     for (const TermId id : let.terms) {
       const Term& term = nest_[id];
       const ir::VarSet vars = nest_.vars(id);
-      if (vars == 0 || in_registers_[id]) continue;
+      if (in_registers_[id] || (vars == 0 && (nest_.turn == no_var || cost_of(term) == 0))) continue;
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
-      const double share = interior_.share_of(id);
+      const double share = interior_ != nullptr ? interior_->share_of(id) : 1;
       work_.operations += share * cost_of(term) * static_cast<double>(nest_.points(vars));
       if (term.kind != Kind::load) {
         issue(share * registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
@@ -74,7 +75,10 @@ class Counter {
       access(term.buffer, term.index, false, share);
       loaded += share * stack_.copies(vars) * words(term.dtype);
       const std::int64_t bytes = nest_.buffers[term.buffer].bytes();
-      const double own = bytes > target_.near_cache_bytes ? rates_.load_ns : rates_.cached_load_ns;
+      // What a kernel has written to memory, it reads back from the last cache.
+      const bool is_far = bytes > target_.near_cache_bytes ||
+                          nest_.buffers[term.buffer].role == Buffer::Role::output;
+      const double own = is_far ? rates_.load_ns : rates_.cached_load_ns;
       wait = std::max(wait, is_gather(nest_, id) ? own + rates_.load_ns : own);
       if (is_gather(nest_, id)) {
         work_.gathers += static_cast<double>(nest_.points(vars));
@@ -143,6 +147,11 @@ class Counter {
   void operator()(const Barrier& /*barrier*/) {
     work_.stalls_ns += rates_.barrier_ns * stack_.visits();
   }
+  void operator()(const Allocate& allocate) {
+    if (allocate.space != kernel::Space::shared) return;
+    on_chip_.insert(allocate.buffer);
+    work_.allocated_bytes += static_cast<double>(nest_.buffers[allocate.buffer].bytes());
+  }
   void operator()(const auto& /*free*/) {}
 
  private:
@@ -154,7 +163,10 @@ class Counter {
   };
 
   void count(const Block& block) {
+    const auto divided = interiors_.find(&block);
+    if (divided != interiors_.end()) interior_ = &divided->second;
     for (const Statement& statement : block) statement.visit(*this);
+    if (divided != interiors_.end()) interior_ = nullptr;
   }
 
   [[nodiscard]] Sharing sharing_of(const LoopStack& stack, ir::Var axis) const {
@@ -284,11 +296,18 @@ class Counter {
     work_.instructions += cost.instructions * visits;
     work_.lines += cost.lines * visits;
     work_.code += std::min(cost.instructions, 8 * stack_.copies(vars));
+    if (on_chip_.contains(buffer)) return;
 
     const double bytes = bytes_touched(nest_, buffer, index);
     const bool is_scratch = nest_.buffers[buffer].role == Buffer::Role::scratch;
     double& moved = work_.traffic[{buffer, reductions_.empty() ? 0 : row_reduction_}];
-    const double more = std::max(0.0, (bytes * (is_scratch ? 1 : cost.waste)) - moved);
+    double all = bytes * (is_scratch ? 1 : cost.waste);
+    // A window that moves with the turns crosses its tensor, and finds its lines still in the cache.
+    if (nest_.turn != no_var && stack_.trips(LoopKind::serial, nest_.turn) > 1) {
+      all = std::min(bytes * stack_.trips(LoopKind::serial, nest_.turn),
+                     static_cast<double>(nest_.buffers[buffer].bytes()));
+    }
+    const double more = std::max(0.0, all - moved);
     moved += more;
     if (row_reduction_ == 1 && !is_store && more > 0)
       work_.row_bytes += bytes * share_of_one_row(vars);
@@ -309,7 +328,9 @@ class Counter {
   const ir::Rates& rates_;
   LoopStack stack_;
   std::vector<int> group_;
-  Interior interior_;
+  std::map<const Block*, Interior> interiors_;
+  const Interior* interior_ = nullptr;  ///< of the loop body in hand
+  std::set<BufferId> on_chip_;
   std::vector<const Reduction*> reductions_;
   int row_reduction_ = 0;
   std::vector<bool> in_registers_;

@@ -19,6 +19,7 @@ struct Work {
   double code = 0;           ///< instructions that are compiled
   double registers = 0;      ///< 32-bit values that are live at once
   double scratch_bytes = 0;  ///< of shared memory
+  double allocated_bytes = 0;  ///< that its group keeps on chip
 
   // For the whole launch:
   double operations = 0;  ///< that the nest asks for, with none for idle lanes or for exchanges

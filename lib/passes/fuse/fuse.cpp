@@ -3,7 +3,7 @@
 // is greedy. From the outputs back, each unit is merged with all its readers if that gains time.
 // Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Then
 // assignments to edges join the kernels that compute their targets. Last, kernels that read the
-// same value or have the same size are merged in pairs.
+// same value or have the same size are merged in pairs, and stencils become pipelines.
 //
 // There is no table of what may fuse. Each trial builds its loop nest, which fails if the fusion is
 // illegal, and the cost model estimates the time of the nest.
@@ -21,6 +21,7 @@
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
+#include "passes/fuse/pipelines.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -41,9 +42,6 @@ constexpr std::size_t max_copies = 3;
 constexpr double benefit_of_doubt = 1.05;
 /// A table of all pairs may not fit in memory at all, so it is worth some time not to store one.
 constexpr double benefit_for_expanded = 1.5;
-/// A CPU's rates are those of 16 cores, but two cores draw half of that bandwidth with an eighth of
-/// the arithmetic, which makes it four times as dear. Fusion plans for a machine in between.
-constexpr double cpu_arithmetic_weight = 3;
 
 double bytes_of(const ir::Node& node) {
   return static_cast<double>(node.type.count()) * size_of(node.type.dtype);
@@ -76,6 +74,7 @@ class Fuser {
     if (enabled_) {
       merge_updates_with_targets();
       merge_siblings();
+      merge_into_pipelines(graph_, target_, units_.stored, clusters_, [&](auto id) { return time_of(id); });
     }
     std::erase_if(reasons_,
                   [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });
@@ -102,12 +101,8 @@ class Fuser {
   }
 
   /// A producer that is still undecided will cost at most the bytes that it is computed from.
-  [[nodiscard]] double nanoseconds(Estimate cost) const {
-    if (!target_.is_gpu()) {
-      cost.computing_ns *= cpu_arithmetic_weight;
-      cost.accessing_ns *= cpu_arithmetic_weight;
-    }
-    return cost.nanoseconds([&](NodeId id) {
+  [[nodiscard]] double nanoseconds(const Estimate& cost) const {
+    return cost.nanoseconds(target_.rates.arithmetic_weight, [&](NodeId id) {
       if (id >= frontier_ || units_.required[id]) return 1.0;
       return source_bytes_[id] / bytes_of(graph_[id]);
     });

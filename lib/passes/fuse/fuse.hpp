@@ -14,6 +14,7 @@ struct Cluster {
   std::vector<ir::NodeId> members;
   std::vector<ir::NodeId> outputs;
   std::vector<ir::NodeId> inputs;
+  bool is_staged = false;  ///< it is a pipeline, and not one nest
 };
 
 struct Fusion {

@@ -16,6 +16,7 @@ void add_launches(const Candidate& candidate, const ir::Target& target,
   const auto& [schedule, estimate] = candidate;
   verify_after("schedule", [&] { verify(candidate.schedule.loops, target); });
   kernels.buffers = schedule.loops.nest->buffers;
+  kernels.nanoseconds += estimate.nanoseconds(target.rates.arithmetic_weight) - estimate.launching_ns;
   std::vector<ir::Launch> launches = lower(schedule.loops, target, schedule.label);
   if (options.prints_loops)
     launches.front().loops = "# estimated " + to_string(estimate) + '\n' + print(schedule);
@@ -24,7 +25,10 @@ void add_launches(const Candidate& candidate, const ir::Target& target,
     launch.bytes = estimate.bytes() / static_cast<double>(launches.size());
     launch.operations = estimate.operations / static_cast<double>(launches.size());
     for (const auto& [var, limit] : schedule.loops.nest->limits) {
-      if (std::ranges::count(launch.extents, limit.scalar, &ir::DynamicExtent::index) == 0)
+      // In a loop's kernel the others change from turn to turn.
+      const ir::Var turn = schedule.loops.nest->turn;
+      if ((turn == no_var || var == turn) &&
+          std::ranges::count(launch.extents, limit.scalar, &ir::DynamicExtent::index) == 0)
         launch.extents.push_back({schedule.loops.extent(var) / limit.factor, limit.scalar});
     }
     kernels.launches.push_back(std::move(launch));
@@ -63,8 +67,12 @@ bool surely_ends(const Nest& nest) {
 
 GeneratedKernels generate_kernels(Nest nest, const ir::Target& target,
                                   const ScheduleOptions& options) {
-  const bool ends = surely_ends(nest);
-  const std::vector<Candidate> ranked = rank_schedules(std::move(nest), target);
+  return generate_kernels(rank_schedules(std::move(nest), target), target, options);
+}
+
+GeneratedKernels generate_kernels(const std::vector<Candidate>& ranked, const ir::Target& target,
+                                  const ScheduleOptions& options) {
+  const bool ends = surely_ends(*ranked.front().schedule.loops.nest);
   if (!options.tuner || ranked.size() == 1) return kernels_of(ranked.front(), target, options);
 
   std::vector<GeneratedKernels> all;

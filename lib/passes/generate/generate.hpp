@@ -12,6 +12,7 @@ namespace kiln::detail::passes {
 
 class Nest;
 struct Buffer;
+struct Candidate;
 
 /// One schedule of a nest as a program of its own, which can be timed on inputs of zeros.
 struct Contender {
@@ -32,10 +33,15 @@ struct ScheduleOptions {
 struct GeneratedKernels {
   std::vector<Buffer> buffers;
   std::vector<ir::Launch> launches;
+  double nanoseconds = 0;  ///< without their launches, and with the target's weight on arithmetic
 };
 
 /// Schedules a nest, and lowers it to kernel IR.
 GeneratedKernels generate_kernels(Nest nest, const ir::Target& target,
+                                  const ScheduleOptions& options);
+
+/// The same for schedules that have been ranked already.
+GeneratedKernels generate_kernels(const std::vector<Candidate>& ranked, const ir::Target& target,
                                   const ScheduleOptions& options);
 
 }  // namespace kiln::detail::passes

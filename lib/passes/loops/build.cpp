@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <iterator>
 #include <ranges>
+#include <numeric>
 
 namespace kiln::detail::passes {
 namespace {
@@ -35,11 +36,9 @@ class LoopBuilder {
  public:
   explicit LoopBuilder(const Nest& nest) : nest_(nest) {}
 
-  Block build() {
-    Purpose row;
-    for (std::size_t store = 0; store < nest_.stores.size(); ++store) row.stores.push_back(store);
-    Block block = body_for(row, nest_.row_vars());
-    for (const ir::Var axis : std::views::reverse(nest_.rows)) block = loop(axis, std::move(block));
+  Block build(const std::vector<ir::Var>& rows, std::vector<std::size_t> stores) {
+    Block block = body_for({.stores = std::move(stores)}, nest_.row_vars());
+    for (const ir::Var axis : std::views::reverse(rows)) block = loop(axis, std::move(block));
     return block;
   }
 
@@ -133,8 +132,15 @@ class LoopBuilder {
 
 LoopNest build_loops(Nest nest) {
   LoopNest loops{std::make_shared<const Nest>(std::move(nest))};
-  loops.kernels.push_back(LoopBuilder(*loops.nest).build());
+  std::vector<std::size_t> stores(loops.nest->stores.size());
+  std::iota(stores.begin(), stores.end(), 0);
+  loops.kernels.push_back(build_loops(*loops.nest, loops.nest->rows, std::move(stores)));
   return loops;
+}
+
+Block build_loops(const Nest& nest, const std::vector<ir::Var>& rows,
+                  std::vector<std::size_t> stores) {
+  return LoopBuilder(nest).build(rows, std::move(stores));
 }
 
 }  // namespace kiln::detail::passes

@@ -4,6 +4,8 @@
 //
 //   y[i] = i == 0 ? f(1) : f(i)   becomes   if (the tile holds i == 0) as before, else y[i] = f(i)
 //
+// Likewise a roll or a mirrored padding is a plain shift there.
+//
 // This finds those values and what they make unnecessary. Lowering writes both branches, and the
 // cost model weighs each by its share of the tiles.
 
@@ -12,60 +14,140 @@
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
+#include <numeric>
+#include <tuple>
+#include "ir/support.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
 using Kind = Term::Kind;
 
-/// A test is left to run time unless one of its values is this rare.
-constexpr double rare = 1.0 / 8;
+using AtomKind = ir::Atom::Kind;
+
+/// A test is left to run time unless one of its values is this rare, among elements and among tiles.
+constexpr double rare = 1.0 / 8, rare_among_tiles = 1.0 / 3;
 constexpr double max_edge_share = 0.5;
 
 /// By variable, the neighbouring elements that take a branch together.
-std::map<ir::Var, double> spans_of(const Block& kernel, const ir::Target& target) {
-  std::map<ir::Var, double> spans;
-  for_each<For>(kernel, [&](const For& loop) {
-    if (!loop.is_lockstep()) return;
-    const std::int64_t together = loop.kind == LoopKind::thread
-                                      ? std::min<std::int64_t>(loop.count, target.warp_size)
-                                      : loop.count;
-    spans.try_emplace(loop.axis, 1).first->second *= static_cast<double>(together);
-  });
-  return spans;
+using Spans = std::map<ir::Var, double>;
+
+ir::Sum plus(const ir::Sum& a, std::int64_t scale, const ir::Sum& b) {
+  std::map<ir::AtomId, std::int64_t> terms(a.terms.begin(), a.terms.end());
+  for (const auto& [id, coefficient] : b.terms) terms[id] += scale * coefficient;
+  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
+  return {{terms.begin(), terms.end()}, a.constant + (scale * b.constant)};
 }
 
-/// The share of the tiles in which one expression, give or take a constant, is near an edge.
-struct EdgeShare {
-  double unusual = 0;   ///< where a test of it has its rare value
-  double straddle = 0;  ///< what one tile spans
-};
+class ConditionFinder {
+ public:
+  ConditionFinder(const Nest& nest, const Spans& spans, Interior& interior)
+      : nest_(nest), pool_(nest.indices), spans_(spans), interior_(interior) {}
 
-void find_tests(const Nest& nest, const std::map<ir::Var, double>& spans, Interior& interior) {
-  const ir::IndexPool& pool = nest.indices;
-  std::map<std::vector<std::pair<ir::AtomId, std::int64_t>>, EdgeShare> edges;
-  for (TermId id = 0; id < nest.size(); ++id) {
-    const Term& term = nest[id];
-    if (term.kind != Kind::within || !nest.inputs(id).empty()) continue;
-    const ir::Range range = pool.range(term.index);
-    const auto values = static_cast<double>(range.high - range.low) + 1;
-    const auto inside = static_cast<double>(std::min(range.high, term.imm - 1) -
-                                            std::max<std::int64_t>(range.low, 0) + 1);
-    const double unusual = std::min(inside, values - inside) / values;
-    if (unusual > rare) continue;
-    interior.tests[id] = 2 * inside > values;
+  void find(const Block& body) {
+    std::vector<TermId> terms;
+    for_each<Let>(body, [&](const Let& let) {
+      terms.insert(terms.end(), let.terms.begin(), let.terms.end());
+    });
+    const bool reduces = std::ranges::any_of(body, [](const auto& it) { return it.body(); });
+    for (const TermId id : terms) add_bends(nest_[id].index);
+    for (const TermId id : terms) {
+      if (nest_[id].kind != Kind::within || !nest_.inputs(id).empty()) continue;
+      if (reduces && !moves_with_tile(nest_.vars(id))) continue;
+      const ir::Sum position = straightened(pool_.sum(nest_[id].index), interior_.bends);
+      if (const auto usual = add_condition(position, nest_[id].imm)) interior_.tests[id] = *usual;
+    }
+    for (const auto& [position, share] : edges_)
+      interior_.edge_share += share.unusual + (2 * share.straddle);  // there is an edge at each end
+  }
 
-    EdgeShare& edge = edges[pool.sum(term.index).terms];
-    edge.unusual += std::max(unusual, 0.0);
-    edge.straddle = 0;
-    for (const auto& [var, span] : spans) {
-      const auto slope = static_cast<double>(std::abs(pool.slope(term.index, var).value_or(0)));
-      edge.straddle += slope * (span - 1) / values;
+ private:
+  /// The share of the tiles in which one expression, give or take a constant, is near an edge.
+  struct EdgeShare {
+    double unusual = 0;   ///< where a test of it has its rare value
+    double straddle = 0;  ///< what one tile spans
+  };
+
+  /// Whether it changes with a tile's number and with the place in that tile. What changes with one
+  /// row axis alone is left to that axis's loop, which deals with its wraps and edges.
+  [[nodiscard]] bool moves_with_tile(ir::VarSet vars) const {
+    ir::VarSet tiled = 0;
+    for (const auto& [var, span] : spans_) tiled |= ir::bit(var);
+    return (vars & tiled) != 0 && (vars & nest_.tile_counters) != 0;
+  }
+
+  [[nodiscard]] ir::Range range_of(const ir::Sum& sum) const {
+    ir::Range range{sum.constant, sum.constant};
+    for (const auto& [id, coefficient] : sum.terms) {
+      const auto [low, high] = pool_.atom(id).range;
+      range.low += std::min(coefficient * low, coefficient * high);
+      range.high += std::max(coefficient * low, coefficient * high);
+    }
+    return range;
+  }
+
+  void add_bends(ir::Index index) {
+    for (const ir::AtomId id : pool_.atoms_in(index)) {
+      const ir::Atom& atom = pool_.atom(id);
+      if (interior_.bends.contains(id) || !moves_with_tile(atom.vars)) continue;
+      const ir::Sum a = straightened(pool_.sum(atom.a), interior_.bends);
+      if (atom.kind == AtomKind::mod) {
+        const ir::Range range = range_of(a);
+        const std::int64_t wraps = floor_div(std::midpoint(range.low, range.high), atom.divisor);
+        const ir::Sum inside{a.terms, a.constant - (wraps * atom.divisor)};
+        if (add_condition(inside, atom.divisor, true)) interior_.bends[id] = inside;
+      } else if (atom.kind == AtomKind::max) {
+        const ir::Sum b = straightened(pool_.sum(atom.b), interior_.bends);
+        const ir::Range lead = range_of(plus(a, -1, b));
+        const auto& [greater, less] = lead.low + lead.high >= 0 ? std::tie(a, b) : std::tie(b, a);
+        if (add_condition(plus(greater, -1, less), std::max(lead.high, -lead.low) + 1, true))
+          interior_.bends[id] = greater;
+      }
     }
   }
-  // An axis has an edge at each end.
-  for (const auto& [terms, edge] : edges) interior.edge_share += edge.unusual + (2 * edge.straddle);
-}
+
+  /// Gives whether the position is usually in [0, extent), unless both answers are common. Without
+  /// its condition a bend costs a gather, so that is taken `at_any_rate`.
+  std::optional<bool> add_condition(const ir::Sum& position, std::int64_t extent,
+                                    bool at_any_rate = false) {
+    const ir::Range range = range_of(position);
+    const auto values = static_cast<double>(range.high - range.low) + 1;
+    const auto inside = static_cast<double>(std::min(range.high, extent - 1) -
+                                            std::max<std::int64_t>(range.low, 0) + 1);
+    Interior::Condition condition{{{}, position.constant}, {}, extent, at_any_rate || 2 * inside > values};
+    ir::Sum taps;
+    ir::VarSet vars = 0;
+    double straddle = 0;
+    for (const auto& [id, coefficient] : position.terms) {
+      const ir::Atom& atom = pool_.atom(id);
+      const ir::VarSet rows = atom.vars & nest_.row_vars();
+      if (atom.kind == AtomKind::data || (rows != 0 && rows != atom.vars)) return std::nullopt;
+      (rows != 0 ? condition.position : taps).terms.emplace_back(id, coefficient);
+      vars |= atom.vars;
+      for (const auto& [var, span] : spans_) {
+        const auto slope = static_cast<double>(coefficient * pool_.slope(id, var).value_or(0));
+        straddle += std::abs(slope) * (span - 1) / values;
+      }
+    }
+    const double unusual = std::max(0.0, condition.is_within ? values - inside : inside) / values;
+    // Masks on a stage's accesses keep its rows from sharing them, so any interior is worth having.
+    const bool is_wanted = at_any_rate || moves_with_tile(vars);
+    if (!is_wanted && (unusual > rare || unusual + (2 * straddle) > rare_among_tiles))
+      return std::nullopt;
+    condition.reach = range_of(taps);
+    EdgeShare& edge = edges_[condition.position.terms];
+    edge.unusual = is_wanted ? std::max(edge.unusual, unusual) : edge.unusual + unusual;
+    edge.straddle = straddle;
+    interior_.conditions.push_back(condition);
+    return condition.is_within;
+  }
+
+  const Nest& nest_;
+  const ir::IndexPool& pool_;
+  const Spans& spans_;
+  Interior& interior_;
+  std::map<std::vector<std::pair<ir::AtomId, std::int64_t>>, EdgeShare> edges_;
+};
 
 /// By term, the value that it has in the interior if the tests decide it.
 std::vector<std::optional<bool>> decided_terms(const Nest& nest, const Interior& interior) {
@@ -81,12 +163,14 @@ std::vector<std::optional<bool>> decided_terms(const Nest& nest, const Interior&
   return known;
 }
 
-void find_edge_terms(const Nest& nest, Interior& interior) {
+void find_edge_terms(const Nest& nest, const Block& body, Interior& interior) {
   const std::vector<std::optional<bool>> known = decided_terms(nest, interior);
   std::vector<bool> needed(nest.size());
-  for (const Store& store : nest.stores) {
-    for (const TermId input : nest.inputs(store)) needed[input] = true;
-  }
+  for_each<Write>(body, [&](const Write& write) {
+    for (const std::size_t store : write.stores) {
+      for (const TermId input : nest.inputs(nest.stores[store])) needed[input] = true;
+    }
+  });
   interior.at_edges.assign(nest.size(), true);
   for (TermId id = nest.size(); id-- > 0;) {
     const Term& term = nest[id];
@@ -102,21 +186,62 @@ void find_edge_terms(const Nest& nest, Interior& interior) {
   }
 }
 
+/// Threads must not take different branches around anything that they do together.
+bool may_branch_around(const Block& body) {
+  return std::ranges::all_of(body, [](const Statement& it) {
+    const For* loop = it.as<For>();
+    const Reduction* reduction = it.as<Reduction>();
+    if (loop != nullptr && loop->kind == LoopKind::thread) return false;
+    if (loop != nullptr || reduction != nullptr) return may_branch_around(*it.body());
+    return it.as<Let>() || it.as<Write>() || it.as<Accumulate>();
+  });
+}
+
+void visit_bodies(const Nest& nest, const Block& block, const ir::Target& target, const Spans& spans,
+                  std::map<const Block*, Interior>& found) {
+  if (std::ranges::any_of(block, [](const Statement& it) { return it.as<For>(); })) {
+    for (const Statement& statement : block) {
+      const For* loop = statement.as<For>();
+      if (loop == nullptr) continue;
+      Spans inner = spans;
+      const std::int64_t together = loop->kind == LoopKind::thread
+                                        ? std::min<std::int64_t>(loop->count, target.warp_size)
+                                        : loop->count;
+      if (loop->kind != LoopKind::grid) inner.try_emplace(loop->axis, 1);
+      if (loop->is_lockstep()) inner[loop->axis] *= static_cast<double>(together);
+      visit_bodies(nest, loop->body, target, inner, found);
+    }
+    return;
+  }
+  if (!may_branch_around(block)) return;
+  Interior interior;
+  ConditionFinder(nest, spans, interior).find(block);
+  if (interior.conditions.empty()) return;
+  if (interior.edge_share > max_edge_share && interior.bends.empty()) return;
+  interior.edge_share = std::min(interior.edge_share, 1.0);
+  find_edge_terms(nest, block, interior);
+  found.emplace(&block, std::move(interior));
+}
+
 }  // namespace
 
-Interior find_interior(const Nest& nest, const Block& kernel, const ir::Target& target) {
-  bool has_tests = false;
-  for (TermId id = 0; id < nest.size(); ++id) has_tests |= nest[id].kind == Kind::within;
-  if (!has_tests) return {};
-  // Threads must not take different branches around anything that they do together.
-  const auto is_element_wise = [](const Statement& it) { return it.as<Let>() || it.as<Write>(); };
-  if (!std::ranges::all_of(inside_loops(kernel), is_element_wise)) return {};
+std::map<const Block*, Interior> find_interiors(const Nest& nest, const Block& kernel,
+                                                const ir::Target& target) {
+  bool has_edges = nest.tile_counters != 0;
+  for (TermId id = 0; id < nest.size(); ++id) has_edges |= nest[id].kind == Kind::within;
+  std::map<const Block*, Interior> found;
+  if (has_edges) visit_bodies(nest, kernel, target, {}, found);
+  return found;
+}
 
-  Interior interior;
-  find_tests(nest, spans_of(kernel, target), interior);
-  if (interior.tests.empty() || interior.edge_share > max_edge_share) return {};
-  find_edge_terms(nest, interior);
-  return interior;
+ir::Sum straightened(const ir::Sum& sum, const std::map<ir::AtomId, ir::Sum>& bends) {
+  ir::Sum result = sum;
+  for (const auto& [id, coefficient] : sum.terms) {
+    const auto bend = bends.find(id);
+    if (bend != bends.end())
+      result = plus(plus(result, -coefficient, {{{id, 1}}}), coefficient, bend->second);
+  }
+  return result;
 }
 
 }  // namespace kiln::detail::passes

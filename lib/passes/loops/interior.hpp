@@ -8,20 +8,32 @@
 
 namespace kiln::detail::passes {
 
-/// The tiles of an element-wise kernel that meet no edge of a padding, a piece or an update.
+/// The tiles of an element-wise loop body that meet no edge of a padding, a piece or an update.
 struct Interior {
-  /// The value that each test of a position has there. Empty if the kernel is not worth dividing.
-  std::map<TermId, bool> tests;
-  /// By term, whether only the other tiles compute it.
-  std::vector<bool> at_edges;
-  double edge_share = 0;  ///< of the tiles
+  /// That `position` plus anything in `reach` is in [0, extent), or else that none of that is.
+  struct Condition {
+    ir::Sum position;
+    ir::Range reach;
+    std::int64_t extent = 0;
+    bool is_within = true;
+  };
+
+  std::vector<Condition> conditions;  ///< all hold there
+  std::map<TermId, bool> tests;       ///< the value that each test of a position has there
+  /// The linear form that each remainder or maximum has there.
+  std::map<ir::AtomId, ir::Sum> bends;
+  std::vector<bool> at_edges;  ///< by term, whether only the other tiles compute it
+  double edge_share = 0;       ///< of the tiles
 
   /// The share of the tiles that compute a term.
-  [[nodiscard]] double share_of(TermId id) const {
-    return !tests.empty() && at_edges[id] ? edge_share : 1;
-  }
+  [[nodiscard]] double share_of(TermId id) const { return at_edges[id] ? edge_share : 1; }
 };
 
-Interior find_interior(const Nest& nest, const Block& kernel, const ir::Target& target);
+/// For each of a kernel's loop bodies that is worth dividing.
+std::map<const Block*, Interior> find_interiors(const Nest& nest, const Block& kernel,
+                                                const ir::Target& target);
+
+/// The sum with each of these atoms replaced.
+ir::Sum straightened(const ir::Sum& sum, const std::map<ir::AtomId, ir::Sum>& bends);
 
 }  // namespace kiln::detail::passes

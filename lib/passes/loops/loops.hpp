@@ -41,6 +41,7 @@ enum class Tail : std::uint8_t {
   peel,    ///< serial loops: the rest gets a loop of its own, which is not unrolled
   shift,   ///< the tile moves back over its neighbour, and masks only its stores
   none,    ///< the tile divides the extent, and the kernel serves no other extent
+  skip,    ///< as `mask`, but a thread that is past the end branches around the body
 };
 
 struct For {
@@ -79,6 +80,14 @@ struct Write {
 struct Allocate {
   BufferId buffer = 0;
   kernel::Space space = kernel::Space::local;
+  bool has_margins = false;  ///< as for `kernel::Array`
+};
+
+/// Gives one of the graph's run-time scalars the value of a term, as a loop in the kernel does for
+/// each turn.
+struct Define {
+  std::uint32_t scalar = 0;
+  TermId value = no_term;
 };
 
 /// Lets a group's threads read what the others have written.
@@ -133,7 +142,7 @@ struct Flush {
 };
 
 struct Statement : std::variant<For, Reduction, Let, Reload, Write, Accumulate, Prefix, Flush,
-                                Allocate, Barrier, Prefetch> {
+                                Allocate, Define, Barrier, Prefetch> {
   using variant::variant;
 
   template <class T>
@@ -166,6 +175,8 @@ struct LoopNest {
   std::optional<BufferId> tickets;
   std::vector<BufferId> streamed;  ///< buffers whose accesses bypass the caches
   bool wide_indices = false;       ///< indices have 64 bits even if they fit in 32
+  /// Small offsets are compiled in, so that unrolled rows share the loads of a stencil.
+  bool exact_offsets = false;
   /// Targets of scatters. Each group combines its values in a copy of its own, and merges that.
   std::vector<BufferId> privatized;
 

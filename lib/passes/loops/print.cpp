@@ -101,6 +101,7 @@ class Printer {
     }
   }
   void operator()(const Flush& flush) { line("flush {}", joined(flush.terms, term_name)); }
+  void operator()(const Define& it) { line("scalar({}) = %{}", it.scalar, it.value); }
   void operator()(const Barrier& /*barrier*/) { line("barrier"); }
 
   void operator()(const Write& write) {
@@ -139,7 +140,7 @@ class Printer {
   }
 
   [[nodiscard]] std::string buffer(BufferId id) const {
-    static constexpr std::array roles{"in", "out", "report", "scratch"};
+    static constexpr std::array roles{"in", "out", "report", "scratch", "series"};
     return fmt::format("{}{}", roles[static_cast<std::size_t>(nest_.buffers[id].role)], id);
   }
 
@@ -236,7 +237,7 @@ std::string axis_name(const Nest& nest, ir::Var axis) {
 }
 
 std::string_view name_of(Tail tail) {
-  static constexpr std::array names{"masked", "branched", "peeled", "shifted", "no"};
+  static constexpr std::array names{"masked", "branched", "peeled", "shifted", "no", "skipped"};
   return names[static_cast<std::size_t>(tail)];
 }
 

@@ -125,7 +125,12 @@ class Verifier {
             "only scratch can be allocated, and only on chip");
   }
 
-  void operator()(const Barrier& /*barrier*/) {}
+  void operator()(const Define& define) const { require_known({define.value}, 0); }
+
+  void operator()(const Barrier& /*barrier*/) const {
+    require(std::ranges::count(open_, Tail::skip, &For::tail) == 0,
+            "threads may branch around a barrier");
+  }
 
   void operator()(const Prefetch& prefetch) {
     require_known(nest_.inputs(prefetch.load), nest_.vars(prefetch.load));
@@ -169,6 +174,8 @@ class Verifier {
     const std::int64_t extent = loops_.extent(loop.axis);
     require(outer != nullptr ? covered == outer->step : covered >= extent,
             "a tile does not cover its range");
+    if (loop.tail == Tail::none)
+      require(extent % covered == 0, "an axis has a tail that nothing handles");
     require(outer == nullptr || !outer->deals_chunks(), "no loop walks along a chunk");
     if (outer != nullptr && outer->is_lockstep())
       require(outer == open_.back() && outer->body.size() == 1, "a tile's loops are apart");

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "passes/loops/sizes.hpp"
+#include <ranges>
 
 namespace kiln::detail::passes {
 namespace {
@@ -94,10 +95,19 @@ Value Context::scalar(std::uint32_t index, DType dtype) {
   return known->second;
 }
 
+bool Context::is_updated(BufferId buffer) const {
+  const auto is_read = [&](TermId id) {
+    return nest[id].kind == Term::Kind::load && nest[id].buffer == buffer;
+  };
+  return std::ranges::count(nest.stores, buffer, &Store::buffer) > 0 &&
+         std::ranges::any_of(std::views::iota(TermId{0}, nest.size()), is_read);
+}
+
 std::uint32_t Context::array(BufferId buffer, bool written) {
   const auto [known, added] = arrays_.try_emplace(buffer, 0);
   if (added) {
     launch_.buffers.push_back(buffer);
+    written = written || (loops.kernels.size() == 1 && is_updated(buffer));
     known->second = b.array({.element = nest.buffers[buffer].dtype, .written = written});
   }
   return known->second;
@@ -106,7 +116,9 @@ std::uint32_t Context::array(BufferId buffer, bool written) {
 void Context::allocate(const Allocate& on_chip) {
   const Buffer& buffer = nest.buffers[on_chip.buffer];
   if (!arrays_.contains(on_chip.buffer))
-    arrays_[on_chip.buffer] = b.array({on_chip.space, buffer.dtype, buffer.count, true});
+    arrays_[on_chip.buffer] =
+        b.array({on_chip.space, buffer.dtype, buffer.count, true, on_chip.has_margins});
+  on_chip_.insert(on_chip.buffer);
   if (on_chip.space == kernel::Space::local) private_.insert(on_chip.buffer);
 }
 

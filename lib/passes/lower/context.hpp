@@ -42,11 +42,15 @@ class Context {
   }
 
   Value scalar(std::uint32_t index, DType dtype);
+  void define(std::uint32_t scalar, Value value) { scalars_[scalar] = value; }
+  /// Whether the nest both loads from a buffer and stores to it.
+  [[nodiscard]] bool is_updated(BufferId buffer) const;
   /// The kernel's array for a buffer of the nest.
   std::uint32_t array(BufferId buffer, bool written);
   /// Makes that array one on chip.
   void allocate(const Allocate& on_chip);
   [[nodiscard]] bool is_private(BufferId buffer) const { return private_.contains(buffer); }
+  [[nodiscard]] bool is_on_chip(BufferId buffer) const { return on_chip_.contains(buffer); }
 
   /// The kernel with its arguments; its `buffers` are those of the nest.
   ir::Launch finish(std::string name);
@@ -70,7 +74,7 @@ class Context {
   std::map<std::tuple<Use, std::uint64_t, std::int64_t>, Value> parameters_;
   std::map<std::uint32_t, Value> scalars_;
   std::map<BufferId, std::uint32_t> arrays_;
-  std::set<BufferId> private_;
+  std::set<BufferId> private_, on_chip_;
 };
 
 }  // namespace kiln::detail::passes

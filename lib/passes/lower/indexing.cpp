@@ -8,6 +8,7 @@
 #include "ir/checked.hpp"
 #include "ir/support.hpp"
 #include "passes/loops/sizes.hpp"
+#include "passes/loops/interior.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -16,6 +17,7 @@ using AtomKind = ir::Atom::Kind;
 
 /// Steps of a stencil, and an element's place in a 16-byte word, are below this.
 constexpr std::int64_t near = 4;
+constexpr std::int64_t farthest_offset = 128;
 constexpr std::int64_t largest_multiple = 1 << 12;
 
 }  // namespace
@@ -48,9 +50,9 @@ Affine Indexing::sum(const Affine& a, const Affine& b) {
           std::gcd(a.multiple, b.multiple), a.offset + b.offset, a.stride + b.stride};
 }
 
-Affine Indexing::scaled(const Affine& affine, std::int64_t coefficient, int lanes) {
+Affine Indexing::scaled(const Affine& affine, std::int64_t coefficient, int lanes, bool is_fixed) {
   if (affine.base == no_value && affine.offset == 0 && affine.stride == 0) return affine;
-  if (!is_tiny(coefficient)) {
+  if (!is_tiny(coefficient) && !is_fixed) {
     return {b_.mul(value(affine, lanes), context_.size(coefficient)), known_factor(coefficient)};
   }
   Affine result{no_value, 0, affine.offset * coefficient, affine.stride * coefficient};
@@ -77,12 +79,42 @@ Affine Indexing::constant_term(const ir::Sum& sum, bool exact) {
 }
 
 Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {
-  const ir::Sum& terms = pool_.sum(index);
+  return evaluate(pool_.sum(index), point, exact);
+}
+
+Affine Indexing::evaluate(const ir::Sum& terms, Point& point, bool exact) {
+  if (context_.loops.exact_offsets) return with_exact_offsets(terms, point, false);
   Affine result = constant_term(terms, exact);
   for (const auto& [id, coefficient] : terms.terms) {
     result = sum(result, scaled(atom(id, point, exact), coefficient, point.lanes()));
   }
   return result;
+}
+
+// The constant is a few steps along each axis. Each joins the position along its axis, where it
+// meets the offsets of the unrolled copies.
+Affine Indexing::with_exact_offsets(const ir::Sum& terms, Point& point, bool is_on_chip) {
+  auto [by_stride, rest] = straight_ != nullptr ? straightened(terms, *straight_) : terms;
+  std::ranges::stable_sort(by_stride, std::greater(), [](auto it) { return std::abs(it.second); });
+  Affine result;
+  for (const auto& [id, stride] : by_stride) {
+    Affine along = atom(id, point, true);
+    const std::int64_t steps = stride > 0 ? floor_div(rest + (stride / 2), stride) : 0;
+    const bool has_copies = along.multiple != 1;
+    if (has_copies && is_tiny(steps)) {
+      along.offset += steps;
+      rest -= steps * stride;
+    }
+    const bool is_fixed = is_on_chip && (pool_.atom(id).vars & context_.nest.tile_counters) == 0;
+    result = sum(result, scaled(along, stride, point.lanes(), is_fixed));
+  }
+  const bool is_known = is_on_chip || std::abs(rest) <= farthest_offset;
+  return sum(result, is_known ? Affine{.offset = rest} : Affine{context_.shift(rest), 1});
+}
+
+Affine Indexing::address(BufferId buffer, ir::Index index, Point& point) {
+  if (!context_.loops.exact_offsets) return evaluate(index, point);
+  return with_exact_offsets(pool_.sum(index), point, context_.is_on_chip(buffer));
 }
 
 Value Indexing::within(ir::Index index, std::int64_t extent, Point& point) {

@@ -14,6 +14,9 @@ class Indexing {
   /// With `exact`, a small constant term is compiled in. Otherwise it may be a slice's start, which
   /// must not make a new kernel, and is so only in a stencil.
   Affine evaluate(ir::Index index, Point& point, bool exact = false);
+  Affine evaluate(const ir::Sum& terms, Point& point, bool exact = false);
+  /// The same for an access. An array on chip has a fixed layout, so its strides are compiled in.
+  Affine address(BufferId buffer, ir::Index index, Point& point);
   /// As one value, with `lanes` lanes if they differ.
   Value value(const Affine& affine, int lanes = 1);
   /// Whether 0 <= index < extent.
@@ -23,13 +26,17 @@ class Indexing {
   /// its accesses are plain vectors. None if there are none to meet.
   Value linear_guard(ir::Var var, Value origin, std::int64_t tile);
 
+  /// While this is set, these wraps and edges are known not to be met, and are these sums instead.
+  void straighten(const std::map<ir::AtomId, ir::Sum>* bends) { straight_ = bends; }
+
  private:
+  Affine with_exact_offsets(const ir::Sum& terms, Point& point, bool is_on_chip);
   Affine atom(ir::AtomId id, Point& point, bool exact);
   Affine divided(const ir::Atom& atom, Point& point, bool exact);
   Value wrapped(Value value, const ir::Atom& atom);
   Value quotient(Value value, const ir::Atom& atom);
   Affine constant_term(const ir::Sum& sum, bool exact);
-  Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes);
+  Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes, bool is_fixed = false);
   Affine sum(const Affine& a, const Affine& b);
   Value atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset);
   [[nodiscard]] ir::Var tap_of(const ir::Atom& atom, ir::Var var) const;
@@ -39,6 +46,7 @@ class Indexing {
   kernel::Builder& b_;
   const ir::IndexPool& pool_;
   std::set<ir::AtomId> atoms_;  ///< all that the nest uses
+  const std::map<ir::AtomId, ir::Sum>* straight_ = nullptr;
   bool is_stencil_ = false;
 };
 

@@ -10,24 +10,24 @@
 namespace kiln::detail::passes {
 namespace {
 
-/// Whether a `within` term has the value `usual` at all the points.
-Value holds_throughout(Emitter& emitter, const Term& test, bool usual, std::vector<Point>& points) {
+Value holds_throughout(Emitter& emitter, const Interior::Condition& test,
+                       std::vector<Point>& points) {
   kernel::Builder& b = emitter.context.b;
   std::map<Value, ir::Range> offsets;  // by base
   for (Point& point : points) {
-    const Affine at = emitter.indexing.evaluate(test.index, point, true);
+    const Affine at = emitter.indexing.evaluate(test.position, point, true);
     const std::int64_t last = at.offset + (at.stride * (point.lanes() - 1));
     ir::Range& range = offsets.try_emplace(at.base, at.offset, at.offset).first->second;
     range = {std::min({range.low, at.offset, last}), std::max({range.high, at.offset, last})};
   }
   const Value zero = emitter.context.number(0);
-  const Value extent = emitter.context.size(test.imm);
+  const Value extent = emitter.context.size(test.extent);
   Value all = no_value;
   for (const auto& [base, range] : offsets) {
-    const Value low = emitter.indexing.value({base, 0, range.low});
-    const Value high = emitter.indexing.value({base, 0, range.high});
+    const Value low = emitter.indexing.value({base, 0, range.low + test.reach.low});
+    const Value high = emitter.indexing.value({base, 0, range.high + test.reach.high});
     const Value holds =
-        usual ? b.both(b.at_most(zero, low), b.less(high, extent))
+        test.is_within ? b.both(b.at_most(zero, low), b.less(high, extent))
               : b.compute(ScalarOp::bit_or, {b.less(high, zero), b.at_most(extent, low)});
     all = b.both(all, b.lanes(holds) == 1 ? holds : b.negate(b.any(b.negate(holds))));
   }
@@ -49,14 +49,14 @@ void write_partitioned(Emitter& emitter, const Interior& interior, const Block& 
   kernel::Builder& b = context.b;
   // On a CPU only the last tile of a row is masked, and that is nearly always at an edge.
   const Coordinate& last = site.points->back().coordinate;
-  if (context.target.simd && last.valid != no_value && !last.overlaps) {
+  if (context.target.simd && last.valid != no_value && !last.overlaps && interior.bends.empty()) {
     write_block(body, site);
     return;
   }
 
   Value is_inside = no_value;
-  for (const auto& [id, usual] : interior.tests)
-    is_inside = b.both(is_inside, holds_throughout(emitter, context.nest[id], usual, *site.points));
+  for (const Interior::Condition& condition : interior.conditions)
+    is_inside = b.both(is_inside, holds_throughout(emitter, condition, *site.points));
 
   // Each branch has points of its own, since they remember values that the other cannot use.
   const auto branch = [&](bool inside) {
@@ -71,7 +71,9 @@ void write_partitioned(Emitter& emitter, const Interior& interior, const Block& 
       for (const auto& [id, usual] : interior.tests)
         point.values[id] = {b.integer(DType::boolean, usual ? 1 : 0)};
     }
+    emitter.indexing.straighten(&interior.bends);
     write_block(without_tests(body, interior), inner);
+    emitter.indexing.straighten(nullptr);
   };
   b.if_then(is_inside, [&] { branch(true); }, [&] { branch(false); });
 }

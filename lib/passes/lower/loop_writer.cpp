@@ -9,6 +9,7 @@
 
 #include "ir/support.hpp"
 #include "passes/loops/sizes.hpp"
+#include <utility>
 
 namespace kiln::detail::passes {
 namespace {
@@ -59,8 +60,7 @@ class LoopWriter {
   }
 
   [[nodiscard]] bool divides(std::int64_t count) const {
-    const bool is_promised = loop_.tail == Tail::none && !loop_.is_lockstep();
-    return is_promised || known_factor(extent_) % count == 0;
+    return loop_.tail == Tail::none || known_factor(extent_) % count == 0;
   }
 
   [[nodiscard]] bool shifts() const {
@@ -251,6 +251,9 @@ class LoopWriter {
       }
     }
 
+    const bool skips = loop_.tail == Tail::skip && tile.threads() > 1;
+    const Value is_wanted = skips ? std::exchange(coordinates[0].valid, no_value) : no_value;
+
     std::vector<Point> points = points_within(*site_.points, coordinates);
     Site inner = site_;
     inner.points = &points;
@@ -258,7 +261,8 @@ class LoopWriter {
     inner.windows.erase(loop_.axis);
     for (const Tile::Level& level : tile.levels)
       inner.bound_dimensions |= level.kind == LoopKind::thread ? 1U << level.dimension : 0;
-    write_block_(tile.body != nullptr ? *tile.body : loop_.body, inner);
+    b_.if_then(is_wanted,
+               [&] { write_block_(tile.body != nullptr ? *tile.body : loop_.body, inner); });
   }
 
   Emitter& emitter_;

@@ -35,7 +35,7 @@ class KernelLowering {
         emitter_(loops, kernel, target),
         grid_(emitter_, kernel),
         terms_(emitter_, simd_lanes(kernel, target)),
-        interior_(find_interior(*loops.nest, kernel, target)) {}
+        interiors_(find_interiors(*loops.nest, kernel, target)) {}
 
   ir::Launch lower(std::string name) {
     std::vector<Point> root(1);
@@ -49,11 +49,12 @@ class KernelLowering {
 
  private:
   void write_block(const Block& block, const Site& site) {
-    if (interior_.tests.empty() || &block != &inside_loops(kernel_)) {
+    const auto interior = interiors_.find(&block);
+    if (interior == interiors_.end()) {
       write_statements(block, site);
       return;
     }
-    write_partitioned(emitter_, interior_, block, site,
+    write_partitioned(emitter_, interior->second, block, site,
                       [&](const Block& body, const Site& inner) { write_statements(body, inner); });
   }
 
@@ -81,6 +82,9 @@ class KernelLowering {
   void write(const Flush& flush, const Site& site) { site.accumulators->flush(flush); }
   void write(const Prefix& scans, const Site& site) { write_prefix(emitter_, scans, site); }
   void write(const Allocate& on_chip, const Site& /*site*/) { emitter_.context.allocate(on_chip); }
+  void write(const Define& define, const Site& site) {
+    emitter_.context.define(define.scalar, site.points->front().value(define.value));
+  }
   void write(const Barrier& /*barrier*/, const Site& /*site*/) { emitter_.context.b.barrier(); }
   void write(const auto& on_elements, const Site& site) { terms_.write(on_elements, site); }
 
@@ -88,7 +92,7 @@ class KernelLowering {
   Emitter emitter_;
   Grid grid_;
   TermWriter terms_;
-  Interior interior_;
+  std::map<const Block*, Interior> interiors_;
 };
 
 }  // namespace

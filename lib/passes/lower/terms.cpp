@@ -49,8 +49,8 @@ void TermWriter::load(TermId id, TermId as, std::vector<Point>& points) {
   const bool masked = !context_.is_private(term.buffer);
   std::vector<Element> elements;
   for (Point& point : points) {
-    elements.push_back(
-        {emitter_.indexing.evaluate(term.index, point), masked ? is_needed(id, point) : no_value});
+    elements.push_back({emitter_.indexing.address(term.buffer, term.index, point),
+                        masked ? is_needed(id, point) : no_value});
     elements.back().address.offset += term.imm;
   }
   emitter_.memory.load(term.buffer, elements, points[0].lanes());
@@ -112,11 +112,12 @@ void TermWriter::write(const Write& write, const Site& site) {
   Value is_first = site.is_first_thread(emitter_);
   // Only the first stores them, so it must not overwrite what the others are still reading.
   const auto changes_operand = [&](std::size_t position) {
-    const std::optional<ir::NodeId> target = nest_.buffers[nest_.stores[position].buffer].target;
-    return nest_.stores[position].axis == no_var &&
-           std::ranges::any_of(nest_.buffers, [&](const Buffer& buffer) {
-             return buffer.role == Buffer::Role::input && buffer.node == target;
-           });
+    const Store& store = nest_.stores[position];
+    const auto is_target = [&](const Buffer& buffer) {
+      return buffer.role == Buffer::Role::input && buffer.node == nest_.buffers[store.buffer].target;
+    };
+    return store.axis == no_var &&
+           (context_.is_updated(store.buffer) || std::ranges::any_of(nest_.buffers, is_target));
   };
   if (is_first != no_value && std::ranges::any_of(write.stores, changes_operand)) b_.barrier();
   for (const auto& [axis, window] : site.windows) {
@@ -133,7 +134,7 @@ void TermWriter::write(const Write& write, const Site& site) {
                              ? no_value
                              : b_.both(point.valid(b_, every_var, store.mask), is_first);
       elements.push_back(
-          {emitter_.indexing.evaluate(store.address, point), mask, point.value(store.value)});
+          {emitter_.indexing.address(store.buffer, store.address, point), mask, point.value(store.value)});
       elements.back().address.offset += store.part;
     }
     if (copies_.holds(store.buffer)) {

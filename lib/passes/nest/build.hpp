@@ -21,6 +21,7 @@ struct Group {
   /// Whether a window's update is computed like an element-wise operation, which writes every
   /// element.
   bool whole_updates = false;
+  bool notes_positions = false;  ///< fills in `Nest::positions`, which stages need
 
   /// Whether storing the node leaves the rest of its target as it is.
   [[nodiscard]] bool writes_part_of(const ir::Node& node) const {

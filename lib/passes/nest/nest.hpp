@@ -19,6 +19,8 @@ namespace kiln::detail::passes {
 
 using TermId = std::uint32_t;
 using BufferId = std::uint32_t;
+/// An index expression for each axis of a tensor.
+using Position = std::vector<ir::Index>;
 inline constexpr TermId no_term = ~TermId{0};
 inline constexpr ir::Var no_var = ir::max_vars;
 
@@ -67,7 +69,8 @@ struct Buffer {
     input,    ///< holds `node`
     output,   ///< receives `node`
     report,   ///< receives the bad index of `axis` of the gather or scatter `node`
-    scratch,  ///< passes between the kernels of a split nest
+    scratch,  ///< passes between the kernels of a split nest, or the stages of a pipeline
+    series,   ///< the `table` of the `ir::LoopBegin` around the kernel
   };
   Role role = Role::input;
   ir::NodeId node = 0;
@@ -106,9 +109,16 @@ class Nest {
  public:
   ir::IndexPool indices;
   std::vector<ir::Var> rows;  ///< outermost first
+  /// Those of the rows that number the tiles of a pipeline, whose stages each have rows of their own.
+  ir::VarSet tile_counters = 0;
+  /// The row that counts the turns of a pipeline's loop. Whatever is loaded may change with it.
+  ir::Var turn = no_var;
   std::vector<Buffer> buffers;
   std::vector<Store> stores;
   std::map<ir::Var, Limit> limits;
+  /// By buffer and address, the position in the tensor without its axes of one element. None if two
+  /// have that address, as one that is out of range may. A `rewritten` nest has no such record.
+  std::map<std::pair<BufferId, ir::Index>, std::optional<Position>> positions;
 
   /// Adds a term after its inputs, or finds the equal one.
   TermId add(Term term);

@@ -191,12 +191,23 @@ TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
   const Index position = address_in(type.shape, place.at);
   const bool safe =
       pool_.range(position).within(type.count()) && !graph_.has_dynamic_axis(type.shape);
-  return nest_.add({.kind = Kind::load,
-                    .dtype = buffer.dtype,
-                    .imm = part,
-                    .index = pool_.linear(position, is_complex(type.dtype) ? 2 : 1),
-                    .mask = safe ? no_term : place.mask,
-                    .buffer = nest_.add_buffer(buffer)});
+  Term term{.kind = Kind::load,
+            .dtype = buffer.dtype,
+            .imm = part,
+            .index = pool_.linear(position, is_complex(type.dtype) ? 2 : 1),
+            .mask = safe ? no_term : place.mask,
+            .buffer = nest_.add_buffer(buffer)};
+  note_position(term.buffer, term.index, place.at, type.shape);
+  return nest_.add(std::move(term));
+}
+
+void TermBuilder::note_position(BufferId buffer, Index address, const Position& at,
+                                const Shape& shape) {
+  if (!group_.notes_positions) return;
+  const Shape stored = without_unit_axes(graph_[nest_.buffers[buffer].node].type.shape);
+  const Position position = reshaped_position(pool_, at, shape, stored);
+  auto& known = nest_.positions.try_emplace({buffer, address}, position).first->second;
+  if (known != position) known.reset();
 }
 
 TermId TermBuilder::complex_part(ir::NodeId id, const Place& place, std::int64_t part) {
@@ -465,6 +476,7 @@ void TermBuilder::store(ir::NodeId id, const Place& place) {
   const Place from{broadcast_position(place.at, graph_[source].type.shape), no_term, true};
   const bool pair = is_complex(node.type.dtype);
   store.address = pool_.linear(address_in(node.type.shape, at), pair ? 2 : 1);
+  note_position(store.buffer, store.address, at, node.type.shape);
   if (!probing_ && !follows_limits(updates ? domain_of(graph_, node) : node.type.shape, place.at))
     refuse(Reason::dynamic_axis, node.type.dtype);
   for (; store.part <= (pair ? 1 : 0); ++store.part) {

@@ -73,6 +73,7 @@ class TermBuilder {
   TermId operand(const ir::Node& node, std::size_t i, const Place& place);
   std::vector<TermId> operands(const ir::Node& node, const Place& place);
   TermId load(ir::NodeId id, const Place& place, std::int64_t part = 0);
+  void note_position(BufferId buffer, ir::Index address, const Position& at, const Shape& shape);
   TermId complex_part(ir::NodeId id, const Place& place, std::int64_t part);
   TermId map(const ir::Node& node, const Place& place);
   TermId view(ir::NodeId id, const Place& place);

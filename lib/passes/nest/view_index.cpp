@@ -50,7 +50,7 @@ Position composed(ir::IndexPool& pool, const ir::Node& view, const Shape& operan
   };
   std::visit(Overloaded{
                  [&](const ir::op::Reshape&) {
-                   result = pool.unflatten(pool.flatten(at, view.type.shape), operand);
+                   result = reshaped_position(pool, at, view.type.shape, operand);
                  },
                  [&](const ir::op::Broadcast&) { result = broadcast_position(at, operand); },
                  [&](const ir::op::Transpose& op) {
@@ -104,6 +104,27 @@ Position broadcast_position(const Position& at, const Shape& operand) {
   Position result(at.end() - static_cast<std::ptrdiff_t>(operand.size()), at.end());
   for (std::size_t axis = 0; axis < operand.size(); ++axis) {
     if (operand[axis] == 1) result[axis] = Index::zero;
+  }
+  return result;
+}
+
+Shape without_unit_axes(const Shape& shape) {
+  Shape result;
+  for (const std::int64_t extent : shape) {
+    if (extent != 1) result.push_back(extent);
+  }
+  return result;
+}
+
+Position reshaped_position(ir::IndexPool& pool, const Position& at, const Shape& from,
+                           const Shape& to) {
+  if (without_unit_axes(from) != without_unit_axes(to))
+    return pool.unflatten(pool.flatten(at, from), to);
+  Position result;
+  std::size_t next = 0;
+  for (const std::int64_t extent : to) {
+    while (extent != 1 && from[next] == 1) ++next;
+    result.push_back(extent != 1 ? at[next++] : Index::zero);
   }
   return result;
 }

@@ -4,15 +4,19 @@
 #include <vector>
 
 #include "ir/graph.hpp"
-#include "ir/index.hpp"
+#include "passes/nest/nest.hpp"
 
 namespace kiln::detail::passes {
 
-/// An index expression for each axis of a tensor.
-using Position = std::vector<ir::Index>;
-
 /// Where an operand of this shape is read for the position `at` of a result that it broadcasts to.
 Position broadcast_position(const Position& at, const Shape& operand);
+
+Shape without_unit_axes(const Shape& shape);
+
+/// The position in the shape `to` of the element that is `at` in a reshape of it. Where they differ
+/// only in axes of one element, it may be out of range.
+Position reshaped_position(ir::IndexPool& pool, const Position& at, const Shape& from,
+                           const Shape& to);
 
 /// No address is wider than this, which leaves a schedule room to split and join the variables.
 inline constexpr std::int64_t max_index_magnitude = std::int64_t{1} << 61;

@@ -12,7 +12,11 @@ void Schedule::apply(Transform transform) {
 }
 
 std::string summarize(const Schedule& schedule) {
-  std::string text = std::string(schedule.label) + summarize(schedule.loops);
+  std::string text(schedule.label);
+  const bool is_staged = !schedule.transforms.empty() &&
+                         std::holds_alternative<transform::ComputeAt>(schedule.transforms[0]);
+  text += is_staged ? ", " + describe(schedule.transforms[0], *schedule.loops.nest)
+                    : summarize(schedule.loops);
   if (!schedule.loops.streamed.empty()) text += ", streamed";
   for (const Transform& it : schedule.transforms) {
     if (std::holds_alternative<transform::HoistReduction>(it))

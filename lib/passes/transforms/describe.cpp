@@ -5,6 +5,7 @@
 #include "ir/support.hpp"
 #include "passes/loops/print.hpp"
 #include "passes/transforms/transforms.hpp"
+#include <algorithm>
 
 namespace kiln::detail::passes {
 
@@ -22,6 +23,17 @@ std::string describe(const Transform& transform, const Nest& nest) {
   };
   return std::visit(
       Overloaded{
+          [](const ComputeAt& it) {
+            const Pipeline& pipeline = *it.pipeline;
+            const auto stages =
+                std::ranges::count(pipeline.stages, Pipeline::Phase::turn, &Pipeline::Stage::phase);
+            std::string text = fmt::format("{} stage{} for ", stages, stages == 1 ? "" : "s");
+            text += it.tiling.cuts.empty() ? "one group" : "each tile of ";
+            for (const Tiling::Cut& cut : it.tiling.cuts)
+              text += fmt::format("{}{}", &cut == it.tiling.cuts.data() ? "" : " x ", cut.step);
+            if (pipeline.loop) text += fmt::format(", {} turns to a pass", it.tiling.turns);
+            return text;
+          },
           [](const Fuse& it) {
             std::string text = "fuse";
             for (const auto& parts : it.axes) text += fmt::format(" ({})", fmt::join(parts, ", "));

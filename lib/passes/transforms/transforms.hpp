@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "passes/loops/loops.hpp"
+#include "passes/stages/tiling.hpp"
+#include <memory>
 
 // The transforms of the loop IR. Each is a few numbers and a function from a tree to a tree that
 // computes the same values, apart from the order in which a reduction meets its elements. None
@@ -29,7 +31,15 @@ struct LoopName {
 
 namespace transform {
 
-// These two rewrite the nest's index expressions and build its loops anew, so they come first.
+// These three rewrite the nest's index expressions and build its loops anew, so they come first.
+
+/// Computes every stage of a pipeline at the level of a tile, with its halo: overlapped tiling. If
+/// the pipeline has a loop, the turns are inside the tile too. The rows of the result are the tiles'
+/// counters, that of the turns, and then those of `tiling.rows` in order.
+struct ComputeAt {
+  std::shared_ptr<const Pipeline> pipeline;
+  Tiling tiling;
+};
 
 /// Makes one row axis of each list of the old ones, in this order. An empty list has one element.
 struct Fuse {
@@ -126,6 +136,7 @@ struct Privatize {
   BufferId buffer = 0;
 };
 
+void apply(const ComputeAt& compute, LoopNest& loops);
 void apply(const Fuse& fuse, LoopNest& loops);
 void apply(const Permute& permute, LoopNest& loops);
 void apply(const Split& split, LoopNest& loops);
@@ -147,7 +158,7 @@ void apply(const Privatize& privatize, LoopNest& loops);
 }  // namespace transform
 
 using Transform = std::variant<
-    transform::Fuse, transform::Permute, transform::Split, transform::Reorder, transform::Bind,
+    transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split, transform::Reorder, transform::Bind,
     transform::HandleTail, transform::Interleave, transform::BlockSums, transform::SplitReduction,
     transform::HoistReduction, transform::ChainScan, transform::AllReduce, transform::Cache,
     transform::PrefetchRow, transform::Stream, transform::WidenIndices, transform::Privatize>;

@@ -127,7 +127,8 @@ class ProgramVerifier {
     for (const ir::LoopBegin::Bound& bound : {begin.first, begin.last}) {
       if (const auto* buffer = std::get_if<LogicalBufferId>(&bound)) read(*buffer);
     }
-    scalars_[begin.counter] = DType::i64;
+    scalars_[begin.counter] = scalars_[begin.counter + 1] = DType::i64;
+    if (begin.table) write(*begin.table, begin.stride * std::ssize(begin.series) * 8);
     ++open_loops_;
   }
 

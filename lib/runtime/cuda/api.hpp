@@ -34,6 +34,7 @@ struct Api {
   KILN_IMPORT(cuEventQuery);
   KILN_IMPORT(cuEventRecord);
   KILN_IMPORT(cuEventSynchronize);
+  KILN_IMPORT(cuFuncSetAttribute);
   KILN_IMPORT(cuGetErrorName);
   KILN_IMPORT(cuGetErrorString);
   KILN_IMPORT(cuGraphAddKernelNode);

@@ -15,6 +15,7 @@ class CudaExecutable final : public Executable {
                  const std::string& binary)
       : session_(std::move(session)),
         group_size_(static_cast<unsigned>(entry.group_size)),
+        shared_bytes_(static_cast<unsigned>(entry.shared_bytes)),
         argument_count_(entry.argument_bytes.size()) {
     if (argument_count_ > max_arguments) {
       fail<DeviceError>("{} has more than {} arguments", entry.name, max_arguments);
@@ -30,6 +31,10 @@ class CudaExecutable final : public Executable {
     api().check(result, "cuLibraryGetKernel");
     // Now, so that the first launch cannot fail to load it.
     KILN_CU(cuKernelGetFunction, &function_, kernel_);
+    if (shared_bytes_ > 0) {
+      KILN_CU(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              entry.shared_bytes);
+    }
   }
 
   ~CudaExecutable() override {
@@ -45,7 +50,7 @@ class CudaExecutable final : public Executable {
     session_->context().check();
     // A library's kernel takes its context from the stream, which saves making one current.
     KILN_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel_), static_cast<unsigned>(groups), 1,
-            1, group_size_, 1, 1, 0, session_->stream(), const_cast<void**>(pointers.data()),
+            1, group_size_, 1, 1, shared_bytes_, session_->stream(), const_cast<void**>(pointers.data()),
             nullptr);
   }
 
@@ -57,6 +62,7 @@ class CudaExecutable final : public Executable {
             .blockDimX = group_size_,
             .blockDimY = 1,
             .blockDimZ = 1,
+            .sharedMemBytes = shared_bytes_,
             .kernelParams = arguments};
   }
 
@@ -67,7 +73,7 @@ class CudaExecutable final : public Executable {
   Owned<CUlibrary> library_;
   CUkernel kernel_ = nullptr;
   CUfunction function_ = nullptr;
-  unsigned group_size_;
+  unsigned group_size_, shared_bytes_;
   std::size_t argument_count_;
 };
 

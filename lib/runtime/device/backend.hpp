@@ -69,6 +69,7 @@ struct EntryPoint {
   std::string name;  ///< of an `extern "C" __global__` or a `__kernel` function
   int group_size = 1;
   std::vector<int> argument_bytes;  ///< at most 8 each, and 8 for a buffer
+  int shared_bytes = 0;             ///< CUDA's dynamic shared memory
 };
 
 struct DeviceInfo {

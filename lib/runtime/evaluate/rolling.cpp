@@ -23,8 +23,8 @@ constexpr Time least_if_heavy = 16, least_if_fusable = 48;
 constexpr Time tail_turns = least_turns + 1;
 /// A loop is rolled in pieces of this many nodes, which stay in the cache, or of this many turns.
 constexpr Time piece_nodes = 1024, piece_turns = 16;
-/// Starts that repeat within this many turns are those of a longer turn that does not move.
-constexpr Time longest_cycle = 4;
+/// Each piece of a loop in one kernel passes over its whole state, so heavy ones are longer.
+constexpr Time heavy_piece_nodes = 4096;
 /// A pending value that the turns share is stored first, unless it dwarfs all that they read.
 constexpr std::int64_t small_capture = 1 << 22, capture_ratio = 16;
 
@@ -32,6 +32,7 @@ constexpr std::int64_t small_capture = 1 << 22, capture_ratio = 16;
 struct Verdict {
   std::string_view refusal;  ///< empty if a loop of such turns is worth rolling
   Time least = 0;            ///< from how many turns on
+  bool is_heavy = false;
 };
 
 class Judge {
@@ -39,25 +40,28 @@ class Judge {
   Judge(const Timeline& timeline, const Turns& turns) : timeline_(timeline), turns_(turns) {}
 
   [[nodiscard]] Verdict verdict(RollOptions options) const {
-    if (!moves()) return {"its slices do not move, so its turns are fused with each other"};
     std::int64_t elements = 0;
+    bool has_windows = false;
     bool is_fusable = true;
     for (Time time = turns_.start_of(turns_.count - 1); time < turns_.end(); ++time) {
       using enum ir::Trait;
       const PendingNode& node = timeline_.node(time);
       if (!has_trait(node.operation, update)) elements = std::max(elements, node.count);
+      has_windows |= passes::has_starts(node.operation);
       is_fusable &= !has_trait(node.operation, update | combines | product | opaque);
     }
+    if (!has_windows) return {"it has no slices, so its turns are fused with each other"};
     if (has_large_capture(elements * turns_.count))
       return {"it reads a small part of a large tensor that is still to be computed"};
 
     const bool is_light = elements <= light_elements;
     if (extents_change()) return {{}, options.in_long_loop ? least_turns : least_if_extents_change};
+    if (!moves()) return {{}, options.in_long_loop ? least_turns : least_if_light, !is_light};
     if (is_fusable && !is_light) return {"its turns gain more from being fused with each other"};
     if (options.in_long_loop && (is_light || turns_.first < 2 * turns_.period))
-      return {{}, least_turns};
+      return {{}, least_turns, !is_light};
     if (is_fusable) return {{}, least_if_fusable};
-    return {{}, is_light ? least_if_light : least_if_heavy};
+    return {{}, is_light ? least_if_light : least_if_heavy, !is_light};
   }
 
  private:
@@ -66,11 +70,7 @@ class Judge {
   }
 
   [[nodiscard]] bool moves() const {
-    for (Time cycle = 1; cycle <= longest_cycle && 2 * cycle <= turns_.count; ++cycle) {
-      if (std::ranges::equal(numbers(0, turns_.count - cycle), numbers(cycle, turns_.count)))
-        return false;
-    }
-    return true;
+    return !std::ranges::equal(numbers(0, turns_.count - 1), numbers(1, turns_.count));
   }
 
   [[nodiscard]] bool extents_change() const {
@@ -150,11 +150,12 @@ class Survey {
       turns.first = first;
       turns.count = count;
       const bool is_last = turns.start_of(count + tail_turns) > all.end();
-      consider_stretch(std::move(turns), verdict.least, may_go_on && is_last);
+      consider_stretch(std::move(turns), verdict, may_go_on && is_last);
     }
   }
 
-  void consider_stretch(Turns turns, Time least, bool may_go_on) {
+  void consider_stretch(Turns turns, const Verdict& verdict, bool may_go_on) {
+    const Time least = verdict.least;
     if (turns.count < least && !may_go_on) {
       note(turns, "it is short");
       return;
@@ -164,7 +165,10 @@ class Survey {
       note(turns, body.refusal);
       return;
     }
-    delay = may_go_on ? serials_of(turns, std::max(piece_turns, piece_nodes / turns.period)) : 0;
+    const Time nodes = verdict.is_heavy ? heavy_piece_nodes : piece_nodes;
+    const Time piece = std::max(piece_turns, nodes / turns.period);
+    delay = may_go_on ? serials_of(turns, piece) : 0;
+    if (may_go_on && verdict.is_heavy && 2 * turns.count < piece) return;
     if (may_go_on) turns.count -= tail_turns;
     if (turns.count < least) return;
     note(turns, {});
@@ -182,10 +186,14 @@ Handle scalar(std::int64_t value) {
                    {});
 }
 
+/// A scalar that is the same in every turn needs no table. Starts and extents keep theirs, since it
+/// is by chance if a few turns agree on one.
 template <class BitsOfTurn>
-Handle series(const Turns& turns, DType dtype, const BitsOfTurn& bits_of) {
+Handle series(const Turns& turns, DType dtype, bool is_number, const BitsOfTurn& bits_of) {
   std::vector<std::uint64_t> bits(turns.count);
   for (Time turn = 0; turn < turns.count; ++turn) bits[turn] = bits_of(turns.start_of(turn));
+  if (!is_number && std::ranges::count(bits, bits[0]) == turns.count)
+    return make_node(op::Scalar{.value = {dtype, bits[0]}}, {dtype, {}}, {});
   return make_node(
       op::Series{.bits = std::make_shared<const std::vector<std::uint64_t>>(std::move(bits))},
       {dtype, {}}, {});
@@ -209,12 +217,12 @@ Handle record_for(const Loop& loop, const Timeline& timeline, std::vector<Handle
   std::ranges::for_each(loop.body.captures, add_value);
   for (const Time position : loop.body.scalars) {
     operands.push_back(
-        series(turns, timeline.node(turns.first + position).type.dtype, [&](Time start) {
+        series(turns, timeline.node(turns.first + position).type.dtype, false, [&](Time start) {
           return std::get<op::Scalar>(timeline.node(start + position).operation).value.bits;
         }));
   }
   for (const std::uint32_t position : loop.body.variables) {
-    operands.push_back(series(turns, DType::i64, [&](Time start) {
+    operands.push_back(series(turns, DType::i64, true, [&](Time start) {
       return passes::value_of(timeline.numbers(start, start + turns.period)[position]);
     }));
   }

@@ -6,7 +6,7 @@
 
 #include "runtime/evaluate/timeline.hpp"
 
-// The turns of a plain C++ loop reach the pending graph one after another. Where their windows move
+// The turns of a plain C++ loop reach the pending graph one after another. Where they have windows
 // they are rolled into one `For`, so that the compiler sees a single turn, and one plan runs them.
 
 namespace kiln::detail::runtime {

@@ -18,6 +18,8 @@ using Time = Timeline::Time;
 
 constexpr Time longest_period = 512;
 constexpr Time most_lag = 3;
+/// Starts that repeat within this many turns are those of a longer turn that does not move.
+constexpr Time longest_cycle = 4;
 constexpr int most_candidates = 64;
 /// What carrying a value costs beside its bytes: it must be stored, by a kernel that is launched.
 constexpr double bytes_for_a_state = 1024;
@@ -179,6 +181,17 @@ class TurnFinder {
   Turns turns_;
 };
 
+/// After how many turns their starts and extents repeat, or 1 if they do not.
+Time cycle_of(const Timeline& timeline, const Turns& turns) {
+  for (Time cycle = 1; cycle <= longest_cycle && least_turns * cycle <= turns.count; ++cycle) {
+    if (std::ranges::equal(timeline.numbers(turns.first, turns.start_of(turns.count - cycle)),
+                           timeline.numbers(turns.start_of(cycle), turns.end()))) {
+      return cycle;
+    }
+  }
+  return 1;
+}
+
 }  // namespace
 
 std::size_t Turns::state_at(Time offset) const {
@@ -194,7 +207,12 @@ std::optional<Turns> find_turns(const Timeline& timeline, Time from) {
     if (!hints_at_loop(timeline.entry(anchor))) continue;
     const std::optional<Repeat> repeat = longest_repeat_at(timeline, anchor, from);
     if (!repeat) continue;
-    if (std::optional<Turns> turns = TurnFinder(timeline, *repeat, from).find()) return turns;
+    if (std::optional<Turns> turns = TurnFinder(timeline, *repeat, from).find()) {
+      const Time period = repeat->period * cycle_of(timeline, *turns);
+      const Repeat longer{period, repeat->first, repeat->last + repeat->period - period};
+      if (period == repeat->period || longer.last - longer.first < period) return turns;
+      return TurnFinder(timeline, longer, from).find().value_or(*turns);
+    }
     anchor = std::max(anchor, repeat->last);
   }
   return std::nullopt;

@@ -16,6 +16,7 @@ std::unique_ptr<Executable> SourceDriver::load(const kernel::Kernel& kernel,
   entry.argument_bytes.assign(global_array_count(kernel), sizeof(Address));
   for (const DType parameter : kernel.parameters)
     entry.argument_bytes.push_back(size_of(parameter));
+  entry.shared_bytes = codegen::dynamic_shared_bytes(kernel);
   return load_source(entry, binary);
 }
 

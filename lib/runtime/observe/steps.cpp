@@ -44,8 +44,11 @@ StepSummary summarize(const ir::Step& step, const ir::Program& program) {
             .bytes = 2 * static_cast<double>(bytes)};
   }
   if (const auto* call = std::get_if<ir::Call>(&step.action)) return summarize_call(*call);
-  if (std::holds_alternative<ir::LoopBegin>(step.action))
-    return {"loop", "loop", "the steps up to its end are made at each turn"};
+  if (const auto* begin = std::get_if<ir::LoopBegin>(&step.action)) {
+    return {"loop", "loop",
+            begin->stride == 1 ? "the steps up to its end are made at each turn"
+                               : fmt::format("its kernel makes up to {} turns", begin->stride)};
+  }
   if (std::holds_alternative<ir::LoopExit>(step.action))
     return {"loop", "exit", "if the loop's condition holds"};
   return {"loop", "end", "of a turn"};

@@ -31,7 +31,7 @@ void estimate_rates(cl_device_id device, ir::Target& target) {
       target.is_gpu() ? 20.0 * target.processors : std::min(8.0 * target.processors, 100.0);
   rates.operations_per_ns = (target.is_gpu() ? 90 : 8) * ghz * target.processors;
   rates.accesses_per_ns = (target.is_gpu() ? 0.88 : 2) * ghz * target.processors;
-  if (target.is_gpu()) rates.launch_ns = 6000;
+  if (target.is_gpu()) rates.launch_ns = rates.launch_in_loop_ns = 6000;
 }
 
 ir::Target target_of(cl_device_id device) {
@@ -45,6 +45,8 @@ ir::Target target_of(cl_device_id device) {
         std::bit_floor(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
   target.shared_bytes = 47 << 10;  // NVIDIA's compiler keeps a little of the 48 KiB for itself
   lower(target.shared_bytes, property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
+  if (target.is_gpu()) target.tile_bytes = target.shared_bytes;
+  lower(target.tile_bytes, property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
   target.argument_bytes = 4096;
   lower(target.argument_bytes, property<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE));
   target.processors = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));

@@ -23,6 +23,7 @@ void Run::add_series(const ir::op::Series& series) {
 [[gnu::flatten]] void Run::finish() {
   while (next_step_ < plan_->steps.size()) {
     const Plan::Step& step = plan_->steps[next_step_];
+    if (!loops_.empty() && loops_.back().needs_table) upload_table(loops_.back());
     prepare(step);
     if (step.control) {
       std::visit([&](const auto& control) { steer(step, control); }, *step.control);
@@ -88,7 +89,7 @@ void Run::steer(const Plan::Step& step, const ir::LoopBegin& begin) {
   };
   const std::int64_t first = value_of(begin.first);
   const std::int64_t last = value_of(begin.last);
-  if (scalars_.size() <= begin.counter) scalars_.resize(begin.counter + 1);
+  if (scalars_.size() < begin.counter + 2) scalars_.resize(begin.counter + 2);
   loops_.push_back({next_step_, first, last, first});
   start_turn();
 }
@@ -100,21 +101,39 @@ void Run::steer(const Plan::Step& step, const ir::LoopExit& /*exit*/) {
 void Run::steer(const Plan::Step& step, const ir::LoopEnd& end) {
   for (std::size_t i = 0; i < end.swaps.size(); ++i)
     std::swap(slots_[step.operands[2 * i]], slots_[step.operands[(2 * i) + 1]]);
-  ++loops_.back().counter;
+  loops_.back().counter += loops_.back().turns;
   start_turn();
 }
 
 void Run::start_turn() {
-  const Loop& loop = loops_.back();
+  Loop& loop = loops_.back();
   if (loop.counter >= loop.last) {
     leave_loop();
     return;
   }
   const auto& begin = std::get<ir::LoopBegin>(plan_->steps[loop.begin].control.value());
+  // The bounds may be so far apart that only an unsigned difference fits.
+  const std::uint64_t left = static_cast<std::uint64_t>(loop.last) - loop.counter;
+  loop.turns = static_cast<std::int64_t>(std::min<std::uint64_t>(begin.stride, left));
+  loop.needs_table = begin.table.has_value();
   scalars_[begin.counter] = loop.counter;
+  scalars_[begin.counter + 1] = loop.turns;
   for (const std::uint32_t index : begin.series)
     scalars_[index] = (*series_[index])[loop.counter - loop.first];
   next_step_ = loop.begin + 1;
+}
+
+void Run::upload_table(Loop& loop) {
+  const Plan::Step& step = plan_->steps[loop.begin];
+  const auto& begin = std::get<ir::LoopBegin>(step.control.value());
+  arguments_.resize(begin.stride * begin.series.size());
+  for (std::size_t row = 0; row < begin.series.size(); ++row) {
+    std::copy_n(series_[begin.series[row]]->begin() + (loop.counter - loop.first), loop.turns,
+                arguments_.begin() + (begin.stride * static_cast<std::int64_t>(row)));
+  }
+  plan_->device->driver().upload(buffer(step.operands.back()).address, arguments_.data(),
+                                 std::ssize(arguments_) * 8);
+  loop.needs_table = false;
 }
 
 void Run::leave_loop() {

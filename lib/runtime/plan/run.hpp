@@ -46,6 +46,8 @@ class Run {
   struct Loop {
     std::size_t begin = 0;  ///< the step
     std::int64_t first = 0, last = 0, counter = 0;
+    std::int64_t turns = 1;    ///< of the trip in hand
+    bool needs_table = false;  ///< its kernel's scalars are yet to be uploaded
   };
 
   [[nodiscard]] std::int64_t size_of(PhysicalBufferId id) const;
@@ -56,6 +58,7 @@ class Run {
   void steer(const Plan::Step& step, const ir::LoopExit& exit);
   void steer(const Plan::Step& step, const ir::LoopEnd& end);
   void start_turn();
+  void upload_table(Loop& loop);
   void leave_loop();
   template <class T>
   [[nodiscard]] T download_value(PhysicalBufferId id) const;

@@ -70,7 +70,8 @@ Digest digest(const kernel::Kernel& kernel) {
   put_list(name);
   put_list(parameters);
   put(group_size, arrays.size());
-  for (const auto& [space, element, size, written] : arrays) put(space, element, size, written);
+  for (const auto& [space, element, size, written, has_margins] : arrays)
+    put(space, element, size, written, has_margins);
   for (const auto& [opcode, type, operands, imm, op, access, pattern] : code) {
     const auto& [array, stride, aligned, streaming, ordering] = access;
     put(opcode, type.element, type.lanes, imm, op, array, stride, aligned, streaming, ordering);
