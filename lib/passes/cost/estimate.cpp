@@ -107,6 +107,8 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
       work.stalls_ns + (target.is_gpu() ? work.instructions * rates.operation_ns : 0);
   result.waiting_ns += alone_ns * (is_small ? rounds : std::max(1.0, rounds / resident));
 
+  // A group copies its tile, makes its turns and copies it back. Only other groups can overlap that.
+  result.moves_apart = nest.turn != no_var && work.allocated_bytes > 0 && resident == 1;
   result.launching_ns += rates.launch_ns;
   result.compile_ns += work.code * rates.compile_ns;
   result.operations += work.operations;
@@ -125,12 +127,13 @@ double Estimate::nanoseconds(double arithmetic_weight,
                              const std::function<double(ir::NodeId)>& weight) const {
   double traffic = other_bytes;
   for (const auto& [node, bytes] : reads) traffic += weight ? bytes * weight(node) : bytes;
+  const double moving_ns = (traffic * ns_per_byte) + missing_ns;
   double cubes = 0;
-  for (const double ns :
-       {(traffic * ns_per_byte) + missing_ns, computing_ns * arithmetic_weight,
-        accessing_ns * arithmetic_weight, waiting_ns})
+  for (const double ns : {moves_apart ? 0 : moving_ns, computing_ns * arithmetic_weight,
+                          accessing_ns * arithmetic_weight, waiting_ns}) {
     cubes += ns * ns * ns;
-  return launching_ns + std::cbrt(cubes);
+  }
+  return launching_ns + std::cbrt(cubes) + (moves_apart ? moving_ns : 0);
 }
 
 std::string to_string(const Estimate& it) {

@@ -22,6 +22,9 @@ struct Estimate {
   double accessing_ns = 0;  ///< loads and stores, as far as the first cache
   double waiting_ns = 0;    ///< chains of dependent work that too few threads overlap
 
+  /// Its bytes move before and after its other work, and not meanwhile.
+  bool moves_apart = false;
+
   double launching_ns = 0;
   double compile_ns = 0;
   double operations = 0;  ///< the arithmetic that is asked for, in additions

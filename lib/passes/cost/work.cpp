@@ -30,7 +30,8 @@ class Counter {
         stack_(loops, target),
         group_(group_shape(kernel)),
         interiors_(find_interiors(nest_, kernel, target)),
-        in_registers_(nest_.size()) {
+        in_registers_(nest_.size()),
+        shares_rows_(loops.exact_offsets) {
     for (const int threads : group_) work_.threads *= threads;
     count(kernel);
   }
@@ -61,12 +62,14 @@ class Counter {
   void operator()(const Let& let) {
     double wait = 0;
     double loaded = 0;
+    std::set<std::pair<BufferId, ir::Sum>> addresses;
     for (const TermId id : let.terms) {
       const Term& term = nest_[id];
       const ir::VarSet vars = nest_.vars(id);
       if (in_registers_[id] || (vars == 0 && (nest_.turn == no_var || cost_of(term) == 0))) continue;
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
-      const double share = interior_ != nullptr ? interior_->share_of(id) : 1;
+      double share = interior_ != nullptr ? interior_->share_of(id) : 1;
+      if (shares_rows_ && term.kind == Kind::load) share *= new_share(term, addresses);
       work_.operations += share * cost_of(term) * static_cast<double>(nest_.points(vars));
       if (term.kind != Kind::load) {
         issue(share * registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
@@ -167,6 +170,20 @@ class Counter {
     if (divided != interiors_.end()) interior_ = &divided->second;
     for (const Statement& statement : block) statement.visit(*this);
     if (divided != interiors_.end()) interior_ = nullptr;
+  }
+
+  /// The share of a load's unrolled copies that read what no other load has.
+  [[nodiscard]] double new_share(const Term& load, std::set<std::pair<BufferId, ir::Sum>>& read) const {
+    for (const LoopStack::Level& level : stack_.levels()) {
+      const std::int64_t slope = nest_.indices.slope(load.index, level.loop->axis).value_or(0);
+      if (level.loop->kind != LoopKind::unrolled || level.loop->count < 2 || slope == 0) continue;
+      ir::Sum address = nest_.indices.sum(load.index);
+      const std::size_t before = read.size();
+      for (int copy = 0; copy < level.loop->count; ++copy, address.constant += slope * level.loop->step)
+        read.emplace(load.buffer, address);
+      return static_cast<double>(read.size() - before) / level.trips;
+    }
+    return 1;
   }
 
   [[nodiscard]] Sharing sharing_of(const LoopStack& stack, ir::Var axis) const {
@@ -334,6 +351,7 @@ class Counter {
   std::vector<const Reduction*> reductions_;
   int row_reduction_ = 0;
   std::vector<bool> in_registers_;
+  bool shares_rows_;
   Work work_;
 };
 

@@ -16,7 +16,7 @@ void add_launches(const Candidate& candidate, const ir::Target& target,
   const auto& [schedule, estimate] = candidate;
   verify_after("schedule", [&] { verify(candidate.schedule.loops, target); });
   kernels.buffers = schedule.loops.nest->buffers;
-  kernels.nanoseconds += estimate.nanoseconds(target.rates.arithmetic_weight) - estimate.launching_ns;
+  kernels.nanoseconds += estimate.nanoseconds() - estimate.launching_ns;
   std::vector<ir::Launch> launches = lower(schedule.loops, target, schedule.label);
   if (options.prints_loops)
     launches.front().loops = "# estimated " + to_string(estimate) + '\n' + print(schedule);

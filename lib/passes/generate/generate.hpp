@@ -33,7 +33,7 @@ struct ScheduleOptions {
 struct GeneratedKernels {
   std::vector<Buffer> buffers;
   std::vector<ir::Launch> launches;
-  double nanoseconds = 0;  ///< without their launches, and with the target's weight on arithmetic
+  double nanoseconds = 0;  ///< without their launches
 };
 
 /// Schedules a nest, and lowers it to kernel IR.

@@ -114,32 +114,51 @@ class ConditionFinder {
     const auto values = static_cast<double>(range.high - range.low) + 1;
     const auto inside = static_cast<double>(std::min(range.high, extent - 1) -
                                             std::max<std::int64_t>(range.low, 0) + 1);
-    Interior::Condition condition{{{}, position.constant}, {}, extent, at_any_rate || 2 * inside > values};
-    ir::Sum taps;
+    const bool is_within = at_any_rate || 2 * inside > values;
+    ir::Sum rows_part;
+    ir::Sum taps{{}, position.constant};
     ir::VarSet vars = 0;
     double straddle = 0;
     for (const auto& [id, coefficient] : position.terms) {
       const ir::Atom& atom = pool_.atom(id);
       const ir::VarSet rows = atom.vars & nest_.row_vars();
       if (atom.kind == AtomKind::data || (rows != 0 && rows != atom.vars)) return std::nullopt;
-      (rows != 0 ? condition.position : taps).terms.emplace_back(id, coefficient);
+      (rows != 0 ? rows_part : taps).terms.emplace_back(id, coefficient);
       vars |= atom.vars;
       for (const auto& [var, span] : spans_) {
         const auto slope = static_cast<double>(coefficient * pool_.slope(id, var).value_or(0));
         straddle += std::abs(slope) * (span - 1) / values;
       }
     }
-    const double unusual = std::max(0.0, condition.is_within ? values - inside : inside) / values;
+    const double unusual = std::max(0.0, is_within ? values - inside : inside) / values;
     // Masks on a stage's accesses keep its rows from sharing them, so any interior is worth having.
     const bool is_wanted = at_any_rate || moves_with_tile(vars);
     if (!is_wanted && (unusual > rare || unusual + (2 * straddle) > rare_among_tiles))
       return std::nullopt;
-    condition.reach = range_of(taps);
-    EdgeShare& edge = edges_[condition.position.terms];
+    EdgeShare& edge = edges_[rows_part.terms];
     edge.unusual = is_wanted ? std::max(edge.unusual, unusual) : edge.unusual + unusual;
     edge.straddle = straddle;
-    interior_.conditions.push_back(condition);
-    return condition.is_within;
+    const auto [least, most] = range_of(taps);
+    require(is_within ? Interior::Condition{rows_part, {-least, extent - 1 - most}}
+                      : Interior::Condition{rows_part, {-most, extent - 1 - least}, false});
+    return is_within;
+  }
+
+  /// The conditions on one position are one range, as far as they are about the ends of its axis.
+  void require(Interior::Condition condition) {
+    const ir::Range all = range_of(condition.position);
+    const std::int64_t near = (all.high - all.low) / 16;
+    if (!condition.is_within && condition.range.low <= all.low + near) {
+      condition = {condition.position, {condition.range.high + 1, all.high}};
+    } else if (!condition.is_within && condition.range.high >= all.high - near) {
+      condition = {condition.position, {all.low, condition.range.low - 1}};
+    }
+    for (auto& [position, range, is_within] : interior_.conditions) {
+      if (!is_within || !condition.is_within || position != condition.position) continue;
+      range = {std::max(range.low, condition.range.low), std::min(range.high, condition.range.high)};
+      return;
+    }
+    interior_.conditions.push_back(std::move(condition));
   }
 
   const Nest& nest_;

@@ -10,11 +10,10 @@ namespace kiln::detail::passes {
 
 /// The tiles of an element-wise loop body that meet no edge of a padding, a piece or an update.
 struct Interior {
-  /// That `position` plus anything in `reach` is in [0, extent), or else that none of that is.
+  /// That a position is in a range, or else that it is not.
   struct Condition {
     ir::Sum position;
-    ir::Range reach;
-    std::int64_t extent = 0;
+    ir::Range range;
     bool is_within = true;
   };
 

@@ -20,15 +20,16 @@ Value holds_throughout(Emitter& emitter, const Interior::Condition& test,
     ir::Range& range = offsets.try_emplace(at.base, at.offset, at.offset).first->second;
     range = {std::min({range.low, at.offset, last}), std::max({range.high, at.offset, last})};
   }
-  const Value zero = emitter.context.number(0);
-  const Value extent = emitter.context.size(test.extent);
   Value all = no_value;
   for (const auto& [base, range] : offsets) {
-    const Value low = emitter.indexing.value({base, 0, range.low + test.reach.low});
-    const Value high = emitter.indexing.value({base, 0, range.high + test.reach.high});
-    const Value holds =
-        test.is_within ? b.both(b.at_most(zero, low), b.less(high, extent))
-              : b.compute(ScalarOp::bit_or, {b.less(high, zero), b.at_most(extent, low)});
+    // The offsets join the bounds, which leaves a loop two comparisons and no addition.
+    const auto [first, last] = test.is_within ? range : ir::Range{range.high, range.low};
+    const Value at = emitter.indexing.value({base});
+    const Value low = emitter.context.count(test.range.low - first);
+    const Value high = emitter.context.count(test.range.high - last);
+    const Value holds = test.is_within
+                            ? b.both(b.at_most(low, at), b.at_most(at, high))
+                            : b.compute(ScalarOp::bit_or, {b.less(at, low), b.less(high, at)});
     all = b.both(all, b.lanes(holds) == 1 ? holds : b.negate(b.any(b.negate(holds))));
   }
   return all;

@@ -163,7 +163,9 @@ void TermWriter::write(const Prefetch& prefetch, const Site& site) {
   const Term& term = nest_[prefetch.load];
   for (Point& point : *site.points) {
     const Affine at = emitter_.indexing.evaluate(term.index, point);
-    if (at.stride != 1 || at.base == no_value || b_.lanes(at.base) > 1) return;
+    if (at.base == no_value || b_.lanes(at.base) > 1 || (context_.target.simd && at.stride != 1))
+      return;
+    if (!context_.target.simd && point.coordinate.at.offset % site.tile->strip() != 0) continue;
     b_.prefetch(context_.array(term.buffer, false),
                 b_.add(at.base, context_.size(prefetch.distance)), at.offset);
   }

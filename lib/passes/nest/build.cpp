@@ -14,6 +14,7 @@
 #include "ir/checked.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
+#include "passes/nest/components.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -194,28 +195,6 @@ Roles find_roles(const ir::Graph& graph, const Group& group) {
   return roles;
 }
 
-/// The nest in which each row makes all the components of its outputs, which are the elements along
-/// the anchor's short last axis. They then share their reductions, and outputs without that axis
-/// fit.
-std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group& group,
-                                            const std::vector<ir::NodeId>& outputs, Layout layout) {
-  const std::int64_t components = layout.back().extent;
-  layout.pop_back();
-  Nest nest;
-  TermBuilder builder(graph, group, nest, false);
-  const Index row = add_rows(layout, nest, builder);
-  for (const ir::NodeId id : outputs) {
-    const ir::Type& type = graph[id].type;
-    const std::int64_t count = type.count() == nest.row_count() ? 1 : components;
-    if (is_update(graph[id]) || type.count() != nest.row_count() * count) return std::nullopt;
-    for (std::int64_t i = 0; i < count; ++i) {
-      builder.store(id, {nest.indices.unflatten(nest.indices.linear(row, count, i), type.shape)});
-    }
-  }
-  if (builder.refusal() != Reason::none) return std::nullopt;
-  return nest;
-}
-
 std::int64_t count_of(const ir::Graph& graph, const Group& group, ir::NodeId id) {
   return ir::element_count(stored_shape(graph, group, id));
 }
@@ -264,6 +243,12 @@ Built with_layout(const ir::Graph& graph, const Group& group,
   return {std::move(nest), {}};
 }
 
+Components last_axis_as_components(const Layout& layout) {
+  Components components{.axis = layout.size() - 1};
+  for (const Factor& factor : layout) components.shape.push_back(factor.extent);
+  return components;
+}
+
 Built build(const ir::Graph& graph, const Group& group) {
   Roles roles = find_roles(graph, group);
 
@@ -277,8 +262,12 @@ Built build(const ir::Graph& graph, const Group& group) {
   const Layout layout = roles.reduces[anchor] ? choose_layout(graph, group, anchor)
                                               : layout_of(stored_shape(graph, group, anchor));
   Built built = with_layout(graph, group, outputs, layout, roles);
-  if (layout.empty() || !layout.back().is_component) return built;
-  std::optional<Nest> unrolled = with_components_in_rows(graph, group, outputs, layout);
+  const std::optional<Components> components =
+      !layout.empty() && layout.back().is_component
+          ? last_axis_as_components(layout)
+          : pieces_as_components(graph, group, count_of(graph, group, anchor));
+  if (!components) return built;
+  std::optional<Nest> unrolled = with_components_in_rows(graph, group, outputs, *components);
   if (!unrolled) return built;
   return {.nest = std::move(unrolled), .alternative = std::move(built.nest)};
 }

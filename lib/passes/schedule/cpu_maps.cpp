@@ -41,6 +41,19 @@ Schedule flat(const SchedulingContext& at) {
   return tiler.finish();
 }
 
+/// A few rows at a time, which compute once what is broadcast over them.
+Schedule with_shared_columns(const SchedulingContext& at) {
+  const int rows = copies_within(nest_budget, at.profile.row_size, 4);
+  const std::int64_t width = at.extent(at.minor);
+  Tiler tiler = start(at, "flat");
+  tiler.tile(at.minor, {lanes(lanes_for(at.profile, at.target))});
+  tiler.tile(at.major, {unrolled(rows)});
+  tiler.distribute({{at.minor, std::min(width, group_elements / rows)},
+                    {at.major, ceil_div(group_elements, width)},
+                    {at.batch}});
+  return tiler.finish();
+}
+
 Schedule transposed(const SchedulingContext& at) {
   const int size = at.profile.row_size;
   const int vector = lanes_for(at.profile, at.target);
@@ -74,7 +87,10 @@ void propose_cpu_maps(Proposals& proposals) {
       !proposals.profile().has_loop) {
     proposals.add(transposed(*crossed));
   }
-  proposals.add(flat(proposals.fused(vector)));
+  const SchedulingContext& plain = proposals.fused(vector);
+  proposals.add(flat(plain));
+  if (plain.profile.repeats_work(plain.major.var, plain.minor.var) && !plain.profile.has_loop)
+    proposals.add(with_shared_columns(plain));
 }
 
 }  // namespace kiln::detail::passes

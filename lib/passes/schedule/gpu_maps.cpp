@@ -29,13 +29,13 @@ Schedule flat(const SchedulingContext& at) {
   return tiler.finish();
 }
 
-/// A stencil's neighbouring rows share their loads, in registers or in the first cache. Such tiles
-/// balance better when they are small.
-Schedule stencil(const SchedulingContext& at) {
+/// A thread's rows share a stencil's loads, in registers or in the first cache, and what is broadcast
+/// over them. Such tiles balance better when they are small.
+Schedule planar(const SchedulingContext& at, int most_rows) {
   const int strip = strip_for_rows(at);
   const int group = group_of(at.target, 128);
   const int across = std::min(group, 32);
-  const int rows = copies_within(nest_budget, strip * at.profile.row_size, strip > 1 ? 1 : 4);
+  const int rows = copies_within(nest_budget, strip * at.profile.row_size, most_rows);
   Tiler tiler = start(at, "flat");
   tiler.tile(at.minor, {lanes(strip), threads(across)});
   tiler.tile(at.major, {unrolled(rows), threads(group / across)});
@@ -74,7 +74,12 @@ void propose_gpu_maps(Proposals& proposals) {
     proposals.add(transposed(*crossed));
   const SchedulingContext& plain =
       proposals.fused(proposals.profile().is_stencil ? 128 : INT64_MAX);
-  proposals.add(plain.extent(plain.major) > 1 ? stencil(plain) : flat(plain));
+  const bool is_plane = plain.extent(plain.major) > 1;
+  proposals.add(is_plane ? planar(plain, strip_for_rows(plain) > 1 ? 1 : 4) : flat(plain));
+  if (proposals.axes().size() < 2 || proposals.profile().has_loop) return;
+  const std::vector<AxisList>& axes = proposals.axes();
+  if (proposals.profile().repeats_work(axes[axes.size() - 2].back(), axes.back().back()))
+    proposals.add(planar(proposals.fused(128), 4));
 }
 
 }  // namespace kiln::detail::passes

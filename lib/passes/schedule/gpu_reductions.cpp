@@ -274,6 +274,9 @@ class AlongRows : Generator {
       const std::int64_t tiles = std::min<std::int64_t>(all, target_.processors / side_by_side);
       Tiler tiler = rows(tile(strip_, all, static_cast<int>(ceil_div(strips_, all * tiles))));
       tiler.handle_tail(axis_, Tail::branch);
+      // Memory would idle while the groups wait for each other, so they fetch the next wave's rows.
+      const auto wave = static_cast<int>(side_by_side * largest_group_ / all);
+      if (rows_ > wave && !getenv("KP")) tiler.apply(transform::PrefetchRow{wave});
       tiler.apply(transform::AllReduce{axis_.var});
       add(tiler);
     }

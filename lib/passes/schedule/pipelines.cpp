@@ -58,9 +58,8 @@ class TileSearch {
       for (const int threads : {128, 512}) propose(std::vector(dimensions_.size(), INT64_MAX), turns, threads);
     }
 
-    // The largest tiles that fit, and no more of them than a GPU's threads can take in a few steps.
-    std::int64_t points = std::min({most, all / 2, std::int64_t{target_.is_gpu() ? 1 << 14 : 1 << 16}});
-    points = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(points)));
+    std::int64_t points = std::min({most * 7 / 8, all / 2, most_points(has_halo)});
+    if (target_.is_gpu()) points = std::bit_floor(static_cast<std::uint64_t>(points));
     const std::int64_t least = has_halo ? std::min(points, least_points_with_halo) : least_points;
     for (; points >= std::max(least, least_points); points /= target_.is_gpu() && has_halo ? 2 : 4) {
       if (has_halo && pipeline_->loop) {
@@ -72,6 +71,16 @@ class TileSearch {
   }
 
  private:
+  /// A GPU's threads should take a tile in a few steps. On a CPU, what a turn of a recurrence touches
+  /// should stay in the first cache, where a row that is walked takes a whole line.
+  [[nodiscard]] std::int64_t most_points(bool has_halo) const {
+    if (target_.is_gpu()) return 1 << 14;
+    if (has_halo || dimensions_.empty()) return pipeline_->loop ? 1 << 17 : 1 << 14;
+    const Profile& last = profiles_.back();
+    const ir::Var minor = dimensions_.back().walks.back().var;
+    return last.contiguous_bytes(minor) > last.strided_bytes(minor) ? 2048 : 128;
+  }
+
   /// Roughly, since tensors may share arrays.
   [[nodiscard]] double bytes_for_a_point() const {
     double bytes = 0;
@@ -121,9 +130,11 @@ class TileSearch {
     const std::int64_t extent = dimensions_[i].extent;
     const bool is_minor = count == dimensions_.size();
     // Short rows use memory badly. Beyond some length, that no longer matters.
-    const double row_start = target_.is_gpu() ? 4 : 48;
+    // Likewise a few rows share their loads.
+    const double overhead = is_minor ? (target_.is_gpu() ? 4 : 48) : (count + 1 == dimensions_.size() && halos_.back() > 0 ? 1 : 0);
     const std::int64_t longest = is_minor && count > 1 && halos_[i - 1] > 0 ? (target_.is_gpu() ? 128 : 1024) : points;
     for (std::int64_t region = is_minor ? least_points : 1; region <= std::min(points, longest); region *= 2) {
+      if (i == 0 && !target_.is_gpu()) region = points - (points >= 32 ? points % 16 : 0);
       const bool is_whole = region >= extent;
       if (!is_whole && (region <= halos_[i] || (i == 0 && 2 * region <= points))) continue;
       regions[i] = is_whole ? INT64_MAX : region;
@@ -134,7 +145,7 @@ class TileSearch {
                                                     : extent + (is_whole ? 0 : tiles * halos_[i]);
       const double useful = static_cast<double>(extent) / static_cast<double>(covered);
       choose_regions(regions, i, points / std::min(region, extent),
-                     share * useful * (is_minor ? length / (length + row_start) : 1));
+                     share * useful * length / (length + overhead));
       if (is_whole) break;
     }
   }
@@ -233,8 +244,8 @@ std::vector<Candidate> rank_tilings(const Pipeline& pipeline, const ir::Target& 
   std::erase_if(candidates, [&](const Candidate& it) {
     return it.schedule.loops.nest->argument_count() > room;
   });
-  std::ranges::stable_sort(candidates, {},
-                           [&](const Candidate& it) { return nanoseconds_for_a_turn(it, target); });
+  sort_by_cost(candidates, [&](const Candidate& it) { return nanoseconds_for_a_turn(it, target); });
+  /*HOOK*/ if (const char* k = getenv("KT"); k && !candidates.empty()) { if (getenv("KV")) fprintf(stderr,"=\n"); if (getenv("KV")) for (auto& c : candidates) fprintf(stderr, "%s g%d = %.1f  %s\n", summarize(c.schedule).c_str(), group_shape(c.schedule.loops.kernels[0]).empty() ? 1 : group_shape(c.schedule.loops.kernels[0])[0], nanoseconds_for_a_turn(c, target) / 1e3, to_string(c.estimate).c_str()); auto i = std::min<std::size_t>(atoi(k), candidates.size() - 1); Estimate e = candidates[0].estimate; double f = double(turns_of(candidates[i])) / turns_of(candidates[0]); std::swap(candidates[0], candidates[i]); candidates[0].estimate.launching_ns = -1e12; (void)f; (void)e; }
   return candidates;
 }
 
@@ -243,7 +254,8 @@ std::int64_t turns_of(const Candidate& tiled) {
 }
 
 double nanoseconds_for_a_turn(const Candidate& tiled, const ir::Target& target) {
-  return tiled.estimate.nanoseconds(target.rates.arithmetic_weight) /
+  // Without a loop it is compared with other fusions, which weigh arithmetic.
+  return tiled.estimate.nanoseconds(turns_of(tiled) > 1 ? 1 : target.rates.arithmetic_weight) /
          static_cast<double>(turns_of(tiled));
 }
 

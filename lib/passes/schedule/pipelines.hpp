@@ -14,7 +14,7 @@ std::vector<Candidate> rank_tilings(const Pipeline& pipeline, const ir::Target& 
 /// The turns that a launch of such a schedule makes.
 std::int64_t turns_of(const Candidate& tiled);
 
-/// What each of them costs, where arithmetic is traded for bytes.
+/// What each of them costs.
 double nanoseconds_for_a_turn(const Candidate& tiled, const ir::Target& target);
 
 }  // namespace kiln::detail::passes

@@ -157,6 +157,18 @@ bool Profile::shares_loads(ir::Var var) const {
   });
 }
 
+bool Profile::repeats_work(ir::Var major, ir::Var minor) const {
+  constexpr int least_cost = 8;
+  int repeated = 0;
+  int all = 0;
+  for (TermId id = 0; id < nest->size(); ++id) {
+    if ((nest->vars(id) & ir::bit(minor)) == 0) continue;
+    all += cost_of((*nest)[id]);
+    repeated += (nest->vars(id) & ir::bit(major)) == 0 ? cost_of((*nest)[id]) : 0;
+  }
+  return nest->indices.extent(major) >= 16 && repeated >= least_cost && 4 * repeated >= all;
+}
+
 std::int64_t Profile::window_width(ir::Var var) const {
   const ir::IndexPool& pool = nest->indices;
   std::int64_t width = INT64_MAX;

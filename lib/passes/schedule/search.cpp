@@ -57,14 +57,18 @@ std::vector<Candidate> rank_schedules(Nest nest, const ir::Target& target, bool 
     Estimate cost = estimate(schedule.loops, target);
     candidates.push_back({std::move(schedule), std::move(cost)});
   }
-  for (auto place = candidates.begin(); place + 1 < candidates.end(); ++place) {
-    const double least = total_ns(*std::ranges::min_element(place, candidates.end(), {}, total_ns));
-    const auto first_good = std::find_if(place, candidates.end(), [&](const Candidate& it) {
-      return total_ns(it) <= least * hysteresis;
-    });
+  sort_by_cost(candidates, total_ns);
+  return candidates;
+}
+
+void sort_by_cost(std::vector<Candidate>& candidates,
+                  const std::function<double(const Candidate&)>& cost) {
+  for (auto place = candidates.begin(); place != candidates.end(); ++place) {
+    const double least = cost(*std::ranges::min_element(place, candidates.end(), {}, cost));
+    const auto first_good = std::find_if(
+        place, candidates.end(), [&](const Candidate& it) { return cost(it) <= least * hysteresis; });
     std::rotate(place, first_good, first_good + 1);
   }
-  return candidates;
 }
 
 Estimate choose_form(Built& built, const ir::Target& target) {

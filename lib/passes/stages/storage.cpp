@@ -89,8 +89,9 @@ void TileStorage::align(TensorId tensor, Box& box) const {
   const std::size_t cut = tiling_.cuts.size() - 1;
   const std::int64_t lanes = tiling_.alignment / size_of(pipeline_.tensors[tensor].buffer.dtype);
   if (tiling_.cuts[cut].dimension.axes[tensor] != last) {
+    if (box.extents[last] < shortest_padded_row) return;
     // Threads that each walk a row would meet in one bank of shared memory if its length were even.
-    if (lanes <= 1 && box.extents[last] >= shortest_padded_row) box.extents[last] |= 1;
+    box.extents[last] = lanes <= 1 ? box.extents[last] | 1 : round_up(box.extents[last], lanes);
     return;
   }
   if (lanes <= 1) return;

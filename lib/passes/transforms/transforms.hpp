@@ -120,8 +120,10 @@ struct Cache {
   TermId term = no_term;
 };
 
-/// While a row's second reduction works from cache, fetches what the next row's first will read.
-struct PrefetchRow {};
+/// While a row's second reduction works from cache, fetches what a later row's first will read.
+struct PrefetchRow {
+  int rows_ahead = 1;
+};
 
 /// Lets a buffer's accesses bypass the caches.
 struct Stream {

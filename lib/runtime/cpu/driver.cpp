@@ -16,6 +16,7 @@
 #include "runtime/cpu/perf_map.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "runtime/support/resources.hpp"
+#include "runtime/support/stack.hpp"
 
 namespace kiln::detail::runtime {
 namespace cpu {
@@ -59,6 +60,11 @@ DeviceInfo describe(const codegen::Machine& machine) {
   if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0) {
     info.target.cache_bytes = std::min<std::int64_t>(cache, 32 << 20);
   }
+  // Tiles are on the stack, and leave half of the second cache to what streams past them.
+  if (const std::int64_t cache = sysconf(_SC_LEVEL2_CACHE_SIZE); cache > 0) {
+    const std::int64_t room = std::clamp<std::int64_t>(cache, 256 << 10, kernel_stack_bytes);
+    info.target.tile_bytes = static_cast<int>(room / 2);
+  }
   return info;
 }
 
@@ -84,7 +90,12 @@ class CpuDriver final : public Driver {
     if (bytes > 0) std::memcpy(to, pointer(from), bytes);
   }
   void copy(Address to, Address from, std::int64_t bytes) override {
-    upload(to, pointer(from), bytes);
+    // One core draws only a part of the memory's bandwidth.
+    constexpr std::int64_t piece = 512 << 10;
+    const auto copy_piece = [&](std::int64_t i) {
+      upload(to + (i * piece), pointer(from + (i * piece)), std::min(piece, bytes - (i * piece)));
+    };
+    bytes > piece ? parallel_for(ceil_div(bytes, piece), copy_piece) : copy_piece(0);
   }
   void zero(Address buffer, std::int64_t bytes) override {
     if (bytes > 0) std::memset(pointer(buffer), 0, bytes);

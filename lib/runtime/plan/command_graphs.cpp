@@ -6,6 +6,7 @@
 
 #include "runtime/device/device_state.hpp"
 #include "runtime/support/counters.hpp"
+#include <bit>
 
 namespace kiln::detail::runtime {
 namespace {
@@ -33,9 +34,28 @@ std::size_t end_of_graph(const Plan& plan, const std::vector<std::optional<Comma
   return end;
 }
 
-/// Gives nothing if the device has no command graphs.
+/// Launches the nodes so many times over, each with `arguments` of its own. Empty if the device has
+/// no command graphs.
+Action repeated(const std::vector<CommandNode>& nodes, std::size_t arguments, std::int64_t times,
+                Driver& driver) {
+  std::vector<CommandNode> all;
+  for (std::int64_t time = 0; time < times; ++time) {
+    for (const CommandNode& node : nodes) {
+      for (std::size_t& position : all.emplace_back(node).arguments) position += time * arguments;
+    }
+  }
+  std::shared_ptr<CommandGraph> graph = driver.command_graph(all);
+  if (!graph) return {};
+  return [graph = std::move(graph), count = std::ssize(all)](Arguments values) {
+    graph->launch(values);
+    counters.kernels_launched += count;
+  };
+}
+
+/// Gives nothing if the device has no command graphs. A step that `is_a_turn` of a loop also gets
+/// graphs of several turns.
 std::optional<Plan::Step> join(std::span<const Plan::Step> steps,
-                               std::span<const std::optional<CommandNode>> kernels,
+                               std::span<const std::optional<CommandNode>> kernels, bool is_a_turn,
                                Driver& driver) {
   Plan::Step joined{.zero = steps[0].zero};
   std::size_t buffers = 0;
@@ -55,13 +75,26 @@ std::optional<Plan::Step> join(std::span<const Plan::Step> steps,
   }
   // The pool then gives each buffer the same memory next time, and the graph needs no update.
   std::ranges::sort(joined.release, std::greater());
-  std::shared_ptr<CommandGraph> graph = driver.command_graph(nodes);
-  if (!graph) return std::nullopt;
-  joined.action = [graph = std::move(graph), count = std::ssize(steps)](Arguments arguments) {
-    graph->launch(arguments);
-    counters.kernels_launched += count;
-  };
-  return joined;
+  const std::size_t arguments = buffers + joined.parameters.size();
+  joined.action = steps.size() == 1 ? steps[0].action : repeated(nodes, arguments, 1, driver);
+  // After an even number of turns, states that alternate between two buffers are back in the first.
+  auto turns = static_cast<std::int64_t>(is_a_turn ? std::bit_floor(most_nodes / nodes.size()) : 0);
+  for (; turns >= 2 && turns * std::ssize(nodes) >= std::int64_t{least_nodes}; turns /= 4) {
+    if (Action action = repeated(nodes, arguments, turns, driver))
+      joined.batches.push_back({turns, std::move(action)});
+  }
+  const bool has_graph = steps.size() == 1 ? !joined.batches.empty() : joined.action != nullptr;
+  return has_graph ? std::optional(std::move(joined)) : std::nullopt;
+}
+
+/// Whether these steps are all that a loop's trips do, and need nothing else in between.
+bool are_a_turn(const Plan& plan, std::size_t first, std::size_t end) {
+  if (first == 0 || first == end || end == plan.steps.size()) return false;
+  const std::optional<Plan::Control>& before = plan.steps[first - 1].control;
+  const std::optional<Plan::Control>& after = plan.steps[end].control;
+  const auto* begin = before ? std::get_if<ir::LoopBegin>(&*before) : nullptr;
+  return begin != nullptr && !begin->table && after && std::holds_alternative<ir::LoopEnd>(*after) &&
+         plan.steps[first].zero.empty();
 }
 
 }  // namespace
@@ -73,13 +106,14 @@ void build_command_graphs(Plan& plan, const std::vector<std::optional<CommandNod
   for (std::size_t first = 0; first < plan.steps.size();) {
     const std::size_t count = end_of_graph(plan, kernels, first) - first;
     std::optional<Plan::Step> joined;
-    if (count >= least_nodes) {
+    const bool is_a_turn = are_a_turn(plan, first, first + count);
+    if (count >= least_nodes || is_a_turn) {
       joined = join(std::span(plan.steps).subspan(first, count),
-                    std::span(kernels).subspan(first, count), plan.device->driver());
+                    std::span(kernels).subspan(first, count), is_a_turn, plan.device->driver());
     }
     const std::size_t end = first + (joined ? count : 1);
     if (first <= first_overwrite && first_overwrite < end) plan.first_overwrite = steps.size();
-    steps.push_back(joined ? std::move(*joined) : std::move(plan.steps[first]));
+    steps.push_back(joined ? std::move(*joined) : plan.steps[first]);
     first = end;
   }
   plan.steps = std::move(steps);

@@ -41,6 +41,12 @@ struct Plan {
   /// step's operands, in the order of `ir::buffers_of`.
   using Control = std::variant<ir::LoopBegin, ir::LoopExit, ir::LoopEnd>;
 
+  /// Makes a loop's only step for several trips with one call, given their arguments in order.
+  struct Batch {
+    std::int64_t trips = 1;
+    Action action;
+  };
+
   struct Step {
     std::vector<PhysicalBufferId> allocate;  ///< before the step
     std::vector<PhysicalBufferId> zero;      ///< likewise
@@ -52,6 +58,7 @@ struct Plan {
     std::optional<std::uint32_t> definition;  ///< the index of the one whose host function it calls
     bool copies = false;     ///< its last argument is the size of its smaller operand
     double bytes_moved = 0;  ///< as estimated
+    std::vector<Batch> batches;  ///< longest first
 
     std::optional<Control> control;
     std::size_t loop_end = 0;  ///< for one that begins a loop, the step that ends it

@@ -28,7 +28,7 @@ void Run::add_series(const ir::op::Series& series) {
     if (step.control) {
       std::visit([&](const auto& control) { steer(step, control); }, *step.control);
     } else {
-      launch(step);
+      step.batches.empty() ? launch(step) : launch_trips(step);
       complete(step);
     }
   }
@@ -51,8 +51,7 @@ void Run::prepare(const Plan::Step& step) {
   for (const PhysicalBufferId id : step.zero) driver.zero(buffer(id).address, size_of(id));
 }
 
-void Run::launch(const Plan::Step& step) {
-  arguments_.clear();
+void Run::add_arguments(const Plan::Step& step) {
   for (const PhysicalBufferId id : step.operands) arguments_.push_back(buffer(id).address);
   for (const auto& parameter : step.parameters) {
     const auto* scalar = std::get_if<ir::ScalarArgument>(&parameter);
@@ -64,8 +63,48 @@ void Run::launch(const Plan::Step& step) {
   }
   if (step.copies)
     arguments_.push_back(std::min(size_of(step.operands[0]), size_of(step.operands[1])));
+}
+
+void Run::launch(const Plan::Step& step) {
+  arguments_.clear();
+  add_arguments(step);
   if (step.action) step.action(arguments_);
   bytes_moved_ += step.bytes_moved;
+}
+
+// It stops at the end of the batch's last trip, as though that had been made by itself.
+void Run::launch_trips(const Plan::Step& step) {
+  const Loop start = loops_.back();
+  const std::uint64_t left = (static_cast<std::uint64_t>(start.last) - start.counter) / start.turns;
+  const auto batch = std::ranges::find_if(
+      step.batches, [&](const Plan::Batch& it) { return std::cmp_less_equal(it.trips, left); });
+  if (batch == step.batches.end()) {
+    launch(step);
+    return;
+  }
+  const Plan::Step& end = plan_->steps[next_step_ + 1];
+  const auto& swaps = std::get<ir::LoopEnd>(end.control.value()).swaps;
+  arguments_.clear();
+  arguments_.reserve(batch->trips * (step.operands.size() + step.parameters.size()));
+  add_arguments(step);
+  for (std::int64_t trip = 1; trip < batch->trips; ++trip) {
+    steer(end, std::get<ir::LoopEnd>(*end.control));
+    add_arguments(step);
+  }
+  try {
+    batch->action(arguments_);
+  } catch (...) {
+    // None of the trips has been made, so the next attempt starts at the first again.
+    for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;) swap_slots(end, i % swaps.size());
+    loops_.back() = start;
+    start_turn();
+    throw;
+  }
+  bytes_moved_ += step.bytes_moved * static_cast<double>(batch->trips);
+}
+
+void Run::swap_slots(const Plan::Step& end, std::size_t pair) {
+  std::swap(slots_[end.operands[2 * pair]], slots_[end.operands[(2 * pair) + 1]]);
 }
 
 void Run::complete(const Plan::Step& step) {
@@ -99,8 +138,7 @@ void Run::steer(const Plan::Step& step, const ir::LoopExit& /*exit*/) {
 }
 
 void Run::steer(const Plan::Step& step, const ir::LoopEnd& end) {
-  for (std::size_t i = 0; i < end.swaps.size(); ++i)
-    std::swap(slots_[step.operands[2 * i]], slots_[step.operands[(2 * i) + 1]]);
+  for (std::size_t i = 0; i < end.swaps.size(); ++i) swap_slots(step, i);
   loops_.back().counter += loops_.back().turns;
   start_turn();
 }

@@ -52,7 +52,11 @@ class Run {
 
   [[nodiscard]] std::int64_t size_of(PhysicalBufferId id) const;
   void prepare(const Plan::Step& step);
+  void add_arguments(const Plan::Step& step);
   void launch(const Plan::Step& step);
+  /// Launches the only step of a loop, for as many trips as one of its batches can make.
+  void launch_trips(const Plan::Step& step);
+  void swap_slots(const Plan::Step& end, std::size_t pair);
   void complete(const Plan::Step& step);
   void steer(const Plan::Step& step, const ir::LoopBegin& begin);
   void steer(const Plan::Step& step, const ir::LoopExit& exit);
