@@ -78,6 +78,29 @@ class Pooling {
     return record(std::move(view), {type, extents}, std::move(x));
   }
 
+  /// Whether the windows overlap so much that one axis at a time is far less work.
+  [[nodiscard]] bool is_worth_separating() const {
+    double together = 1;
+    double apart = 0;
+    for (const WindowAxis& it : spatial_) {
+      const double taps = static_cast<double>(it.taps) / static_cast<double>(it.stride);
+      together *= taps;
+      apart += taps;
+    }
+    return together > 3 * apart;
+  }
+
+  /// The same windows along one axis of `x`, and none along the others.
+  [[nodiscard]] Pooling along(std::size_t axis, const Handle& x) const {
+    Pooling part = *this;
+    part.shape_ = shape(x);
+    for (std::size_t other = leading_axes; other < rank(x); ++other) {
+      const std::int64_t extent = part.shape_[other];
+      if (other != axis) part.spatial_[other - leading_axes] = {extent, 1, 1, 1, 0, 0, extent, extent};
+    }
+    return part;
+  }
+
   [[nodiscard]] Reduction over_taps(const Handle& windows) const {
     Axes axes;
     for (std::size_t axis = shape_.size(); axis < rank(windows); ++axis) axes.push_back(axis);
@@ -155,10 +178,7 @@ class Pooling {
   std::vector<WindowAxis> spatial_;
 };
 
-}  // namespace
-
-Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& options) {
-  const Pooling pooling("max_pool", x, window, options);
+Handle maxima(Handle x, const Pooling& pooling) {
   const ir::Literal lowest = ir::Literal::lowest(dtype(x));
   const Handle windows = pooling.windows(std::move(x), lowest);
   const Reduction over = pooling.over_taps(windows);
@@ -168,6 +188,16 @@ Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& opti
   const op::Composite function{ir::CompositeKind::first_max, over.axes};
   const Handle inside = pooling.first_in_data(windows);
   return inside ? composite(function, windows, peak, inside) : composite(function, windows, peak);
+}
+
+}  // namespace
+
+Handle max_pool(Handle x, const Integers& window, const nn::MaxPoolOptions& options) {
+  const Pooling pooling("max_pool", x, window, options);
+  if (!pooling.is_worth_separating()) return maxima(std::move(x), pooling);
+  // From the last axis to the first, the first of equal maxima is still that in row-major order.
+  for (std::size_t axis = rank(x); axis-- > leading_axes;) x = maxima(x, pooling.along(axis, x));
+  return x;
 }
 
 Handle avg_pool(Handle x, const Integers& window, const nn::AvgPoolOptions& options) {

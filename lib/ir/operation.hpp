@@ -191,6 +191,8 @@ struct Loop {
 struct Sort {
   std::int64_t axis = 0;
   bool descending = false;
+  /// A pass wants it done in the registers of the kernel that reads it.
+  bool as_network = false;
 };
 
 /// How a `Matmul` or a `Conv` may be computed: the options that held when it was recorded.

@@ -204,7 +204,7 @@ consteval auto make_rows() {
     row<Loop>("loop", tuple | in_region,
         unwritten(&Loop::arity), unwritten(&Loop::condition), unwritten(&Loop::body)),
     row<Sort>("sort", tuple | opaque,
-        required(&Sort::axis, "axis"), optional(&Sort::descending, "descending")),
+        required(&Sort::axis, "axis"), optional(&Sort::descending, "descending"), unwritten(&Sort::as_network)),
     row<Result>("result", in_region, positional(&Result::index, "number")),
 
     row<Matmul>("matmul", product, nested(&Matmul::options)),

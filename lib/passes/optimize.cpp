@@ -20,13 +20,13 @@ std::span<const GraphPass> graph_passes() {
   static constexpr std::array passes{
       GraphPass{"complex", lower_complex, true, verify_complex_lowered},
       GraphPass{"empties", remove_empties, true, verify_empties_removed},
-      GraphPass{"networks", expand_sorting_networks, false},
       GraphPass{"fold", fold_constants, false, verify_constants_folded},
       GraphPass{"algebra", simplify_algebra, false},
       GraphPass{"views", simplify_views, false, verify_views_merged},
       GraphPass{"cse", merge_common_nodes, false, verify_no_common_nodes},
       GraphPass{"updates", bypass_updates, false},
       GraphPass{"dead-code", remove_dead_code, true, verify_no_dead_code},
+      GraphPass{"networks", choose_sorting_networks, false},
   };
   return passes;
 }

@@ -208,8 +208,48 @@ TEST_P(PlainLoops, SayWhyTheyAreNotRolled) {
   EXPECT_THAT(explain(running_sums(x)),
               HasSubstr("a loop of 19 turns with 4 operations each is rolled"));
   I y = x;
-  for (int t = 0; t < 10; ++t) y(0) = y(0) + y(1);
-  EXPECT_THAT(explain(y), HasSubstr("not rolled: its slices do not move"));
+  for (int t = 0; t < 4; ++t) y(0) = y(0) + y(1);
+  EXPECT_THAT(explain(y), HasSubstr("not rolled: it is short"));
+}
+
+TEST_P(PlainLoops, OfStencilsTakeSeveralStepsToAPass) {
+  constexpr Integer side = 2048;
+  constexpr int steps = 24;
+  const Slice inner = slice(1, -1);
+  const auto relax = [&](Tensor<float> u, bool stepwise) {
+    for (int t = 0; t < steps; ++t) {
+      u(inner, inner) = 0.25 * (u(slice(-2), inner) + u(slice(2, {}), inner) +
+                                u(inner, slice(-2)) + u(inner, slice(2, {})));
+      u(0) = u(1);
+      if (stepwise) eval(u);
+    }
+    return u;
+  };
+  const Tensor start = Philox(1).uniform<float>({side, side});
+  eval(start);
+  const Tensor tiled = relax(start, false);
+  EXPECT_THAT(explain(tiled), testing::ContainsRegex("1 stage for each tile of .* turns to a pass"));
+  const Stats before = stats();
+  reset_stats();
+  eval(tiled);
+  EXPECT_LE(stats().kernels_launched, steps / 2);
+  EXPECT_LE(stats().peak_bytes - before.live_bytes, 2 * side * side * 4) << "the result and a spare";
+  EXPECT_TRUE(kiln::all(tiled == relax(start, true)).item());
+}
+
+TEST_P(PlainLoops, ThatWalkOneAxisAreOneKernel) {
+  const auto walk = [](I y, bool stepwise) {
+    for (Integer k = 1; k < y.shape()[1]; ++k) {
+      y(slice(), k) = (y(slice(), k - 1) * y(slice(), k) + k) % 1009;
+      if (stepwise) eval(y);
+    }
+    return y;
+  };
+  const I start = counting<Integer>({40'000, 50});
+  eval(start);
+  const I walked = walk(start, false);
+  EXPECT_LE(spent_on([&] { eval(walked); }).kernels_launched, 1);
+  EXPECT_TRUE(kiln::all(walked == walk(start, true)).item());
 }
 
 using ChangingShapes = OnEveryDevice;

@@ -122,7 +122,7 @@ TEST_P(Fusion, RepeatedStencilsDoNotGrowExponentially) {
     EXPECT_LT(std::get<ir::Launch>(step.action).operations, 1e9);
 }
 
-TEST(CpuFusion, StoresWhatTwoCoresWouldBeSlowerToRecompute) {
+TEST(CpuFusion, StagesWhatTwoCoresWouldBeSlowerToRecompute) {
   std::string text = "kir 1\n%x: f32[16000000] = input(0)\n%v0 = mul(%x, %x)\n";
   for (int i = 0; i < 2; ++i) text += fmt::format("%v{} = fma(%v{}, %x, %x)\n", i + 1, i);
   text += "%s0 = roll(%v2, axis=0, shift=64)\n";
@@ -130,7 +130,9 @@ TEST(CpuFusion, StoresWhatTwoCoresWouldBeSlowerToRecompute) {
     text += fmt::format("%r{0} = roll(%v2, axis=0, shift={1})\n%s{0} = add(%s{2}, %r{0})\n", i,
                         64 * (i + 1), i - 1);
   }
-  EXPECT_EQ(compile(ir::parse(text + "output %s8"), ir::cpu_target(32), {}).steps.size(), 2);
+  const ir::Program program = compile(ir::parse(text + "output %s8"), ir::cpu_target(32), {});
+  ASSERT_EQ(program.steps.size(), 1);
+  EXPECT_THAT(std::get<ir::Launch>(program.steps[0].action).schedule, testing::HasSubstr("2 stages"));
 }
 
 TEST_P(Fusion, ASumIsNotComputedInTwoOrders) {

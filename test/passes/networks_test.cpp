@@ -9,7 +9,6 @@
 #include "ir/builder/value.hpp"
 #include "ir/interpret/interpret.hpp"
 #include "passes/compile.hpp"
-#include "passes/simplify/dead_code.hpp"
 #include "support/random/dice.hpp"
 #include "support/run_program.hpp"
 
@@ -47,8 +46,17 @@ Graph part_of_sort(const Type& type, const op::Sort& sort, std::int64_t first, s
   return graph;
 }
 
-bool has_sort(const Graph& graph) {
-  return std::ranges::any_of(passes::remove_dead_code(graph).nodes, &Node::is<op::Sort>);
+int steps_of_checked(const Graph& graph, const Target& target, Dice& dice) {
+  const HostTensor x = with_ties(graph[0].type, dice);
+  const Program program = passes::compile(graph, target);
+  EXPECT_TRUE(run_program(graph, program, target, {&x, 1}) == interpret(graph, {&x, 1}))
+      << to_string(graph[0].type);
+  return std::ssize(program.steps);
+}
+
+bool is_network(const Graph& graph) {
+  const Graph marked = passes::choose_sorting_networks(graph);
+  return std::ranges::find_if(marked.nodes, &Node::is<op::Sort>)->as<op::Sort>()->as_network;
 }
 
 TEST(SortingNetworks, AreStableAtEveryLength) {
@@ -61,31 +69,41 @@ TEST(SortingNetworks, AreStableAtEveryLength) {
                       formula::with_extent({16 * n, 16 * n}, axis, n)};
       const Graph graph =
           part_of_sort(type, {axis, descending}, dice.below(n - 1), dice.between(1, 2));
-      const Graph expanded = passes::remove_dead_code(passes::expand_sorting_networks(graph));
-      const HostTensor x = with_ties(type, dice);
-      ASSERT_FALSE(has_sort(expanded));
-      EXPECT_TRUE(interpret(expanded, {&x, 1}) == interpret(graph, {&x, 1})) << to_string(type);
+      ASSERT_TRUE(is_network(graph));
+      steps_of_checked(graph, descending ? cpu_target(32) : cuda_target(), dice);
     }
   }
 }
 
-TEST(SortingNetworks, AreOneKernelOnEveryTarget) {
+TEST(SortingNetworks, FuseOnBothSides) {
   Dice dice(2);
-  const Type type{DType::f32, {300, 9}};
-  const Graph graph = part_of_sort(type, {1}, 4, 1);
-  const HostTensor x = with_ties(type, dice);
-  for (const Target& target : {cpu_target(32), cuda_target(), opencl_target()}) {
-    const Program program = passes::compile(graph, target);
-    EXPECT_EQ(program.steps.size(), 1);
-    EXPECT_TRUE(run_program(graph, program, target, {&x, 1}) == interpret(graph, {&x, 1}));
+  for (const std::int64_t axis : {0, 1}) {
+    Graph graph;
+    const Type type{DType::f32, formula::with_extent({4000, 4000}, axis, 9)};
+    const Value x = formula::add_node(graph, op::Input{}, {}, type);
+    const Value sorted = add_node(op::Result{0}, {add_node(op::Sort{axis}, {-x})});
+    graph.outputs = {(-sorted).id};
+    for (const Target& target : {cpu_target(32), cuda_target(), opencl_target()})
+      EXPECT_EQ(steps_of_checked(graph, target, dice), 1);
   }
 }
 
-TEST(SortingNetworks, LeaveLongSortsAndWholeResults) {
-  EXPECT_TRUE(
-      has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 33}}, {1}, 4, 1))));
-  EXPECT_TRUE(
-      has_sort(passes::expand_sorting_networks(part_of_sort({DType::f32, {999, 9}}, {1}, 0, 9))));
+TEST(SortingNetworks, ArePrunedToThePositionsThatAreRead) {
+  const auto comparisons = [](std::int64_t first, std::int64_t count) {
+    Graph graph = part_of_sort({DType::i32, {16, 4000}}, {0}, first, count);
+    graph.outputs.pop_back();
+    const Program program = passes::compile(graph, cuda_target());
+    return std::ranges::count_if(std::get<Launch>(program.steps[0].action).kernel->code,
+                                 [](const kernel::Instruction& it) {
+                                   return it.op == ScalarOp::min || it.op == ScalarOp::max;
+                                 });
+  };
+  EXPECT_LT(4 * comparisons(0, 1), comparisons(0, 16));
+}
+
+TEST(SortingNetworks, LeaveLongSortsAndFewRows) {
+  EXPECT_FALSE(is_network(part_of_sort({DType::f32, {999, 33}}, {1}, 4, 1)));
+  EXPECT_FALSE(is_network(part_of_sort({DType::f32, {20, 9}}, {1}, 4, 1)));
 }
 
 }  // namespace

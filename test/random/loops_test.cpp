@@ -3,13 +3,12 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
 #include "ir/interpret/interpret.hpp"
 #include "kiln/kiln.hpp"
 #include "support/devices.hpp"
 #include "support/random/dice.hpp"
 #include "support/traced.hpp"
+#include "support/random/seeds.hpp"
 
 namespace kiln::test {
 namespace {
@@ -151,18 +150,11 @@ class RandomLoop : Dice {
   std::array<Integer, 5> walks_{};
 };
 
-std::uint64_t number_in(const char* variable, std::uint64_t usual) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoull(text) : usual;
-}
-
 using RandomLoops = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(RandomLoops);
 
 TEST_P(RandomLoops, GiveWhatTheUnrolledLoopGives) {
-  const std::uint64_t first = number_in("KILN_RANDOM_SEED", 1);
-  const std::uint64_t count = number_in("KILN_RANDOM_COUNT", compiles_slowly(device()) ? 4 : 60);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  for (const std::uint64_t seed : seeds_from_environment(compiles_slowly(device()) ? 4 : 60)) {
     RandomLoop loop(seed);
     SCOPED_TRACE(testing::Message() << "seed " << seed << ": " << loop.text());
     Handles arguments = loop.arguments();

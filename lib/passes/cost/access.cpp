@@ -316,4 +316,17 @@ AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bo
   return target.is_gpu() ? model.for_warp(group) : model.for_core();
 }
 
+// A warp's threads take turns where they meet in one of 32 banks of 4 bytes.
+AccessCost cost_in_shared_memory(const Nest& nest, BufferId buffer, ir::Index index,
+                                 const LoopStack& loops) {
+  double turns = std::max(1, size_of(nest.buffers[buffer].dtype) / 4);
+  for (const LoopStack::Level& level : loops.levels()) {
+    if (level.loop->kind != LoopKind::thread || level.loop->dimension > 0) continue;
+    const std::int64_t slope = nest.indices.slope(index, level.loop->axis).value_or(2);
+    turns *= static_cast<double>(slope == 0 ? 1 : std::gcd(slope, std::int64_t{threads_in_step}));
+  }
+  const double copies = loops.copies(nest.indices.vars(index));
+  return {copies, copies * std::min<double>(turns, threads_in_step), 1};
+}
+
 }  // namespace kiln::detail::passes

@@ -16,4 +16,8 @@ AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bo
                           const LoopStack& loops, const std::vector<int>& group,
                           const ir::Target& target);
 
+/// The same for an array in a GPU's shared memory.
+AccessCost cost_in_shared_memory(const Nest& nest, BufferId buffer, ir::Index index,
+                                 const LoopStack& loops);
+
 }  // namespace kiln::detail::passes

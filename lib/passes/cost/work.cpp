@@ -12,6 +12,7 @@
 #include "passes/loops/tile_status.hpp"
 #include "passes/nest/terms.hpp"
 #include <set>
+#include "ir/support.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -44,7 +45,16 @@ class Counter {
     if (loop.kind == LoopKind::grid) work_.groups *= stack_.levels().back().trips;
     if (loop.kind == LoopKind::serial) work_.instructions += 3 * stack_.visits();
     if (loop.kind == LoopKind::grid) work_.instructions += 8;
+    const double instructions = work_.instructions;
+    const double lines = work_.lines;
     count(loop.body);
+    // Warps that have nothing to do in a stage cost nothing.
+    if (loop.kind == LoopKind::thread && loop.tail == Tail::skip && loop.dimension > 0) {
+      const auto busy = static_cast<double>(ceil_div(nest_.indices.extent(loop.axis), loop.step));
+      const double share = std::min(1.0, busy / static_cast<double>(loop.count));
+      work_.instructions = std::lerp(instructions, work_.instructions, share);
+      work_.lines = std::lerp(lines, work_.lines, share);
+    }
     const bool has_tail = nest_.indices.extent(loop.axis) % loop.step != 0 && !loop.is_lockstep();
     if (has_tail && loop.tail != Tail::mask)
       work_.code += (work_.code - code) * (loop.tail == Tail::peel ? 0.5 : 1);
@@ -308,7 +318,10 @@ class Counter {
   /// `share` is that of the visits which make the access.
   void access(BufferId buffer, ir::Index index, bool is_store, double share = 1) {
     const ir::VarSet vars = nest_.indices.vars(index);
-    const AccessCost cost = cost_of_access(nest_, buffer, index, is_store, stack_, group_, target_);
+    const AccessCost cost =
+        on_chip_.contains(buffer) && target_.is_gpu()
+            ? cost_in_shared_memory(nest_, buffer, index, stack_)
+            : cost_of_access(nest_, buffer, index, is_store, stack_, group_, target_);
     const double visits = share * stack_.visits(is_store ? ~ir::VarSet{0} : vars);
     work_.instructions += cost.instructions * visits;
     work_.lines += cost.lines * visits;
@@ -324,6 +337,9 @@ class Counter {
       all = std::min(bytes * stack_.trips(LoopKind::serial, nest_.turn),
                      static_cast<double>(nest_.buffers[buffer].bytes()));
     }
+    // Loads may come back to the same elements, but each store has its own.
+    if (is_store && !is_scratch && moved > 0)
+      all = std::max(all, std::min(moved + all, static_cast<double>(nest_.buffers[buffer].bytes())));
     const double more = std::max(0.0, all - moved);
     moved += more;
     if (row_reduction_ == 1 && !is_store && more > 0)

@@ -23,6 +23,7 @@ Word word_for(const Nest& nest, TermId id) {
       return {finds_a_start ? "" : std::string(ir::info(term.op).name), cost_of(term)};
     }
     case Term::Kind::philox: return {"random", cost_of(term)};
+    case Term::Kind::sort: return {"sort", foremost};
     case Term::Kind::loop: return {"loop", cost_of(term)};
     case Term::Kind::check: return {"index", foremost};
     case Term::Kind::scan: return {"scan_" + std::string(combiner_name(term)), foremost};

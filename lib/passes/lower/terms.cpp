@@ -5,12 +5,23 @@
 #include "ir/support.hpp"
 #include "passes/lower/combination.hpp"
 #include "passes/lower/functions.hpp"
+#include "passes/lower/sorting_network.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
 using Kind = Term::Kind;
 using ir::op::ScatterMode;
+
+/// A bit for each part of a tuple that is used.
+std::uint64_t parts_read(const Nest& nest, TermId tuple) {
+  std::uint64_t parts = 0;
+  for (TermId id = tuple; id < nest.size(); ++id) {
+    if (nest[id].kind == Kind::result && nest[id].operands[0] == tuple)
+      parts |= std::uint64_t{1} << nest[id].imm;
+  }
+  return parts;
+}
 
 }  // namespace
 
@@ -75,6 +86,9 @@ Values TermWriter::compute(TermId id, Point& point) {
     case Kind::philox:
       return emit_philox(b_, operands[0], operands[1],
                          b_.add(operands[2], b_.cast(index(true), DType::u64)));
+    case Kind::sort:
+      return emit_sort(b_, operands, term.node->as<ir::op::Sort>()->descending, parts_read(nest_, id),
+                       context_.target.simd);
     case Kind::loop:
       return emit_loop(b_, *term.node->as<ir::op::Loop>(), std::move(operands),
                        is_needed(id, point));

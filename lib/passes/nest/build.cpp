@@ -262,10 +262,11 @@ Built build(const ir::Graph& graph, const Group& group) {
   const Layout layout = roles.reduces[anchor] ? choose_layout(graph, group, anchor)
                                               : layout_of(stored_shape(graph, group, anchor));
   Built built = with_layout(graph, group, outputs, layout, roles);
-  const std::optional<Components> components =
-      !layout.empty() && layout.back().is_component
-          ? last_axis_as_components(layout)
-          : pieces_as_components(graph, group, count_of(graph, group, anchor));
+  std::optional<Components> components =
+      built.nest ? sorted_axis_as_components(*built.nest) : std::nullopt;
+  if (!components && !layout.empty() && layout.back().is_component)
+    components = last_axis_as_components(layout);
+  if (!components) components = pieces_as_components(graph, group, count_of(graph, group, anchor));
   if (!components) return built;
   std::optional<Nest> unrolled = with_components_in_rows(graph, group, outputs, *components);
   if (!unrolled) return built;

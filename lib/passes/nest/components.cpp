@@ -13,6 +13,7 @@
 #include <ranges>
 
 #include "passes/nest/term_builder.hpp"
+#include <utility>
 
 namespace kiln::detail::passes {
 namespace {
@@ -51,6 +52,22 @@ std::optional<Components> pieces_as_components(const ir::Graph& graph, const Gro
       if (axis == components.axis) components.shape.push_back(node.operands.size());
       components.shape.push_back(piece[axis]);
     }
+    return components;
+  }
+  return std::nullopt;
+}
+
+std::optional<Components> sorted_axis_as_components(const Nest& nest) {
+  for (TermId id = 0; id < nest.size(); ++id) {
+    if (nest[id].kind != Term::Kind::sort) continue;
+    const auto is_short = [&](ir::Var var) {
+      return (nest.vars(id) & ir::bit(var)) == 0 &&
+             std::cmp_less_equal(nest.indices.extent(var), nest[id].operands.size());
+    };
+    const auto found = std::ranges::find_if(nest.rows, is_short);
+    if (found == nest.rows.end() || !nest.limits.empty()) continue;
+    Components components{.axis = static_cast<std::size_t>(found - nest.rows.begin())};
+    for (const ir::Var var : nest.rows) components.shape.push_back(nest.indices.extent(var));
     return components;
   }
   return std::nullopt;

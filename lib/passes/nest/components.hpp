@@ -16,6 +16,9 @@ struct Components {
 std::optional<Components> pieces_as_components(const ir::Graph& graph, const Group& group,
                                                std::int64_t count);
 
+/// The short row axis along which a nest would sort the same elements again, if it has one.
+std::optional<Components> sorted_axis_as_components(const Nest& nest);
+
 /// The nest in which each row makes all the components of the outputs. Those without the axis fit
 /// too.
 std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group& group,

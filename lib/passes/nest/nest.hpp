@@ -39,6 +39,7 @@ struct Term {
     reduce,  ///< the `Reduce` `node` over `var`, of imm elements in all, with that node's operands
     scan,    ///< the `Scan` `node` along `var`, likewise
     loop,    ///< the `Loop` `node`, run where `mask` holds
+    sort,    ///< the `Sort` `node` of its n operands: their n values, then their n positions
     result,  ///< (tuple): its part number imm
   };
   /// What a reduction takes at each step.

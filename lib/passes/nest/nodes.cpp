@@ -42,7 +42,10 @@ std::optional<Section> section_of(const ir::Graph& graph, const ir::Node& node) 
   return window;
 }
 
-bool is_opaque(const ir::Node& node) { return has_trait(node.operation, ir::Trait::opaque); }
+bool is_opaque(const ir::Node& node) {
+  const auto* sort = node.as<Sort>();
+  return sort != nullptr ? !sort->as_network : has_trait(node.operation, ir::Trait::opaque);
+}
 
 bool takes_as_scalar(const ir::Graph& graph, const ir::Node& node, std::size_t operand) {
   const auto* loop = node.as<For>();

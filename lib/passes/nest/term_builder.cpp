@@ -179,7 +179,11 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
                               .mask = place.mask,
                               .node = &node});
           },
-          [&](const Result& op) { return result(value(node.operands[0], place), dtype, op.index); },
+          [&](const Result& op) {
+            return graph_[node.operands[0]].is<Sort>()
+                       ? sorted(node, place)
+                       : result(value(node.operands[0], place), dtype, op.index);
+          },
           [&](const auto&) { return refuse(Reason::unfinished_update, dtype); },
       },
       node.operation);
@@ -285,21 +289,38 @@ TermId TermBuilder::concatenate(const ir::Node& node, const Place& place) {
   return chosen != no_term ? chosen : nest_.add({.dtype = node.type.dtype});
 }
 
+TermId TermBuilder::sorted(const ir::Node& node, const Place& place) {
+  const ir::Node& sort = graph_[node.operands[0]];
+  const std::int64_t axis = sort.as<ir::op::Sort>()->axis;
+  const std::int64_t length = sort.type.shape[axis];
+  Term network{.kind = Kind::sort, .dtype = sort.type.dtype, .node = &sort};
+  for (Place element{place.at, place.mask}; std::ssize(network.operands) < length;) {
+    element.at[axis] = pool_.constant(std::ssize(network.operands));
+    network.operands.push_back(value(sort.operands[0], element));
+  }
+  const std::int64_t first = node.as<ir::op::Result>()->index * length;
+  return pick(nest_.add(std::move(network)), node.type.dtype, first, length, place.at[axis]);
+}
+
+TermId TermBuilder::pick(TermId tuple, DType dtype, std::int64_t first, std::int64_t count,
+                         Index which) {
+  const ir::Range range = pool_.range(which);
+  const std::int64_t low = std::clamp<std::int64_t>(range.low, 0, count - 1);
+  TermId chosen = result(tuple, dtype, first + low);
+  for (std::int64_t k = low + 1; k <= std::min(range.high, count - 1); ++k) {
+    chosen = compute(ScalarOp::select, dtype,
+                     {within(pool_.linear(which, 1, -k), 1), result(tuple, dtype, first + k), chosen});
+  }
+  return chosen;
+}
+
 TermId TermBuilder::random(const ir::Node& node, const Place& place) {
   constexpr std::int64_t words = 4;
   const TermId block = nest_.add({.kind = Kind::philox,
                                   .dtype = DType::u32,
                                   .operands = operands(node, {}),
                                   .index = pool_.div(place.at[0], words)});
-  const Index word = pool_.mod(place.at[0], words);
-  TermId chosen = no_term;
-  for (std::int64_t k = pool_.range(word).low; k <= pool_.range(word).high; ++k) {
-    const TermId term = result(block, DType::u32, k);
-    chosen = chosen == no_term ? term
-                               : compute(ScalarOp::select, DType::u32,
-                                         {within(pool_.linear(word, 1, -k), 1), term, chosen});
-  }
-  return chosen;
+  return pick(block, DType::u32, 0, words, pool_.mod(place.at[0], words));
 }
 
 TermBuilder::Coordinate TermBuilder::coordinate(ir::NodeId id, std::size_t axis,

@@ -83,6 +83,9 @@ class TermBuilder {
   Origin origin_of(ir::NodeId id);
   TermId dynamic_slice(ir::NodeId id, const Place& place);
   TermId updated(ir::NodeId id, const Place& place);
+  TermId sorted(const ir::Node& node, const Place& place);
+  /// Of `count` parts of a tuple from `first` on, the one with that number among them.
+  TermId pick(TermId tuple, DType dtype, std::int64_t first, std::int64_t count, ir::Index which);
   TermId random(const ir::Node& node, const Place& place);
   TermId gather(ir::NodeId id, const Place& place);
   TermId reduce(const ir::Node& node, const Place& place);

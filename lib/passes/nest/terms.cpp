@@ -4,6 +4,7 @@
 #include <array>
 
 #include "passes/nest/states.hpp"
+#include <bit>
 
 namespace kiln::detail::passes {
 namespace {
@@ -29,6 +30,10 @@ int cost_of(const Term& term) {
     case Kind::compute: return ir::info(term.op).cost * (term.dtype == DType::f64 ? 2 : 1);
     case Kind::load: return 2;
     case Kind::philox: return 30;
+    case Kind::sort: {  // about n log2(n) comparators of two operations
+      const std::size_t length = term.operands.size();
+      return static_cast<int>(2 * length * std::bit_width(length));
+    }
     case Kind::reduce: {
       const auto& op = *term.node->as<ir::op::Reduce>();
       return (op.combiner >= ir::Combiner::argmin ? 5 : 1) + region_cost(op.region);
@@ -44,7 +49,7 @@ int cost_of(const Term& term) {
 
 int code_size_of(const Term& term) {
   constexpr int largest_inlined = 30;  // more expensive operations are calls or loops
-  return std::min(cost_of(term), largest_inlined);
+  return term.kind == Term::Kind::sort ? cost_of(term) : std::min(cost_of(term), largest_inlined);
 }
 
 bool is_in_order(const Term& term) {

@@ -276,7 +276,7 @@ class AlongRows : Generator {
       tiler.handle_tail(axis_, Tail::branch);
       // Memory would idle while the groups wait for each other, so they fetch the next wave's rows.
       const auto wave = static_cast<int>(side_by_side * largest_group_ / all);
-      if (rows_ > wave && !getenv("KP")) tiler.apply(transform::PrefetchRow{wave});
+      if (rows_ > wave) tiler.apply(transform::PrefetchRow{wave});
       tiler.apply(transform::AllReduce{axis_.var});
       add(tiler);
     }

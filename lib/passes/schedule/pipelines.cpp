@@ -61,7 +61,7 @@ class TileSearch {
     std::int64_t points = std::min({most * 7 / 8, all / 2, most_points(has_halo)});
     if (target_.is_gpu()) points = std::bit_floor(static_cast<std::uint64_t>(points));
     const std::int64_t least = has_halo ? std::min(points, least_points_with_halo) : least_points;
-    for (; points >= std::max(least, least_points); points /= target_.is_gpu() && has_halo ? 2 : 4) {
+    for (; points >= std::max(least, least_points); points /= target_.is_gpu() ? 2 : 4) {
       if (has_halo && pipeline_->loop) {
         try_depths(points);
       } else {
@@ -74,7 +74,7 @@ class TileSearch {
   /// A GPU's threads should take a tile in a few steps. On a CPU, what a turn of a recurrence touches
   /// should stay in the first cache, where a row that is walked takes a whole line.
   [[nodiscard]] std::int64_t most_points(bool has_halo) const {
-    if (target_.is_gpu()) return 1 << 14;
+    if (target_.is_gpu()) return has_halo ? 1 << 14 : 1 << 11;
     if (has_halo || dimensions_.empty()) return pipeline_->loop ? 1 << 17 : 1 << 14;
     const Profile& last = profiles_.back();
     const ir::Var minor = dimensions_.back().walks.back().var;

@@ -87,15 +87,17 @@ class Surveyor {
 };
 
 /// Whether `strip` steps of `var`, from a multiple of that, stay inside one aligned strip.
-bool steps_in_aligned_strips(const ir::IndexPool& pool, ir::Index index, ir::Var var, int strip) {
+bool steps_in_aligned_strips(const ir::IndexPool& pool, ir::Index index, ir::Var var, int strip, bool is_store) {
   const ir::Sum& sum = pool.sum(index);
   const bool backwards = pool.slope(index, var) == -1;
   if ((sum.constant + (backwards ? 1 : 0)) % strip != 0) return false;
   return std::ranges::all_of(sum.terms, [&](const auto& term) {
     const ir::Atom& atom = pool.atom(term.first);
     if (pool.slope(term.first, var) == 0) return term.second % strip == 0;
+    // A rolled load takes the whole strips around it, which a store cannot do.
+    const bool is_rolled = is_store && pool.sum(atom.a).constant % strip != 0;
     return atom.kind == ir::Atom::Kind::variable ||
-           (atom.kind == ir::Atom::Kind::mod && atom.divisor % strip == 0);
+           (atom.kind == ir::Atom::Kind::mod && atom.divisor % strip == 0 && !is_rolled);
   });
 }
 
@@ -122,7 +124,9 @@ Profile::Profile(const LoopNest& loops) : nest(loops.nest.get()), rows(nest->row
     is_stencil |=
         large && positions.try_emplace(access.buffer, access.index).first->second != access.index;
     // Where a buffer is read twice, the larger access is the one that counts.
-    const double more = std::max(0.0, access.bytes - counted[access.buffer]);
+    const double left = static_cast<double>(nest->buffers[access.buffer].bytes()) - counted[access.buffer];
+    const double more = access.is_store ? std::min(access.bytes, left)
+                                        : std::max(0.0, access.bytes - counted[access.buffer]);
     counted[access.buffer] += more;
     if (more == 0) continue;
     (access.is_store ? written_bytes : read_bytes) += more;
@@ -143,12 +147,14 @@ double Profile::strided_bytes(ir::Var var) const {
 }
 
 bool Profile::is_aligned(ir::Var var, int strip) const {
-  const double unaligned = bytes_where(*this, [&](const Access& access) {
+  const auto is_unaligned = [&](const Access& access) {
     return stride(access, var) == 1 &&
            (!nest->buffers[access.buffer].aligned ||
-            !steps_in_aligned_strips(nest->indices, access.index, var, strip));
-  });
-  return unaligned * 2 <= contiguous_bytes(var);
+            !steps_in_aligned_strips(nest->indices, access.index, var, strip, access.is_store));
+  };
+  // The first cache joins the pieces of a load, but each piece of a store goes on by itself.
+  const double stored = bytes_where(*this, [&](const Access& it) { return it.is_store && is_unaligned(it); });
+  return bytes_where(*this, is_unaligned) * 2 <= contiguous_bytes(var) && stored * 2 <= written_bytes;
 }
 
 bool Profile::shares_loads(ir::Var var) const {

@@ -4,7 +4,7 @@
 
 namespace kiln::detail::passes {
 
-/// Replaces each short sort of which only a few positions are read with element-wise operations.
-ir::Graph expand_sorting_networks(const ir::Graph& graph);
+/// Marks the sorts that are to be networks inside other kernels.
+ir::Graph choose_sorting_networks(const ir::Graph& graph);
 
 }  // namespace kiln::detail::passes

@@ -6,6 +6,7 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/evaluate/loop_body.hpp"
 #include "runtime/support/environment.hpp"
+#include "runtime/evaluate/loop_report.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -98,6 +99,7 @@ class Judge {
 struct Loop {
   Turns turns;
   LoopBody body;
+  std::size_t note = 0;  ///< the position of the line about it, if there are notes
 };
 
 /// Decides which turns of a timeline are rolled, and changes nothing.
@@ -171,8 +173,8 @@ class Survey {
     if (may_go_on && verdict.is_heavy && 2 * turns.count < piece) return;
     if (may_go_on) turns.count -= tail_turns;
     if (turns.count < least) return;
+    loops.push_back({turns, std::move(body), notes.size()});
     note(turns, {});
-    loops.push_back({std::move(turns), std::move(body)});
   }
 
   const Timeline& timeline_;
@@ -276,7 +278,10 @@ Rolled roll_loops(Snapshot& snapshot, Timeline& timeline, DeviceState& device,
 std::vector<std::string> explain_loops(const Snapshot& snapshot, DeviceState& device) {
   Timeline timeline;
   timeline.build(snapshot, device);
-  return Survey(timeline, device, {}, true).notes;
+  Survey survey(timeline, device, {}, true);
+  for (const Loop& loop : survey.loops)
+    survey.notes[loop.note] += ": " + how_it_runs(loop.turns, loop.body, device);
+  return std::move(survey.notes);
 }
 
 }  // namespace kiln::detail::runtime
