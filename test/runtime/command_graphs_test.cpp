@@ -55,6 +55,31 @@ TEST(CommandGraphs, LoseNothingWhenTheyFail) {
   }
 }
 
+TEST(CommandGraphs, MakeSeveralTripsOfALoopAndLoseNoneWhenTheyFail) {
+  // A scan cannot be a stage, so each turn is a launch.
+  const auto loop = [](const Tensor<int>& x) {
+    return fori_loop(0, 75, x, [](const auto& i, const auto& old) {
+      return astype<int>(flip(cumsum(old), 0) % 7 + i);
+    });
+  };
+  const std::vector<int> expected = loop(stored(1)).to_vector();
+  int failures = 0;
+  for (int calls = 0; calls == failures; ++calls) {
+    const FaultyDevice faulty({.has_command_graphs = true});
+    const DeviceScope scope{faulty.device};
+    const Tensor x = loop(stored(1));
+    faulty.faults->launch.arm(calls);
+    try {
+      eval(x);
+    } catch (const DeviceError&) {
+      ++failures;
+    }
+    faulty.faults->launch.disarm();
+    EXPECT_EQ(x.to_vector(), expected) << "after " << calls << " calls";
+  }
+  EXPECT_THAT(failures, testing::AllOf(testing::Gt(1), testing::Lt(20)));
+}
+
 TEST(CommandGraphs, HoldLittleOfALimitedMemory) {
   const FaultyDevice faulty({.has_command_graphs = true});
   const DeviceScope scope{faulty.device};

@@ -5,6 +5,7 @@
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #include "kiln/device.hpp"
 #include "runtime/device/backend.hpp"
@@ -24,6 +25,12 @@ struct Buffer {
 
   [[nodiscard]] bool is_borrowed() const { return capacity == 0; }
   [[nodiscard]] bool has_one_owner() const { return references.load() == 1; }
+  /// Both must be from one pool.
+  void swap_memory(Buffer& other) noexcept {
+    std::swap(address, other.address);
+    std::swap(bytes, other.bytes);
+    std::swap(capacity, other.capacity);
+  }
 };
 
 inline void intrusive_ptr_add_ref(Buffer* buffer) noexcept { ++buffer->references; }

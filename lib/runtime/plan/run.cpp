@@ -95,7 +95,7 @@ void Run::launch_trips(const Plan::Step& step) {
     batch->action(arguments_);
   } catch (...) {
     // None of the trips has been made, so the next attempt starts at the first again.
-    for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;) swap_slots(end, i % swaps.size());
+    for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;) swap_memory(end, i % swaps.size());
     loops_.back() = start;
     start_turn();
     throw;
@@ -103,8 +103,9 @@ void Run::launch_trips(const Plan::Step& step) {
   bytes_moved_ += step.bytes_moved * static_cast<double>(batch->trips);
 }
 
-void Run::swap_slots(const Plan::Step& end, std::size_t pair) {
-  std::swap(slots_[end.operands[2 * pair]], slots_[end.operands[(2 * pair) + 1]]);
+// The buffers keep their places, since an unfinished run has already given some out as results.
+void Run::swap_memory(const Plan::Step& end, std::size_t pair) {
+  buffer(end.operands[2 * pair]).swap_memory(buffer(end.operands[(2 * pair) + 1]));
 }
 
 void Run::complete(const Plan::Step& step) {
@@ -138,7 +139,7 @@ void Run::steer(const Plan::Step& step, const ir::LoopExit& /*exit*/) {
 }
 
 void Run::steer(const Plan::Step& step, const ir::LoopEnd& end) {
-  for (std::size_t i = 0; i < end.swaps.size(); ++i) swap_slots(step, i);
+  for (std::size_t i = 0; i < end.swaps.size(); ++i) swap_memory(step, i);
   loops_.back().counter += loops_.back().turns;
   start_turn();
 }

@@ -56,7 +56,7 @@ class Run {
   void launch(const Plan::Step& step);
   /// Launches the only step of a loop, for as many trips as one of its batches can make.
   void launch_trips(const Plan::Step& step);
-  void swap_slots(const Plan::Step& end, std::size_t pair);
+  void swap_memory(const Plan::Step& end, std::size_t pair);
   void complete(const Plan::Step& step);
   void steer(const Plan::Step& step, const ir::LoopBegin& begin);
   void steer(const Plan::Step& step, const ir::LoopExit& exit);
