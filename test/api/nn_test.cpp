@@ -168,6 +168,29 @@ TEST_P(Networks, PoolsTakeEveryOption) {
   EXPECT_ERROR(nn::avg_pool(line, 2, {.stride = 0}), ValueError, "the stride is 0");
 }
 
+TEST_P(Networks, WideMaxPoolsAreTheMaximaOfTheirWindows) {
+  constexpr int rows = 19, columns = 23, reach = 4;
+  // So few values that most windows have several maxima.
+  const Floats x = astype<float>(Philox(1).integers<int>({1, 1, rows, columns}, 0, 30));
+  const std::vector<float> values = x.to_vector();
+  std::vector<float> peaks, wins(values.size());
+  for (int at = 0; at < rows * columns; ++at) {
+    int best = -1;
+    for (int other = 0; other < rows * columns; ++other) {
+      const bool is_near = std::abs((other / columns) - (at / columns)) <= reach &&
+                           std::abs((other % columns) - (at % columns)) <= reach;
+      if (is_near && (best < 0 || values[other] > values[best])) best = other;
+    }
+    peaks.push_back(values[best]);
+    ++wins[best];
+  }
+  const auto pool = [](const Floats& it) {
+    return nn::max_pool(it, (2 * reach) + 1, {.stride = 1, .padding = reach});
+  };
+  EXPECT_EQ(pool(x).to_vector(), peaks);
+  EXPECT_EQ(std::get<0>(grad([&](const Floats& it) { return sum(pool(it)); })(x)).to_vector(), wins);
+}
+
 TEST_P(Networks, MaxPoolGivesItsGradientToTheFirstOfEquals) {
   const auto pooled = [](const Floats& x) { return sum(nn::max_pool(x, 2)); };
   EXPECT_TEXT(std::get<0>(grad(pooled)(ones<float>({1, 1, 2, 3}))), "[[[[1. 0. 0.] [0. 0. 0.]]]]");

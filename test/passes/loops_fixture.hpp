@@ -10,6 +10,7 @@
 #include "passes/lower/lower.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
+#include "passes/stages/split.hpp"
 #include "passes/transforms/transforms.hpp"
 #include "support/random/check.hpp"
 #include "support/run_program.hpp"
@@ -20,14 +21,11 @@ namespace kiln::test {
 class Loops {
  public:
   explicit Loops(std::string_view text) : graph_(ir::parse("kir 1\n" + std::string(text))) {
-    const std::vector<bool> stored(graph_.size());
-    detail::passes::Group group{.outputs = graph_.outputs, .stored = &stored};
-    for (ir::NodeId id = 0; id < graph_.size(); ++id) {
-      const bool is_computed =
-          !graph_[id].is<ir::op::Input>() && !detail::passes::is_free(graph_[id]);
-      if (is_computed || id == graph_.outputs[0]) group.members.push_back(id);
-    }
-    tree = build_loops(build_nest(graph_, group).nest.value());
+    tree = build_loops(build_nest(graph_, group()).nest.value());
+  }
+
+  [[nodiscard]] detail::passes::Pipeline pipeline() const {
+    return pipeline_of(graph_, group()).value();
   }
 
   Loops& apply(const std::vector<detail::passes::Transform>& transforms) {
@@ -68,7 +66,18 @@ class Loops {
   detail::passes::LoopNest tree;
 
  private:
+  [[nodiscard]] detail::passes::Group group() const {
+    detail::passes::Group group{.outputs = graph_.outputs, .stored = &stored_};
+    for (ir::NodeId id = 0; id < graph_.size(); ++id) {
+      const bool is_computed =
+          !graph_[id].is<ir::op::Input>() && !detail::passes::is_free(graph_[id]);
+      if (is_computed || id == graph_.outputs[0]) group.members.push_back(id);
+    }
+    return group;
+  }
+
   ir::Graph graph_;
+  std::vector<bool> stored_ = std::vector<bool>(graph_.size());
 };
 
 }  // namespace kiln::test

@@ -189,7 +189,8 @@ class TileSearch {
       const std::int64_t multiple = target_.is_gpu() ? 1 : (i + 1 == regions.size() ? 16 : 4);
       std::int64_t most = regions[i] - halos_[i];
       if (most >= 2 * multiple) most -= most % multiple;
-      const auto step = halos_[i] == 0 ? most : step_for(dimensions_[i], most, multiple);
+      const auto step =
+          dimensions_[i].is_independent() ? most : step_for(dimensions_[i], most, multiple);
       if (!step) return false;
       tiling.cuts.push_back({dimensions_[i], *step, most});
     }
