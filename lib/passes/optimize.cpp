@@ -9,6 +9,7 @@
 #include "passes/simplify/empties.hpp"
 #include "passes/simplify/fold.hpp"
 #include "passes/simplify/networks.hpp"
+#include "passes/simplify/transposes.hpp"
 #include "passes/simplify/updates.hpp"
 #include "passes/simplify/views.hpp"
 #include "passes/verify/graphs.hpp"
@@ -22,6 +23,7 @@ std::span<const GraphPass> graph_passes() {
       GraphPass{"empties", remove_empties, true, verify_empties_removed},
       GraphPass{"fold", fold_constants, false, verify_constants_folded},
       GraphPass{"algebra", simplify_algebra, false},
+      GraphPass{"transposes", cancel_transposes, false},
       GraphPass{"views", simplify_views, false, verify_views_merged},
       GraphPass{"cse", merge_common_nodes, false, verify_no_common_nodes},
       GraphPass{"updates", bypass_updates, false},

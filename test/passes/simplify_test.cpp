@@ -74,6 +74,29 @@ TEST(Algebra, LeavesWhatRoundsOrChangesAZero) {
                                  output %0, %1, %2, %3, %5, %6)");
 }
 
+TEST(Transposes, CancelAcrossMapsAndShifts) {
+  expect_rewrite("transposes", R"(%0 = transpose(%x, permutation=[1, 0])
+                                  %1: f32[7, 4] = pad.edge(%0, before=[1, 0])
+                                  %2: f32[6, 4] = slice(%1, starts=[0, 0], steps=[1, 1])
+                                  %3 = roll(%0, axis=1, shift=1)
+                                  %4 = add(%2, %3)
+                                  %5 = transpose(%4, permutation=[1, 0])
+                                  output %5)",
+                 R"(%1: f32[4, 7] = pad.edge(%x, before=[0, 1])
+                    %2: f32[4, 6] = slice(%1, starts=[0, 0], steps=[1, 1])
+                    %3 = roll(%x, axis=0, shift=1)
+                    %4 = add(%2, %3)
+                    %5 = transpose(%4, permutation=[0, 1])
+                    output %5)");
+}
+
+TEST(Transposes, StayIfAValueBetweenThemIsRead) {
+  expect_unchanged("transposes", R"(%0 = transpose(%x, permutation=[1, 0])
+                                    %1 = neg(%0)
+                                    %2 = transpose(%1, permutation=[1, 0])
+                                    output %1, %2)");
+}
+
 TEST(Views, MergeAndVanish) {
   expect_rewrite("views", R"(%0 = transpose(%x, permutation=[1, 0])
                              %1 = transpose(%0, permutation=[1, 0])

@@ -91,9 +91,7 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.ns_per_byte = 1 / std::min(rates.bytes_per_ns,
                                     result.occupancy * processors * rates.processor_bytes_per_ns);
 
-  // What fits in a CPU's caches is likely there still, from the kernel or the turn before.
-  if (!target.is_gpu() && result.bytes() <= static_cast<double>(target.cache_bytes) / 4)
-    result.ns_per_byte /= cache_speedup;
+  result.is_cached = stays_in_cache(result.bytes(), target);
 
   const double warps =
       target.is_gpu() ? std::ceil(work.threads / static_cast<double>(threads_in_step)) : 1;
@@ -114,7 +112,15 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.operations += work.operations;
 }
 
+double moving_ns(const Estimate& it, double bytes) {
+  return ((bytes * it.ns_per_byte) + it.missing_ns) / (it.is_cached ? cache_speedup : 1);
+}
+
 }  // namespace
+
+bool stays_in_cache(double bytes, const ir::Target& target) {
+  return !target.is_gpu() && bytes <= static_cast<double>(target.cache_bytes) / 4;
+}
 
 double Estimate::bytes() const {
   double total = other_bytes;
@@ -127,13 +133,13 @@ double Estimate::nanoseconds(double arithmetic_weight,
                              const std::function<double(ir::NodeId)>& weight) const {
   double traffic = other_bytes;
   for (const auto& [node, bytes] : reads) traffic += weight ? bytes * weight(node) : bytes;
-  const double moving_ns = (traffic * ns_per_byte) + missing_ns;
+  const double memory_ns = moving_ns(*this, traffic);
   double cubes = 0;
-  for (const double ns : {moves_apart ? 0 : moving_ns, computing_ns * arithmetic_weight,
+  for (const double ns : {moves_apart ? 0 : memory_ns, computing_ns * arithmetic_weight,
                           accessing_ns * arithmetic_weight, waiting_ns}) {
     cubes += ns * ns * ns;
   }
-  return launching_ns + std::cbrt(cubes) + (moves_apart ? moving_ns : 0);
+  return launching_ns + std::cbrt(cubes) + (moves_apart ? memory_ns : 0);
 }
 
 std::string to_string(const Estimate& it) {
@@ -141,7 +147,7 @@ std::string to_string(const Estimate& it) {
       "{:.1f} us: launches {:.1f}, memory {:.1f}, arithmetic {:.1f}, accesses {:.1f}, latency "
       "{:.1f}",
       it.nanoseconds() / 1e3, it.launching_ns / 1e3,
-      ((it.bytes() * it.ns_per_byte) + it.missing_ns) / 1e3, it.computing_ns / 1e3,
+      moving_ns(it, it.bytes()) / 1e3, it.computing_ns / 1e3,
       it.accessing_ns / 1e3, it.waiting_ns / 1e3);
 }
 

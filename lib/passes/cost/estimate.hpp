@@ -15,6 +15,7 @@ struct Estimate {
   std::map<ir::NodeId, double> reads;  ///< bytes from each input
   double other_bytes = 0;              ///< written, and passed between the kernels of a split
   double ns_per_byte = 0;
+  bool is_cached = false;  ///< so the bytes move faster than that
   double missing_ns = 0;  ///< for the lines that gathers fetch, on the way that those bytes take
 
   // The times that would each be the whole if nothing else held the device up.
@@ -34,6 +35,10 @@ struct Estimate {
   /// Its time, with each input's bytes scaled by `weight` if there is one.
   [[nodiscard]] double nanoseconds(double arithmetic_weight = 1, const std::function<double(ir::NodeId)>& weight = {}) const;
 };
+
+/// Whether work on so many bytes is likely to find them in a CPU's caches still, from the kernel or
+/// the turn before.
+bool stays_in_cache(double bytes, const ir::Target& target);
 
 /// Its time and the parts of that, in one line.
 std::string to_string(const Estimate& it);

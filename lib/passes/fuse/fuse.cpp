@@ -91,13 +91,17 @@ class Fuser {
   };
 
   void measure_sources() {
+    double working_set = 0;
+    for (const NodeId id : graph_.outputs) working_set += bytes_of(graph_[id]);
     for (const ir::Node& node : graph_.nodes) {
       const double own = bytes_of(node);
+      if (node.is<ir::op::Input>()) working_set += own;
       double sources = 0;
       for (const NodeId operand : node.operands) sources += source_bytes_[operand];
       const bool in_memory = node.is<ir::op::Input>() || is_opaque(node) || is_update(node);
       source_bytes_.push_back(in_memory ? own : std::min(own, sources));
     }
+    is_cached_ = stays_in_cache(working_set, target_);
   }
 
   /// A producer that is still undecided will cost at most the bytes that it is computed from.
@@ -141,6 +145,8 @@ class Fuser {
     }
     trial.cost = choose_form(built, target_);
     trial.cost->other_bytes += copied;
+    // A small kernel among large ones finds nothing left in the cache.
+    trial.cost->is_cached = is_cached_;
     return trial;
   }
 
@@ -317,6 +323,7 @@ class Fuser {
   Clusters clusters_;
   NodeId frontier_ = 0;  ///< nodes below it are still to be placed
   std::vector<double> source_bytes_;
+  bool is_cached_ = false;
   std::map<ClusterId, Estimate> costs_;
   std::set<std::pair<ClusterId, ClusterId>> tried_;
   std::map<NodeId, Reason> reasons_;
