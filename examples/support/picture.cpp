@@ -20,8 +20,16 @@ namespace {
 using Surface = std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)>;
 using Context = std::unique_ptr<cairo_t, decltype(&cairo_destroy)>;
 
+Surface surface_on(std::vector<std::uint32_t>& pixels, int width) {
+  return {cairo_image_surface_create_for_data(reinterpret_cast<unsigned char*>(pixels.data()),
+                                              CAIRO_FORMAT_RGB24, width,
+                                              static_cast<int>(pixels.size() / width), 4 * width),
+          cairo_surface_destroy};
+}
+
 /// Round numbers between two bounds.
-std::vector<double> ticks(double low, double high) {
+std::vector<double> ticks(double one, double other) {
+  const auto [low, high] = std::minmax(one, other);
   const double rough = (high - low) / 8, decade = std::pow(10, std::floor(std::log10(rough)));
   const double step = decade * (rough > 5 * decade ? 10 : rough > 2 * decade ? 5 : 2);
   std::vector<double> values;
@@ -60,6 +68,19 @@ class Figure {
   }
   [[nodiscard]] double page_y(double y) const {
     return top + height_ * (bounds_.top - y) / (bounds_.top - bounds_.bottom);
+  }
+
+  /// Stretches rows of pixels across the frame, between two values of y.
+  void paint(std::vector<std::uint32_t>& pixels, int columns, double first, double last) const {
+    const Surface image = surface_on(pixels, columns);
+    cairo_save(pen());
+    cairo_translate(pen(), left, page_y(first));
+    cairo_scale(pen(), width_ / columns,
+                (page_y(last) - page_y(first)) / cairo_image_surface_get_height(image.get()));
+    cairo_set_source_surface(pen(), image.get(), 0, 0);
+    cairo_pattern_set_filter(cairo_get_source(pen()), CAIRO_FILTER_NEAREST);
+    cairo_paint(pen());
+    cairo_restore(pen());
   }
 
   /// Draws the axes over the data, and writes the file.
@@ -167,21 +188,53 @@ void save_image(const std::string& path, std::span<const double> values, std::in
   for (const double value : values) pixels.push_back(colour((value - low) / (high - low)));
 
   const auto width = static_cast<int>(columns), height = static_cast<int>(values.size() / columns);
-  const Surface image(
-      cairo_image_surface_create_for_data(reinterpret_cast<unsigned char*>(pixels.data()),
-                                          CAIRO_FORMAT_RGB24, width, height, 4 * width),
-      cairo_surface_destroy);
   // A small matrix is enlarged, and a long one stretched, so that the axes have room.
   const int frame_width = std::max(width, 700);
-  const int frame_height = std::max(400, static_cast<int>(1.0 * frame_width * height / width));
+  const int frame_height = std::max(250, static_cast<int>(1.0 * frame_width * height / width));
   const Figure figure(path, bounds, frame_width, frame_height);
-  cairo_save(figure.pen());
-  cairo_translate(figure.pen(), Figure::left, Figure::top + frame_height);
-  cairo_scale(figure.pen(), 1.0 * frame_width / width, -1.0 * frame_height / height);
-  cairo_set_source_surface(figure.pen(), image.get(), 0, 0);
-  cairo_pattern_set_filter(cairo_get_source(figure.pen()), CAIRO_FILTER_NEAREST);
-  cairo_paint(figure.pen());
-  cairo_restore(figure.pen());
+  figure.paint(pixels, width, bounds.bottom, bounds.top);
+  figure.finish(labels);
+}
+
+Photograph load_photograph(const std::string& path) {
+  const Surface file(cairo_image_surface_create_from_png(path.c_str()), cairo_surface_destroy);
+  if (const cairo_status_t status = cairo_surface_status(file.get())) {
+    throw std::runtime_error("cannot read " + path + " as PNG: " + cairo_status_to_string(status));
+  }
+  const int width = cairo_image_surface_get_width(file.get());
+  const int height = cairo_image_surface_get_height(file.get());
+
+  // Painting it gives one format, whatever the file's.
+  std::vector<std::uint32_t> pixels(std::size_t{1} * width * height, 0xffffff);
+  const Surface page = surface_on(pixels, width);
+  const Context pen(cairo_create(page.get()), cairo_destroy);
+  cairo_set_source_surface(pen.get(), file.get(), 0, 0);
+  cairo_paint(pen.get());
+  cairo_surface_flush(page.get());
+
+  Photograph photograph{height, width, {}};
+  for (const std::uint32_t pixel : pixels) {
+    const auto channel = [&](int shift) { return static_cast<float>((pixel >> shift) & 255) / 255; };
+    photograph.brightness.push_back(0.299F * channel(16) + 0.587F * channel(8) + 0.114F * channel(0));
+  }
+  return photograph;
+}
+
+void save_marked(const std::string& path, const Photograph& photograph,
+                 std::span<const std::int64_t> marks, const Labels& labels) {
+  std::vector<std::uint32_t> pixels;
+  pixels.reserve(photograph.brightness.size());
+  for (const float level : photograph.brightness) pixels.push_back(std::lround(255 * level) * 0x10101);
+
+  const auto width = static_cast<int>(photograph.width), height = static_cast<int>(photograph.height);
+  const Figure figure(path, {0, 1.0 * width, 1.0 * height, 0}, width, height);
+  figure.paint(pixels, width, 0, height);
+  cairo_set_source_rgb(figure.pen(), 1, 0.45, 0);
+  for (std::size_t i = 0; i + 1 < marks.size(); i += 2) {
+    cairo_arc(figure.pen(), figure.page_x(double(marks[i + 1]) + 0.5),
+              figure.page_y(double(marks[i]) + 0.5), 4, 0, 2 * std::numbers::pi);
+    cairo_stroke(figure.pen());
+  }
   figure.finish(labels);
 }
 
