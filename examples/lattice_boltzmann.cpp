@@ -32,7 +32,8 @@ int main(int argc, char** argv) try {
   kl::eval(solid, start, inflow);
 
   const double viscosity = speed * double(diameter) / reynolds;
-  const example::Moments flow = example::moments_of(example::blow(start, solid, inflow, viscosity, steps));
+  const example::Moments flow =
+      example::moments_of(example::blow(start, solid, inflow, viscosity, steps));
   const double fastest = kl::max(kl::where(solid, 0, kl::hypot(flow.uy, flow.ux))).item();
   if (!(fastest < 1)) {
     throw std::runtime_error("the flow blew up: raise --diameter, or lower --reynolds");

@@ -214,8 +214,11 @@ Photograph load_photograph(const std::string& path) {
 
   Photograph photograph{height, width, {}};
   for (const std::uint32_t pixel : pixels) {
-    const auto channel = [&](int shift) { return static_cast<float>((pixel >> shift) & 255) / 255; };
-    photograph.brightness.push_back(0.299F * channel(16) + 0.587F * channel(8) + 0.114F * channel(0));
+    const auto channel = [&](int shift) {
+      return static_cast<float>((pixel >> shift) & 255) / 255;
+    };
+    photograph.brightness.push_back(0.299F * channel(16) + 0.587F * channel(8) +
+                                    0.114F * channel(0));
   }
   return photograph;
 }
@@ -224,9 +227,11 @@ void save_marked(const std::string& path, const Photograph& photograph,
                  std::span<const std::int64_t> marks, const Labels& labels) {
   std::vector<std::uint32_t> pixels;
   pixels.reserve(photograph.brightness.size());
-  for (const float level : photograph.brightness) pixels.push_back(std::lround(255 * level) * 0x10101);
+  for (const float level : photograph.brightness)
+    pixels.push_back(std::lround(255 * level) * 0x10101);
 
-  const auto width = static_cast<int>(photograph.width), height = static_cast<int>(photograph.height);
+  const auto width = static_cast<int>(photograph.width),
+             height = static_cast<int>(photograph.height);
   const Figure figure(path, {0, 1.0 * width, 1.0 * height, 0}, width, height);
   figure.paint(pixels, width, 0, height);
   cairo_set_source_rgb(figure.pen(), 1, 0.45, 0);

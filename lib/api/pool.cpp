@@ -96,7 +96,8 @@ class Pooling {
     part.shape_ = shape(x);
     for (std::size_t other = leading_axes; other < rank(x); ++other) {
       const std::int64_t extent = part.shape_[other];
-      if (other != axis) part.spatial_[other - leading_axes] = {extent, 1, 1, 1, 0, 0, extent, extent};
+      if (other != axis)
+        part.spatial_[other - leading_axes] = {extent, 1, 1, 1, 0, 0, extent, extent};
     }
     return part;
   }

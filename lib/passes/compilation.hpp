@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "passes/compile.hpp"
 #include "passes/buffers/compilation.hpp"
+#include "passes/compile.hpp"
 
 namespace kiln::detail::passes {
 

@@ -37,14 +37,16 @@ std::string names(const ir::NodePrinter& printer, const std::vector<ir::NodeId>&
 LoopCompiler loop_compiler(const ir::Graph& graph, const ir::Target& target,
                            const CompileOptions& options) {
   const std::uint32_t counter = std::max(options.outer_scalars, scalar_count(graph));
-  return {counter, [&, counter](const ir::Graph& subgraph, std::vector<bool> donated) {
+  return {counter,
+          [&, counter](const ir::Graph& subgraph, std::vector<bool> donated) {
             CompileOptions inner = options;
             inner.donated = std::move(donated);
             inner.outer_scalars = counter + 2;
             inner.observer = nullptr;
             return compile_in_stages(subgraph, target, inner);
           },
-          options.fuse ? &target : nullptr, {.prints_loops = options.schedules.prints_loops}};
+          options.fuse ? &target : nullptr,
+          {.prints_loops = options.schedules.prints_loops}};
 }
 
 }  // namespace

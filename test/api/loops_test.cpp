@@ -218,8 +218,8 @@ TEST_P(PlainLoops, OfStencilsTakeSeveralStepsToAPass) {
   const Slice inner = slice(1, -1);
   const auto relax = [&](Tensor<float> u, bool stepwise) {
     for (int t = 0; t < steps; ++t) {
-      u(inner, inner) = 0.25 * (u(slice(-2), inner) + u(slice(2, {}), inner) +
-                                u(inner, slice(-2)) + u(inner, slice(2, {})));
+      u(inner, inner) = 0.25 * (u(slice(-2), inner) + u(slice(2, {}), inner) + u(inner, slice(-2)) +
+                                u(inner, slice(2, {})));
       u(0) = u(1);
       if (stepwise) eval(u);
     }
@@ -228,12 +228,14 @@ TEST_P(PlainLoops, OfStencilsTakeSeveralStepsToAPass) {
   const Tensor start = Philox(1).uniform<float>({side, side});
   eval(start);
   const Tensor tiled = relax(start, false);
-  EXPECT_THAT(explain(tiled), testing::ContainsRegex("1 stage for each tile of .* turns to a pass"));
+  EXPECT_THAT(explain(tiled),
+              testing::ContainsRegex("1 stage for each tile of .* turns to a pass"));
   const Stats before = stats();
   reset_stats();
   eval(tiled);
   EXPECT_LE(stats().kernels_launched, steps / 2);
-  EXPECT_LE(stats().peak_bytes - before.live_bytes, 2 * side * side * 4) << "the result and a spare";
+  EXPECT_LE(stats().peak_bytes - before.live_bytes, 2 * side * side * 4)
+      << "the result and a spare";
   EXPECT_TRUE(kiln::all(tiled == relax(start, true)).item());
 }
 

@@ -188,7 +188,8 @@ TEST_P(Networks, WideMaxPoolsAreTheMaximaOfTheirWindows) {
     return nn::max_pool(it, (2 * reach) + 1, {.stride = 1, .padding = reach});
   };
   EXPECT_EQ(pool(x).to_vector(), peaks);
-  EXPECT_EQ(std::get<0>(grad([&](const Floats& it) { return sum(pool(it)); })(x)).to_vector(), wins);
+  EXPECT_EQ(std::get<0>(grad([&](const Floats& it) { return sum(pool(it)); })(x)).to_vector(),
+            wins);
 }
 
 TEST_P(Networks, MaxPoolGivesItsGradientToTheFirstOfEquals) {

@@ -132,7 +132,8 @@ TEST(CpuFusion, StagesWhatTwoCoresWouldBeSlowerToRecompute) {
   }
   const ir::Program program = compile(ir::parse(text + "output %s8"), ir::cpu_target(32), {});
   ASSERT_EQ(program.steps.size(), 1);
-  EXPECT_THAT(std::get<ir::Launch>(program.steps[0].action).schedule, testing::HasSubstr("2 stages"));
+  EXPECT_THAT(std::get<ir::Launch>(program.steps[0].action).schedule,
+              testing::HasSubstr("2 stages"));
 }
 
 TEST_P(Fusion, ASumIsNotComputedInTwoOrders) {

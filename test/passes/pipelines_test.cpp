@@ -87,7 +87,8 @@ TEST(Pipelines, KeepTheSourceOfAnEdgeInItsTile) {
   const auto with_edge = [&](const Grid& x) { return fori_loop(0, 5, x, turn); };
   for (const ir::Target& target : targets_that_tile()) {
     for (const std::int64_t rows : {65, 82, 129})
-      EXPECT_THAT(schedules_of(with_edge, {rows, 98}, target), Contains(ContainsRegex("each tile")));
+      EXPECT_THAT(schedules_of(with_edge, {rows, 98}, target),
+                  Contains(ContainsRegex("each tile")));
   }
 }
 

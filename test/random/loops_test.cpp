@@ -7,8 +7,8 @@
 #include "kiln/kiln.hpp"
 #include "support/devices.hpp"
 #include "support/random/dice.hpp"
-#include "support/traced.hpp"
 #include "support/random/seeds.hpp"
+#include "support/traced.hpp"
 
 namespace kiln::test {
 namespace {

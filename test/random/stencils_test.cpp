@@ -53,11 +53,11 @@ Grid mixed(const Grid& x) { return ((x ^ (x >> 7)) * 2654435761U + 1) ^ (x << 3)
 
 using Step = void (*)(Fields&, const Along&, const Grid& source);
 
-#define STEP(...)                                                      \
+#define STEP(...)                                                       \
   [](Fields& fields, const Along& at, [[maybe_unused]] const Grid& f) { \
-    [[maybe_unused]] auto& [a, b] = fields;                            \
-    [[maybe_unused]] const std::int64_t r = at.reach;                  \
-    __VA_ARGS__;                                                       \
+    [[maybe_unused]] auto& [a, b] = fields;                             \
+    [[maybe_unused]] const std::int64_t r = at.reach;                   \
+    __VA_ARGS__;                                                        \
   }
 
 const std::vector<Step>& stencil_steps() {
@@ -116,7 +116,9 @@ class RandomStencil : Dice {
 
   /// As a `fori_loop`, or else as a plain one.
   [[nodiscard]] Handles run(Handles given, bool is_traced) const {
-    const auto take = [&](std::size_t i) { return detail::wrap<std::uint32_t>(std::move(given[i])); };
+    const auto take = [&](std::size_t i) {
+      return detail::wrap<std::uint32_t>(std::move(given[i]));
+    };
     std::tuple state{take(0), take(1)};
     const Grid source = take(2);
     const auto turn = [&](const auto& /*i*/, const auto& old) {

@@ -4,11 +4,11 @@
 #include <map>
 #include <optional>
 
+#include <cstring>
 #include "ir/interpret/interpret.hpp"
 #include "ir/kernel/interpret.hpp"
 #include "ir/kernel/verify.hpp"
 #include "ir/support.hpp"
-#include <cstring>
 
 namespace kiln::test {
 namespace {

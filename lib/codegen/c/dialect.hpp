@@ -34,8 +34,8 @@ struct Vocabulary {
   std::array<std::string_view, 3> pointer_space;  ///< by `kernel::Space`
   std::string_view shared;
   std::string_view dynamic_shared;  ///< declares the bytes that a launch gives, if it can give any
-  std::string_view long_pair;  ///< the vector of two u64
-  std::string_view vector;     ///< given its type and its parts
+  std::string_view long_pair;       ///< the vector of two u64
+  std::string_view vector;          ///< given its type and its parts
   std::string_view group_id, thread_id, barrier, fence;
   std::string_view shuffle, ballot;  ///< empty where there are no warps
   std::string_view prefetch;         ///< empty if the hint is dropped

@@ -91,7 +91,8 @@ class Printer {
       const kernel::Array& array = kernel_.arrays[i];
       if (array.space == Space::global) continue;
       if (is_dynamic && array.space == Space::shared) {
-        line("{0}* const a{1} = ({0}*)(shared + {2});", unit_.stored_type(array.element), i, offset);
+        line("{0}* const a{1} = ({0}*)(shared + {2});", unit_.stored_type(array.element), i,
+             offset);
         offset += aligned_bytes(array);
         continue;
       }

@@ -70,8 +70,9 @@ struct LoopBegin {
   std::vector<std::uint32_t> series;     ///< those of the scalars that change with each turn
   std::vector<LogicalBufferId> reports;  ///< of bad indices: zeroed here, and not at each turn
 
-  /// The most turns that the steps make in one trip. The scalar after the counter then says how many
-  /// they are to make, and `table` receives `stride` u64 values of each series, from that turn on.
+  /// The most turns that the steps make in one trip. The scalar after the counter then says how
+  /// many they are to make, and `table` receives `stride` u64 values of each series, from that turn
+  /// on.
   std::int64_t stride = 1;
   std::optional<LogicalBufferId> table;
 };

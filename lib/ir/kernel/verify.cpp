@@ -98,7 +98,8 @@ class Verifier {
     }
     const std::size_t arguments = global_array_count(kernel_) + kernel_.parameters.size();
     require(kernel_.group_size <= target_->max_group_size, "the group is too large");
-    require(shared <= std::max(target_->shared_bytes, target_->tile_bytes), "too much shared memory");
+    require(shared <= std::max(target_->shared_bytes, target_->tile_bytes),
+            "too much shared memory");
     require(std::cmp_less_equal(8 * arguments, target_->argument_bytes), "too many arguments");
   }
 

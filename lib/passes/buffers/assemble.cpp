@@ -15,8 +15,8 @@
 #include "passes/fuse/update_form.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
 #include "passes/nest/nodes.hpp"
-#include "passes/schedule/search.hpp"
 #include "passes/schedule/pipelines.hpp"
+#include "passes/schedule/search.hpp"
 #include "passes/stages/split.hpp"
 
 namespace kiln::detail::passes {
@@ -150,7 +150,8 @@ Assembly assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target
     } else if (cluster.is_staged) {
       nests.push_back(add_pipeline(graph, fusion, cluster, target, options, assignment));
     } else {
-      nests.push_back(add_kernels(graph, fusion, cluster, target, options, keeps_nests, assignment));
+      nests.push_back(
+          add_kernels(graph, fusion, cluster, target, options, keeps_nests, assignment));
     }
     assignment.done_with(cluster);
   }

@@ -12,9 +12,9 @@
 
 #include "ir/liveness.hpp"
 #include "ir/support.hpp"
+#include "passes/buffers/loop_kernel.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/simplify/rewrite.hpp"
-#include "passes/buffers/loop_kernel.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -84,13 +84,15 @@ class LoopAssembler {
         begin.series.push_back(series->index);
     }
     if (loop_.until.graph) {
-      const LogicalBufferId ends = splice(compile(*loop_.until.graph, false).program, false, begin)[0];
+      const LogicalBufferId ends =
+          splice(compile(*loop_.until.graph, false).program, false, begin)[0];
       turn_.push_back({ir::LoopExit{ends}});
     }
     Compilation body = compile(*loop_.body.graph, true);
     std::optional<LoopKernel> kernel;
     if (compiler_.target != nullptr && !loop_.until.graph)
-      kernel = loop_kernel_for({body, begin.counter, begin.series}, *compiler_.target, compiler_.schedules);
+      kernel = loop_kernel_for({body, begin.counter, begin.series}, *compiler_.target,
+                               compiler_.schedules);
     ir::LoopEnd end{swaps_for(kernel ? splice(std::move(*kernel), body.program, begin)
                                      : splice(std::move(body.program), true, begin))};
     end.live.assign(live_.begin(), live_.end());
@@ -176,7 +178,8 @@ class LoopAssembler {
   }
 
   /// `buffer` is where the check of a subgraph's program reports to.
-  void add_check(ir::IndexCheck check, LogicalBufferId buffer, bool is_of_body, ir::LoopBegin& begin) {
+  void add_check(ir::IndexCheck check, LogicalBufferId buffer, bool is_of_body,
+                 ir::LoopBegin& begin) {
     check.buffer = buffer;
     begin.reports.push_back(buffer);
     std::vector<NodeId> failed = is_of_body ? results_after(check.outputs) : results_;
@@ -201,7 +204,8 @@ class LoopAssembler {
       if (role == Buffer::Role::output && !kernel.is_in_place)
         id = outputs[buffer.input.value() - 1] = assignment_.temporary(buffer.bytes);
     }
-    for (const ir::IndexCheck& check : body.checks) add_check(check, placed.at(check.buffer), true, begin);
+    for (const ir::IndexCheck& check : body.checks)
+      add_check(check, placed.at(check.buffer), true, begin);
     turn_.push_back({std::move(kernel.launch)});
     return outputs;
   }

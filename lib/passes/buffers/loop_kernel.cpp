@@ -1,10 +1,11 @@
 // A loop inside one kernel. Its body becomes a pipeline in one of two ways:
 //
-//   from its graph    with every state on chip and every update whole. Tiles may then overlap, which
+//   from its graph    with every state on chip and every update whole. Tiles may then overlap,
+//   which
 //                     is what lets a stencil take several steps for each pass over memory.
 //   from its kernels  with the buffers that they were given, and so with updates in place. That
-//                     suits any body, but tiles cannot overlap: it is a recurrence along an axis that
-//                     is not cut, or a small state that one group has alone.
+//                     suits any body, but tiles cannot overlap: it is a recurrence along an axis
+//                     that is not cut, or a small state that one group has alone.
 //
 // In both, a tensor's `node` is the buffer of the body's program that holds it in memory.
 
@@ -101,13 +102,15 @@ class BodyPipelines {
       const auto* input = graph_[id].as<ir::op::Input>();
       if (input == nullptr || !states_.contains(input->index - 1)) continue;
       const auto state = tensor_of(*pipeline, id);
-      const auto source = tensor_of(*pipeline, storage_of(graph_, graph_.outputs[input->index - 1]));
+      const auto source =
+          tensor_of(*pipeline, storage_of(graph_, graph_.outputs[input->index - 1]));
       if (!state || !source) return std::nullopt;
       sources[*state] = *source;
     }
     if (!add_loop(*pipeline, sources)) return std::nullopt;
     for (std::vector<TensorId>& ring : pipeline->loop->rings) {
-      if (sources.contains(ring.back()) || !can_replace(*pipeline, ring.front(), ring.back())) continue;
+      if (sources.contains(ring.back()) || !can_replace(*pipeline, ring.front(), ring.back()))
+        continue;
       for (Pipeline::Stage& stage : pipeline->stages)
         std::ranges::replace(stage.tensors, ring.back(), ring.front());
       ring.pop_back();
@@ -143,7 +146,8 @@ class BodyPipelines {
     for (const auto& [state, buffer] : states_) {
       const auto own = tensor_of(pipeline, buffer);
       const auto source = tensor_of(pipeline, program_.outputs[state]);
-      if (!own || !source || pipeline.tensors[*own].buffer.dtype != pipeline.tensors[*source].buffer.dtype)
+      if (!own || !source ||
+          pipeline.tensors[*own].buffer.dtype != pipeline.tensors[*source].buffer.dtype)
         return std::nullopt;
       sources[*own] = *source;
     }
@@ -189,7 +193,8 @@ class BodyPipelines {
 
 bool needs_halos(const Candidate& tiled) {
   const Tiling& tiling = std::get<transform::ComputeAt>(tiled.schedule.transforms[0]).tiling;
-  return std::ranges::any_of(tiling.cuts, [](const auto& it) { return !it.dimension.is_independent(); });
+  return std::ranges::any_of(tiling.cuts,
+                             [](const auto& it) { return !it.dimension.is_independent(); });
 }
 
 }  // namespace
@@ -212,7 +217,8 @@ std::optional<LoopKernel> loop_kernel_for(const CompiledBody& body, const ir::Ta
   std::vector<Candidate> best;
   for (const auto& pipeline :
        {pipelines.from_graph(), copies ? std::nullopt : pipelines.from_kernels()}) {
-    std::vector<Candidate> ranked = pipeline ? rank_tilings(*pipeline, target) : std::vector<Candidate>();
+    std::vector<Candidate> ranked =
+        pipeline ? rank_tilings(*pipeline, target) : std::vector<Candidate>();
     if (ranked.empty() || nanoseconds_for_a_turn(ranked[0], target) >= best_ns) continue;
     best_ns = nanoseconds_for_a_turn(ranked[0], target);
     best = std::move(ranked);
@@ -220,7 +226,8 @@ std::optional<LoopKernel> loop_kernel_for(const CompiledBody& body, const ir::Ta
   if (best.empty()) return std::nullopt;
 
   GeneratedKernels generated = generate_kernels(best, target, options);
-  LoopKernel kernel{std::move(generated.launches.front()), {}, turns_of(best[0]), !needs_halos(best[0])};
+  LoopKernel kernel{
+      std::move(generated.launches.front()), {}, turns_of(best[0]), !needs_halos(best[0])};
   for (const Buffer& buffer : generated.buffers) {
     const bool is_own = buffer.role == Buffer::Role::series || buffer.role == Buffer::Role::scratch;
     kernel.arguments.push_back({buffer.role, is_own ? std::nullopt : std::optional(buffer.node)});

@@ -105,7 +105,8 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
       work.stalls_ns + (target.is_gpu() ? work.instructions * rates.operation_ns : 0);
   result.waiting_ns += alone_ns * (is_small ? rounds : std::max(1.0, rounds / resident));
 
-  // A group copies its tile, makes its turns and copies it back. Only other groups can overlap that.
+  // A group copies its tile, makes its turns and copies it back. Only other groups can overlap
+  // that.
   result.moves_apart = nest.turn != no_var && work.allocated_bytes > 0 && resident == 1;
   result.launching_ns += rates.launch_ns;
   result.compile_ns += work.code * rates.compile_ns;
@@ -146,9 +147,8 @@ std::string to_string(const Estimate& it) {
   return fmt::format(
       "{:.1f} us: launches {:.1f}, memory {:.1f}, arithmetic {:.1f}, accesses {:.1f}, latency "
       "{:.1f}",
-      it.nanoseconds() / 1e3, it.launching_ns / 1e3,
-      moving_ns(it, it.bytes()) / 1e3, it.computing_ns / 1e3,
-      it.accessing_ns / 1e3, it.waiting_ns / 1e3);
+      it.nanoseconds() / 1e3, it.launching_ns / 1e3, moving_ns(it, it.bytes()) / 1e3,
+      it.computing_ns / 1e3, it.accessing_ns / 1e3, it.waiting_ns / 1e3);
 }
 
 Estimate estimate(const LoopNest& loops, const ir::Target& target) {

@@ -16,7 +16,7 @@ struct Estimate {
   double other_bytes = 0;              ///< written, and passed between the kernels of a split
   double ns_per_byte = 0;
   bool is_cached = false;  ///< so the bytes move faster than that
-  double missing_ns = 0;  ///< for the lines that gathers fetch, on the way that those bytes take
+  double missing_ns = 0;   ///< for the lines that gathers fetch, on the way that those bytes take
 
   // The times that would each be the whole if nothing else held the device up.
   double computing_ns = 0;
@@ -33,7 +33,8 @@ struct Estimate {
 
   [[nodiscard]] double bytes() const;
   /// Its time, with each input's bytes scaled by `weight` if there is one.
-  [[nodiscard]] double nanoseconds(double arithmetic_weight = 1, const std::function<double(ir::NodeId)>& weight = {}) const;
+  [[nodiscard]] double nanoseconds(double arithmetic_weight = 1,
+                                   const std::function<double(ir::NodeId)>& weight = {}) const;
 };
 
 /// Whether work on so many bytes is likely to find them in a CPU's caches still, from the kernel or

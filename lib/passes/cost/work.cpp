@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <set>
+#include "ir/support.hpp"
 #include "passes/cost/access.hpp"
 #include "passes/loops/interior.hpp"
 #include "passes/loops/tile_status.hpp"
 #include "passes/nest/terms.hpp"
-#include <set>
-#include "ir/support.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -76,7 +76,8 @@ class Counter {
     for (const TermId id : let.terms) {
       const Term& term = nest_[id];
       const ir::VarSet vars = nest_.vars(id);
-      if (in_registers_[id] || (vars == 0 && (nest_.turn == no_var || cost_of(term) == 0))) continue;
+      if (in_registers_[id] || (vars == 0 && (nest_.turn == no_var || cost_of(term) == 0)))
+        continue;
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
       double share = interior_ != nullptr ? interior_->share_of(id) : 1;
       if (shares_rows_ && term.kind == Kind::load) share *= new_share(term, addresses);
@@ -183,13 +184,15 @@ class Counter {
   }
 
   /// The share of a load's unrolled copies that read what no other load has.
-  [[nodiscard]] double new_share(const Term& load, std::set<std::pair<BufferId, ir::Sum>>& read) const {
+  [[nodiscard]] double new_share(const Term& load,
+                                 std::set<std::pair<BufferId, ir::Sum>>& read) const {
     for (const LoopStack::Level& level : stack_.levels()) {
       const std::int64_t slope = nest_.indices.slope(load.index, level.loop->axis).value_or(0);
       if (level.loop->kind != LoopKind::unrolled || level.loop->count < 2 || slope == 0) continue;
       ir::Sum address = nest_.indices.sum(load.index);
       const std::size_t before = read.size();
-      for (int copy = 0; copy < level.loop->count; ++copy, address.constant += slope * level.loop->step)
+      for (int copy = 0; copy < level.loop->count;
+           ++copy, address.constant += slope * level.loop->step)
         read.emplace(load.buffer, address);
       return static_cast<double>(read.size() - before) / level.trips;
     }
@@ -332,14 +335,16 @@ class Counter {
     const bool is_scratch = nest_.buffers[buffer].role == Buffer::Role::scratch;
     double& moved = work_.traffic[{buffer, reductions_.empty() ? 0 : row_reduction_}];
     double all = bytes * (is_scratch ? 1 : cost.waste);
-    // A window that moves with the turns crosses its tensor, and finds its lines still in the cache.
+    // A window that moves with the turns crosses its tensor, and finds its lines still in the
+    // cache.
     if (nest_.turn != no_var && stack_.trips(LoopKind::serial, nest_.turn) > 1) {
       all = std::min(bytes * stack_.trips(LoopKind::serial, nest_.turn),
                      static_cast<double>(nest_.buffers[buffer].bytes()));
     }
     // Loads may come back to the same elements, but each store has its own.
     if (is_store && !is_scratch && moved > 0)
-      all = std::max(all, std::min(moved + all, static_cast<double>(nest_.buffers[buffer].bytes())));
+      all =
+          std::max(all, std::min(moved + all, static_cast<double>(nest_.buffers[buffer].bytes())));
     const double more = std::max(0.0, all - moved);
     moved += more;
     if (row_reduction_ == 1 && !is_store && more > 0)

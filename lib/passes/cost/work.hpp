@@ -14,11 +14,11 @@ struct Work {
 
   // For each thread:
   double instructions = 0;
-  double lines = 0;          ///< as in `AccessCost`
-  double stalls_ns = 0;      ///< in loads, barriers and chains of dependent steps
-  double code = 0;           ///< instructions that are compiled
-  double registers = 0;      ///< 32-bit values that are live at once
-  double scratch_bytes = 0;  ///< of shared memory
+  double lines = 0;            ///< as in `AccessCost`
+  double stalls_ns = 0;        ///< in loads, barriers and chains of dependent steps
+  double code = 0;             ///< instructions that are compiled
+  double registers = 0;        ///< 32-bit values that are live at once
+  double scratch_bytes = 0;    ///< of shared memory
   double allocated_bytes = 0;  ///< that its group keeps on chip
 
   // For the whole launch:

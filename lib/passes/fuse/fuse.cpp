@@ -17,11 +17,11 @@
 
 #include "passes/fuse/clusters.hpp"
 #include "passes/fuse/late_reads.hpp"
+#include "passes/fuse/pipelines.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/search.hpp"
-#include "passes/fuse/pipelines.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -74,7 +74,8 @@ class Fuser {
     if (enabled_) {
       merge_updates_with_targets();
       merge_siblings();
-      merge_into_pipelines(graph_, target_, units_.stored, clusters_, [&](auto id) { return time_of(id); });
+      merge_into_pipelines(graph_, target_, units_.stored, clusters_,
+                           [&](auto id) { return time_of(id); });
     }
     std::erase_if(reasons_,
                   [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });

@@ -49,7 +49,8 @@ void merge_into_pipelines(const ir::Graph& graph, const ir::Target& target,
     std::vector parts{*last};
     std::vector<ClusterId> best;
     double best_gain = least_ns;
-    for (double apart = time_of(*last); parts.size() <= most_parts; apart += time_of(parts.back())) {
+    for (double apart = time_of(*last); parts.size() <= most_parts;
+         apart += time_of(parts.back())) {
       const Cluster whole = clusters.merged(parts);
       if (apart > 2 * least_ns && shifts_a_member(graph, whole) && !clusters.would_cycle(parts)) {
         const auto pipeline = pipeline_of(graph, {whole.members, whole.outputs, &stored});

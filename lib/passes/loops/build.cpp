@@ -9,8 +9,8 @@
 
 #include <algorithm>
 #include <iterator>
-#include <ranges>
 #include <numeric>
+#include <ranges>
 
 namespace kiln::detail::passes {
 namespace {

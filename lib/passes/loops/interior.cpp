@@ -13,8 +13,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 #include <numeric>
+#include <optional>
 #include <tuple>
 #include "ir/support.hpp"
 
@@ -25,7 +25,8 @@ using Kind = Term::Kind;
 
 using AtomKind = ir::Atom::Kind;
 
-/// A test is left to run time unless one of its values is this rare, among elements and among tiles.
+/// A test is left to run time unless one of its values is this rare, among elements and among
+/// tiles.
 constexpr double rare = 1.0 / 8, rare_among_tiles = 1.0 / 3;
 constexpr double max_edge_share = 0.5;
 
@@ -155,7 +156,8 @@ class ConditionFinder {
     }
     for (auto& [position, range, is_within] : interior_.conditions) {
       if (!is_within || !condition.is_within || position != condition.position) continue;
-      range = {std::max(range.low, condition.range.low), std::min(range.high, condition.range.high)};
+      range = {std::max(range.low, condition.range.low),
+               std::min(range.high, condition.range.high)};
       return;
     }
     interior_.conditions.push_back(std::move(condition));
@@ -216,8 +218,8 @@ bool may_branch_around(const Block& body) {
   });
 }
 
-void visit_bodies(const Nest& nest, const Block& block, const ir::Target& target, const Spans& spans,
-                  std::map<const Block*, Interior>& found) {
+void visit_bodies(const Nest& nest, const Block& block, const ir::Target& target,
+                  const Spans& spans, std::map<const Block*, Interior>& found) {
   if (std::ranges::any_of(block, [](const Statement& it) { return it.as<For>(); })) {
     for (const Statement& statement : block) {
       const For* loop = statement.as<For>();

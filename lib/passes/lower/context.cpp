@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "passes/loops/sizes.hpp"
 #include <ranges>
+#include "passes/loops/sizes.hpp"
 
 namespace kiln::detail::passes {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "ir/checked.hpp"
 #include "ir/support.hpp"
-#include "passes/loops/sizes.hpp"
 #include "passes/loops/interior.hpp"
+#include "passes/loops/sizes.hpp"
 
 namespace kiln::detail::passes {
 namespace {

@@ -7,9 +7,9 @@
 #include <bit>
 #include <numeric>
 
+#include <utility>
 #include "ir/support.hpp"
 #include "passes/loops/sizes.hpp"
-#include <utility>
 
 namespace kiln::detail::passes {
 namespace {

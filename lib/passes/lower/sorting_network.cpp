@@ -1,9 +1,9 @@
-// A short row is sorted by a fixed network of comparators: Batcher's merge exchange (Knuth, volume 3,
-// algorithm 5.2.2M). The kernel builder drops those that lead to no wanted result.
+// A short row is sorted by a fixed network of comparators: Batcher's merge exchange (Knuth, volume
+// 3, algorithm 5.2.2M). The kernel builder drops those that lead to no wanted result.
 //
-// A network is not stable. For positions it therefore breaks ties by them. For values that shows only
-// in the signs of zeros and the bits of NaNs, so a row that has a -0 or a NaN takes a slow, stable
-// path: odd-even transposition, as a loop.
+// A network is not stable. For positions it therefore breaks ties by them. For values that shows
+// only in the signs of zeros and the bits of NaNs, so a row that has a -0 or a NaN takes a slow,
+// stable path: odd-even transposition, as a loop.
 
 #include "passes/lower/sorting_network.hpp"
 
@@ -56,7 +56,8 @@ class RowSorter {
     Values sorted = values_without_ties(simd);
     if (!is_float(dtype_)) return sorted;
 
-    const Value negative_zero = b_.constant({bits_type(), ir::Literal::floating(dtype_, -0.0).bits});
+    const Value negative_zero =
+        b_.constant({bits_type(), ir::Literal::floating(dtype_, -0.0).bits});
     Value has_ties = b_.integer(DType::boolean, 0);
     int lanes = 1;
     for (const Value x : elements_) {
@@ -97,7 +98,8 @@ class RowSorter {
       const auto infinite = static_cast<std::int64_t>(ir::Literal::highest(dtype_).bits);
       const Value number = b_.select(b_.less(bits, b_.like(bits, 0)),
                                      b_.compute(ScalarOp::neg, {magnitude}), magnitude);
-      key = b_.select(b_.less(b_.like(bits, infinite), magnitude), b_.like(bits, infinite + 1), number);
+      key = b_.select(b_.less(b_.like(bits, infinite), magnitude), b_.like(bits, infinite + 1),
+                      number);
     }
     return descending_ ? b_.compute(ScalarOp::bit_not, {key}) : key;
   }
@@ -124,17 +126,20 @@ class RowSorter {
   Values stable_values(int lanes) {
     const Values variables = make_variables(b_, elements_, lanes);
     const Value zero = b_.integer(DType::i32, 0);
-    b_.for_range(zero, b_.like(zero, std::ssize(elements_)), b_.like(zero, 2), [&](Value /*round*/) {
-      Values x = get_all(b_, variables);
-      for (const std::size_t first : {0, 1}) {
-        for (std::size_t i = first; i + 1 < x.size(); i += 2) {
-          const auto [low, high] = descending_ ? std::pair(x[i + 1], x[i]) : std::pair(x[i], x[i + 1]);
-          const Value nan_is_early = b_.both(b_.compute(ScalarOp::ne, {low, low}), b_.equal(high, high));
-          exchange(either(b_.less(high, low), nan_is_early), x[i], x[i + 1]);
-        }
-      }
-      set_all(b_, variables, x);
-    });
+    b_.for_range(zero, b_.like(zero, std::ssize(elements_)), b_.like(zero, 2),
+                 [&](Value /*round*/) {
+                   Values x = get_all(b_, variables);
+                   for (const std::size_t first : {0, 1}) {
+                     for (std::size_t i = first; i + 1 < x.size(); i += 2) {
+                       const auto [low, high] =
+                           descending_ ? std::pair(x[i + 1], x[i]) : std::pair(x[i], x[i + 1]);
+                       const Value nan_is_early =
+                           b_.both(b_.compute(ScalarOp::ne, {low, low}), b_.equal(high, high));
+                       exchange(either(b_.less(high, low), nan_is_early), x[i], x[i + 1]);
+                     }
+                   }
+                   set_all(b_, variables, x);
+                 });
     return get_all(b_, variables);
   }
 

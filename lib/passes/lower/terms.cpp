@@ -87,8 +87,8 @@ Values TermWriter::compute(TermId id, Point& point) {
       return emit_philox(b_, operands[0], operands[1],
                          b_.add(operands[2], b_.cast(index(true), DType::u64)));
     case Kind::sort:
-      return emit_sort(b_, operands, term.node->as<ir::op::Sort>()->descending, parts_read(nest_, id),
-                       context_.target.simd);
+      return emit_sort(b_, operands, term.node->as<ir::op::Sort>()->descending,
+                       parts_read(nest_, id), context_.target.simd);
     case Kind::loop:
       return emit_loop(b_, *term.node->as<ir::op::Loop>(), std::move(operands),
                        is_needed(id, point));
@@ -128,7 +128,8 @@ void TermWriter::write(const Write& write, const Site& site) {
   const auto changes_operand = [&](std::size_t position) {
     const Store& store = nest_.stores[position];
     const auto is_target = [&](const Buffer& buffer) {
-      return buffer.role == Buffer::Role::input && buffer.node == nest_.buffers[store.buffer].target;
+      return buffer.role == Buffer::Role::input &&
+             buffer.node == nest_.buffers[store.buffer].target;
     };
     return store.axis == no_var &&
            (context_.is_updated(store.buffer) || std::ranges::any_of(nest_.buffers, is_target));
@@ -147,8 +148,8 @@ void TermWriter::write(const Write& write, const Site& site) {
       const Value mask = context_.is_private(store.buffer)
                              ? no_value
                              : b_.both(point.valid(b_, every_var, store.mask), is_first);
-      elements.push_back(
-          {emitter_.indexing.address(store.buffer, store.address, point), mask, point.value(store.value)});
+      elements.push_back({emitter_.indexing.address(store.buffer, store.address, point), mask,
+                          point.value(store.value)});
       elements.back().address.offset += store.part;
     }
     if (copies_.holds(store.buffer)) {

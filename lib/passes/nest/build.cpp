@@ -12,9 +12,9 @@
 #include <ranges>
 
 #include "ir/checked.hpp"
+#include "passes/nest/components.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
-#include "passes/nest/components.hpp"
 
 namespace kiln::detail::passes {
 namespace {

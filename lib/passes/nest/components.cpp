@@ -2,18 +2,19 @@
 // work. With a loop over such an axis each element computes all that again, and every piece besides
 // its own. With a store for each component in one row, what they share is one term:
 //
-//   for k, i: y[k, i] = k == 0 ? f(a[i]) : g(a[i])    becomes    for i: y[0, i] = f(t); y[1, i] = g(t)
+//   for k, i: y[k, i] = k == 0 ? f(a[i]) : g(a[i])    becomes    for i: y[0, i] = f(t); y[1, i] =
+//   g(t)
 //
-// Pieces that are rolled by different amounts would still share nothing. So each is stored where its
-// roll puts it, and all are computed at the same place.
+// Pieces that are rolled by different amounts would still share nothing. So each is stored where
+// its roll puts it, and all are computed at the same place.
 
 #include "passes/nest/components.hpp"
 
 #include <algorithm>
 #include <ranges>
 
-#include "passes/nest/term_builder.hpp"
 #include <utility>
+#include "passes/nest/term_builder.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -43,8 +44,9 @@ std::optional<Components> pieces_as_components(const ir::Graph& graph, const Gro
     if (!node.is<ir::op::Concatenate>() || node.type.count() != count) continue;
     const Shape& piece = graph[node.operands[0]].type.shape;
     const auto is_alike = [&](ir::NodeId other) { return graph[other].type.shape == piece; };
-    if (node.operands.size() < 2 || node.operands.size() > most_pieces || piece.size() == max_rank ||
-        !std::ranges::all_of(node.operands, is_alike) || graph.has_dynamic_axis(piece)) {
+    if (node.operands.size() < 2 || node.operands.size() > most_pieces ||
+        piece.size() == max_rank || !std::ranges::all_of(node.operands, is_alike) ||
+        graph.has_dynamic_axis(piece)) {
       return std::nullopt;
     }
     Components components{.axis = static_cast<std::size_t>(node.as<ir::op::Concatenate>()->axis)};
@@ -101,8 +103,10 @@ std::optional<Nest> with_components_in_rows(const ir::Graph& graph, const Group&
     if (node.type.count() != nest.row_count() * count) return std::nullopt;
     const bool has_pieces = node.is<ir::op::Concatenate>() && std::ssize(node.operands) == count;
     for (std::int64_t i = 0; i < count; ++i) {
-      const bool is_whole_row = has_pieces && graph[node.operands[i]].type.count() == nest.row_count();
-      at = pool.unflatten(is_whole_row ? after_rolls(graph, node.operands[i], row, pool) : row, rows);
+      const bool is_whole_row =
+          has_pieces && graph[node.operands[i]].type.count() == nest.row_count();
+      at = pool.unflatten(is_whole_row ? after_rolls(graph, node.operands[i], row, pool) : row,
+                          rows);
       at.insert(at.begin() + static_cast<std::ptrdiff_t>(components.axis), pool.constant(i));
       builder.store(id, {reshaped_position(pool, at, components.shape, node.type.shape)});
     }

@@ -110,7 +110,8 @@ class Nest {
  public:
   ir::IndexPool indices;
   std::vector<ir::Var> rows;  ///< outermost first
-  /// Those of the rows that number the tiles of a pipeline, whose stages each have rows of their own.
+  /// Those of the rows that number the tiles of a pipeline, whose stages each have rows of their
+  /// own.
   ir::VarSet tile_counters = 0;
   /// The row that counts the turns of a pipeline's loop. Whatever is loaded may change with it.
   ir::Var turn = no_var;

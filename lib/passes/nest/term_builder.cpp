@@ -308,8 +308,9 @@ TermId TermBuilder::pick(TermId tuple, DType dtype, std::int64_t first, std::int
   const std::int64_t low = std::clamp<std::int64_t>(range.low, 0, count - 1);
   TermId chosen = result(tuple, dtype, first + low);
   for (std::int64_t k = low + 1; k <= std::min(range.high, count - 1); ++k) {
-    chosen = compute(ScalarOp::select, dtype,
-                     {within(pool_.linear(which, 1, -k), 1), result(tuple, dtype, first + k), chosen});
+    chosen =
+        compute(ScalarOp::select, dtype,
+                {within(pool_.linear(which, 1, -k), 1), result(tuple, dtype, first + k), chosen});
   }
   return chosen;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "passes/nest/states.hpp"
 #include <bit>
+#include "passes/nest/states.hpp"
 
 namespace kiln::detail::passes {
 namespace {

@@ -102,7 +102,8 @@ class Offloader {
   [[nodiscard]] bool call_is_faster(const Variant& generated, const Variant& called,
                                     const std::string& name) const {
     const auto contender = [&](const Variant& it, std::string schedule) {
-      return Contender{assemble(it.graph, it.fusion, target_, {}).program, std::move(schedule), it.ns};
+      return Contender{assemble(it.graph, it.fusion, target_, {}).program, std::move(schedule),
+                       it.ns};
     };
     std::vector all{contender(generated, "generated"), contender(called, name)};
     const bool is_swapped = called.ns < generated.ns;

@@ -36,7 +36,8 @@ inline void distribute_rows(Tiler& tiler, const SchedulingContext& at, std::int6
   const std::int64_t most_down = ceil_div(std::max<std::int64_t>(rows, 1), across);
   // Where groups are few, one that is much shorter than the others would leave its core idle.
   const std::int64_t height = at.extent(at.major);
-  const std::int64_t down = height > most_down ? ceil_div(height, ceil_div(height, most_down)) : most_down;
+  const std::int64_t down =
+      height > most_down ? ceil_div(height, ceil_div(height, most_down)) : most_down;
   tiler.distribute({{at.minor, across}, {at.major, down}, {at.batch}});
 }
 

@@ -29,8 +29,8 @@ Schedule flat(const SchedulingContext& at) {
   return tiler.finish();
 }
 
-/// A thread's rows share a stencil's loads, in registers or in the first cache, and what is broadcast
-/// over them. Such tiles balance better when they are small.
+/// A thread's rows share a stencil's loads, in registers or in the first cache, and what is
+/// broadcast over them. Such tiles balance better when they are small.
 Schedule planar(const SchedulingContext& at, int most_rows) {
   const int strip = strip_for_rows(at);
   const int group = group_of(at.target, 128);

@@ -1,7 +1,7 @@
-// Tiles for pipelines. A large tile wastes less on its halo, and a small one leaves room on chip for
-// more groups. More turns to a pass move fewer bytes, but widen the halo. So for each of a few sizes
-// and depths this finds the shape that wastes least, and the cost model ranks those. Where tiles
-// need no halo, as those of a recurrence do not, a pass can have any number of turns.
+// Tiles for pipelines. A large tile wastes less on its halo, and a small one leaves room on chip
+// for more groups. More turns to a pass move fewer bytes, but widen the halo. So for each of a few
+// sizes and depths this finds the shape that wastes least, and the cost model ranks those. Where
+// tiles need no halo, as those of a recurrence do not, a pass can have any number of turns.
 
 #include "passes/schedule/pipelines.hpp"
 
@@ -14,8 +14,8 @@
 #include "ir/support.hpp"
 #include "passes/loops/build.hpp"
 #include "passes/schedule/stage_loops.hpp"
-#include "passes/stages/storage.hpp"
 #include "passes/stages/placement.hpp"
+#include "passes/stages/storage.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -55,7 +55,8 @@ class TileSearch {
     const auto most = static_cast<std::int64_t>(target_.tile_bytes / bytes_for_a_point());
     // A pipeline without a loop is worth having only if it is too large for one group.
     if (pipeline_->loop && all <= most) {
-      for (const int threads : {128, 512}) propose(std::vector(dimensions_.size(), INT64_MAX), turns, threads);
+      for (const int threads : {128, 512})
+        propose(std::vector(dimensions_.size(), INT64_MAX), turns, threads);
     }
 
     std::int64_t points = std::min({most * 7 / 8, all / 2, most_points(has_halo)});
@@ -71,8 +72,8 @@ class TileSearch {
   }
 
  private:
-  /// A GPU's threads should take a tile in a few steps. On a CPU, what a turn of a recurrence touches
-  /// should stay in the first cache, where a row that is walked takes a whole line.
+  /// A GPU's threads should take a tile in a few steps. On a CPU, what a turn of a recurrence
+  /// touches should stay in the first cache, where a row that is walked takes a whole line.
   [[nodiscard]] std::int64_t most_points(bool has_halo) const {
     if (target_.is_gpu()) return has_halo ? 1 << 14 : 1 << 11;
     if (has_halo || dimensions_.empty()) return pipeline_->loop ? 1 << 17 : 1 << 14;
@@ -88,7 +89,8 @@ class TileSearch {
       if (!pipeline_->tensors[id].on_chip) continue;
       auto own = static_cast<double>(pipeline_->tensors[id].buffer.bytes());
       for (const Dimension& dimension : dimensions_)
-        own /= static_cast<double>(pipeline_->tensors[id].shape.value()[dimension.axes[id].value()]);
+        own /=
+            static_cast<double>(pipeline_->tensors[id].shape.value()[dimension.axes[id].value()]);
       bytes += own;
     }
     return std::max(bytes, 1e-3);
@@ -131,9 +133,13 @@ class TileSearch {
     const bool is_minor = count == dimensions_.size();
     // Short rows use memory badly. Beyond some length, that no longer matters.
     // Likewise a few rows share their loads.
-    const double overhead = is_minor ? (target_.is_gpu() ? 4 : 48) : (count + 1 == dimensions_.size() && halos_.back() > 0 ? 1 : 0);
-    const std::int64_t longest = is_minor && count > 1 && halos_[i - 1] > 0 ? (target_.is_gpu() ? 128 : 1024) : points;
-    for (std::int64_t region = is_minor ? least_points : 1; region <= std::min(points, longest); region *= 2) {
+    const double overhead = is_minor
+                                ? (target_.is_gpu() ? 4 : 48)
+                                : (count + 1 == dimensions_.size() && halos_.back() > 0 ? 1 : 0);
+    const std::int64_t longest =
+        is_minor && count > 1 && halos_[i - 1] > 0 ? (target_.is_gpu() ? 128 : 1024) : points;
+    for (std::int64_t region = is_minor ? least_points : 1; region <= std::min(points, longest);
+         region *= 2) {
       if (i == 0 && !target_.is_gpu()) region = points - (points >= 32 ? points % 16 : 0);
       const bool is_whole = region >= extent;
       if (!is_whole && (region <= halos_[i] || (i == 0 && 2 * region <= points))) continue;
@@ -154,7 +160,8 @@ class TileSearch {
     if (!target_.is_gpu()) return {};
     threads = copies_within(target_.max_group_size, 1, threads);
     const bool is_plane = regions.size() > 1 && regions.back() != INT64_MAX && halos_.back() > 0;
-    const int across = std::min(threads, is_plane ? power_of_two_for(regions.back(), threads / 4) : 32);
+    const int across =
+        std::min(threads, is_plane ? power_of_two_for(regions.back(), threads / 4) : 32);
     return {across, threads / across};
   }
 
@@ -246,7 +253,23 @@ std::vector<Candidate> rank_tilings(const Pipeline& pipeline, const ir::Target& 
     return it.schedule.loops.nest->argument_count() > room;
   });
   sort_by_cost(candidates, [&](const Candidate& it) { return nanoseconds_for_a_turn(it, target); });
-  /*HOOK*/ if (const char* k = getenv("KT"); k && !candidates.empty()) { if (getenv("KV")) fprintf(stderr,"=\n"); if (getenv("KV")) for (auto& c : candidates) fprintf(stderr, "%s g%d = %.1f  %s\n", summarize(c.schedule).c_str(), group_shape(c.schedule.loops.kernels[0]).empty() ? 1 : group_shape(c.schedule.loops.kernels[0])[0], nanoseconds_for_a_turn(c, target) / 1e3, to_string(c.estimate).c_str()); auto i = std::min<std::size_t>(atoi(k), candidates.size() - 1); Estimate e = candidates[0].estimate; double f = double(turns_of(candidates[i])) / turns_of(candidates[0]); std::swap(candidates[0], candidates[i]); candidates[0].estimate.launching_ns = -1e12; (void)f; (void)e; }
+  /*HOOK*/ if (const char* k = getenv("KT"); k && !candidates.empty()) {
+    if (getenv("KV")) fprintf(stderr, "=\n");
+    if (getenv("KV"))
+      for (auto& c : candidates)
+        fprintf(stderr, "%s g%d = %.1f  %s\n", summarize(c.schedule).c_str(),
+                group_shape(c.schedule.loops.kernels[0]).empty()
+                    ? 1
+                    : group_shape(c.schedule.loops.kernels[0])[0],
+                nanoseconds_for_a_turn(c, target) / 1e3, to_string(c.estimate).c_str());
+    auto i = std::min<std::size_t>(atoi(k), candidates.size() - 1);
+    Estimate e = candidates[0].estimate;
+    double f = double(turns_of(candidates[i])) / turns_of(candidates[0]);
+    std::swap(candidates[0], candidates[i]);
+    candidates[0].estimate.launching_ns = -1e12;
+    (void)f;
+    (void)e;
+  }
   return candidates;
 }
 

@@ -87,7 +87,8 @@ class Surveyor {
 };
 
 /// Whether `strip` steps of `var`, from a multiple of that, stay inside one aligned strip.
-bool steps_in_aligned_strips(const ir::IndexPool& pool, ir::Index index, ir::Var var, int strip, bool is_store) {
+bool steps_in_aligned_strips(const ir::IndexPool& pool, ir::Index index, ir::Var var, int strip,
+                             bool is_store) {
   const ir::Sum& sum = pool.sum(index);
   const bool backwards = pool.slope(index, var) == -1;
   if ((sum.constant + (backwards ? 1 : 0)) % strip != 0) return false;
@@ -124,7 +125,8 @@ Profile::Profile(const LoopNest& loops) : nest(loops.nest.get()), rows(nest->row
     is_stencil |=
         large && positions.try_emplace(access.buffer, access.index).first->second != access.index;
     // Where a buffer is read twice, the larger access is the one that counts.
-    const double left = static_cast<double>(nest->buffers[access.buffer].bytes()) - counted[access.buffer];
+    const double left =
+        static_cast<double>(nest->buffers[access.buffer].bytes()) - counted[access.buffer];
     const double more = access.is_store ? std::min(access.bytes, left)
                                         : std::max(0.0, access.bytes - counted[access.buffer]);
     counted[access.buffer] += more;
@@ -153,8 +155,10 @@ bool Profile::is_aligned(ir::Var var, int strip) const {
             !steps_in_aligned_strips(nest->indices, access.index, var, strip, access.is_store));
   };
   // The first cache joins the pieces of a load, but each piece of a store goes on by itself.
-  const double stored = bytes_where(*this, [&](const Access& it) { return it.is_store && is_unaligned(it); });
-  return bytes_where(*this, is_unaligned) * 2 <= contiguous_bytes(var) && stored * 2 <= written_bytes;
+  const double stored =
+      bytes_where(*this, [&](const Access& it) { return it.is_store && is_unaligned(it); });
+  return bytes_where(*this, is_unaligned) * 2 <= contiguous_bytes(var) &&
+         stored * 2 <= written_bytes;
 }
 
 bool Profile::shares_loads(ir::Var var) const {

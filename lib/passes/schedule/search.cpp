@@ -65,8 +65,9 @@ void sort_by_cost(std::vector<Candidate>& candidates,
                   const std::function<double(const Candidate&)>& cost) {
   for (auto place = candidates.begin(); place != candidates.end(); ++place) {
     const double least = cost(*std::ranges::min_element(place, candidates.end(), {}, cost));
-    const auto first_good = std::find_if(
-        place, candidates.end(), [&](const Candidate& it) { return cost(it) <= least * hysteresis; });
+    const auto first_good = std::find_if(place, candidates.end(), [&](const Candidate& it) {
+      return cost(it) <= least * hysteresis;
+    });
     std::rotate(place, first_good, first_good + 1);
   }
 }

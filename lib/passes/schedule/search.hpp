@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include <functional>
 #include "passes/cost/estimate.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/schedule/schedule.hpp"
-#include <functional>
 
 namespace kiln::detail::passes {
 

@@ -43,7 +43,8 @@ void StageLoops::group_rows(std::int64_t enough) {
   bool may_grow = false;
   for (const ir::Var var : std::views::reverse(nest.rows)) {
     const auto region = regions_.find(var);
-    const std::int64_t extent = region != regions_.end() ? region->second : nest.indices.extent(var);
+    const std::int64_t extent =
+        region != regions_.end() ? region->second : nest.indices.extent(var);
     if (!may_grow) rows_.insert(rows_.begin(), Row());
     rows_.front().parts.insert(rows_.front().parts.begin(), var);
     rows_.front().extent *= extent;
@@ -75,14 +76,16 @@ void StageLoops::cut_for_gpu() {
   }
 
   const auto copies = [&](std::int64_t trips) {
-    return unrolled(copies_within(stage_budget, size(), static_cast<int>(std::min<std::int64_t>(trips, 8))));
+    return unrolled(
+        copies_within(stage_budget, size(), static_cast<int>(std::min<std::int64_t>(trips, 8))));
   };
   minor.cuts = {threads(group_.across)};
   if (rows_.size() > 1 && rows_[rows_.size() - 2].extent >= group_.down) {
     Row& major = rows_[rows_.size() - 2];
     major.cuts = {copies(major.extent / group_.down), threads(group_.down)};
   } else {
-    minor.cuts.insert(minor.cuts.end(), {threads(group_.down), copies(minor.extent / group_.size())});
+    minor.cuts.insert(minor.cuts.end(),
+                      {threads(group_.down), copies(minor.extent / group_.size())});
   }
 }
 

@@ -17,8 +17,8 @@ struct GroupShape {
 class StageLoops {
  public:
   /// `regions` has, for each of the stage's variables that is cut, about how much of it a tile has.
-  StageLoops(const Profile& profile, std::map<ir::Var, std::int64_t> regions,
-             GroupShape group, const ir::Target& target);
+  StageLoops(const Profile& profile, std::map<ir::Var, std::int64_t> regions, GroupShape group,
+             const ir::Target& target);
 
   [[nodiscard]] std::vector<Tiling::Row> rows() const;
   /// Applies the transforms, given the variable that each of those rows has become.

@@ -1,5 +1,5 @@
-// A sort with kernels of its own stores its operand and its results, which is nearly all the time of
-// a median of nine. Where there are many short rows, each is sorted in registers instead, by the
+// A sort with kernels of its own stores its operand and its results, which is nearly all the time
+// of a median of nine. Where there are many short rows, each is sorted in registers instead, by the
 // thread or lane that has it (lower/sorting_network.cpp). That fuses on both sides.
 
 #include "passes/simplify/networks.hpp"

@@ -22,7 +22,8 @@ using Permutation = std::vector<std::int64_t>;
 template <class Values>
 void permute(Values& values, const Permutation& permutation) {
   const Values old = values;
-  for (std::size_t axis = 0; axis < permutation.size(); ++axis) values[axis] = old[permutation[axis]];
+  for (std::size_t axis = 0; axis < permutation.size(); ++axis)
+    values[axis] = old[permutation[axis]];
 }
 
 bool undoes(const Node& node, const Permutation& permutation) {

@@ -120,7 +120,8 @@ class DimensionFinder {
   explicit DimensionFinder(const Pipeline& pipeline) : pipeline_(pipeline) {
     for (const Stage& stage : pipeline.stages) {
       accesses_.push_back(accesses_of(pipeline, stage));
-      std::erase_if(accesses_.back(), [&](const auto& it) { return !pipeline.is_written(it.tensor); });
+      std::erase_if(accesses_.back(),
+                    [&](const auto& it) { return !pipeline.is_written(it.tensor); });
     }
   }
 
@@ -139,7 +140,8 @@ class DimensionFinder {
         found_.extent = std::max(found_.extent, extent_of(id));
     }
     if (found_.is_periodic && !has_one_extent()) return std::nullopt;
-    if (!found_.is_independent() && (pipeline_.is_in_place || !tolerates_halos())) return std::nullopt;
+    if (!found_.is_independent() && (pipeline_.is_in_place || !tolerates_halos()))
+      return std::nullopt;
     return found_;
   }
 
@@ -249,8 +251,8 @@ class DimensionFinder {
     return true;
   }
 
-  /// Groups compute their halos again, each in its own copy, and the outermost elements from margins
-  /// that hold anything. No index is to be checked, and no loop to wait, on those.
+  /// Groups compute their halos again, each in its own copy, and the outermost elements from
+  /// margins that hold anything. No index is to be checked, and no loop to wait, on those.
   [[nodiscard]] bool tolerates_halos() const {
     for (std::size_t number = 0; number < pipeline_.stages.size(); ++number) {
       const Nest& nest = pipeline_.stages[number].nest;

@@ -81,7 +81,8 @@ const Position* position_of(const Pipeline& pipeline, const Pipeline::Stage& sta
 std::vector<StageAccess> accesses_of(const Pipeline& pipeline, const Pipeline::Stage& stage) {
   std::vector<StageAccess> accesses;
   const auto add = [&](BufferId buffer, ir::Index address, TermId load) {
-    accesses.push_back({stage.tensors[buffer], position_of(pipeline, stage, buffer, address), load});
+    accesses.push_back(
+        {stage.tensors[buffer], position_of(pipeline, stage, buffer, address), load});
   };
   for (const Store& store : stage.nest.stores) add(store.buffer, store.address, no_term);
   for (TermId id = 0; id < stage.nest.size(); ++id) {

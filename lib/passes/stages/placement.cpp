@@ -1,7 +1,7 @@
 // A loop that updates its state in place can leave it in memory, and a CPU's caches then do the
-// rest. A GPU has two reasons to copy it on chip. What a kernel stores to memory takes a microsecond
-// to come back, which is most of a small turn. And threads that each walk a row of their own read
-// across memory, whereas a copy of their rows is coalesced.
+// rest. A GPU has two reasons to copy it on chip. What a kernel stores to memory takes a
+// microsecond to come back, which is most of a small turn. And threads that each walk a row of
+// their own read across memory, whereas a copy of their rows is coalesced.
 
 #include "passes/stages/placement.hpp"
 

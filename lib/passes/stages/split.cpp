@@ -11,8 +11,8 @@
 #include <ranges>
 #include <set>
 
-#include "passes/nest/view_index.hpp"
 #include "ir/support.hpp"
+#include "passes/nest/view_index.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -117,7 +117,8 @@ class Splitter {
     // A tile has no part of what is broadcast over it.
     if (std::ranges::any_of(readings, [&](const Reading& it) {
           return without_unit_axes(node.type.shape).size() < stages_[it.stage].shape.size() &&
-                 node.type.count() * longest_local_reduction < ir::element_count(stages_[it.stage].shape);
+                 node.type.count() * longest_local_reduction <
+                     ir::element_count(stages_[it.stage].shape);
         })) {
       return false;
     }
@@ -166,7 +167,8 @@ class Splitter {
       reading.offset -= hash_of(update->starts);
       reading.at_edge |= ir::element_count(shape) * 8 < node.type.count();
     } else if (node.is<op::Strided>()) {
-      places = std::clamp<std::int64_t>(ceil_div(node.type.count(), ir::element_count(shape)), 1, 32);
+      places =
+          std::clamp<std::int64_t>(ceil_div(node.type.count(), ir::element_count(shape)), 1, 32);
     }
     for (; places > 0; --places, ++reading.offset) readings.insert(reading);
   }
@@ -204,7 +206,8 @@ std::optional<Pipeline> pipeline_of(const ir::Graph& graph, const Group& group) 
   std::set<TensorId> passed;
   for (const Pipeline::Stage& stage : pipeline->stages) {
     for (const StageAccess& access : accesses_of(*pipeline, stage)) {
-      if (access.load != no_term && pipeline->is_written(access.tensor)) passed.insert(access.tensor);
+      if (access.load != no_term && pipeline->is_written(access.tensor))
+        passed.insert(access.tensor);
     }
   }
   for (const TensorId id : passed) {

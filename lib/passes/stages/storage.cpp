@@ -1,7 +1,7 @@
 // Each stage computes its tile and halo, rounded up to whole vectors or whole groups of threads.
 // The elements that this adds are computed from margins that nobody has written, and nobody needs
-// them, but they spare every access on chip a mask. A tensor's box holds all that any stage touches,
-// and tensors whose lives do not overlap share an array.
+// them, but they spare every access on chip a mask. A tensor's box holds all that any stage
+// touches, and tensors whose lives do not overlap share an array.
 
 #include "passes/stages/storage.hpp"
 

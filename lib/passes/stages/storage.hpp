@@ -48,7 +48,7 @@ class TileStorage {
 
   const Pipeline& pipeline_;
   const Tiling& tiling_;
-  std::vector<std::vector<Window>> windows_;    ///< by cut and stage
+  std::vector<std::vector<Window>> windows_;     ///< by cut and stage
   std::vector<std::vector<ir::Range>> reaches_;  ///< likewise: their positions at the most step
   std::vector<Box> boxes_;
   std::vector<Array> arrays_;

@@ -15,11 +15,11 @@
 #include <set>
 
 #include "ir/support.hpp"
+#include "kiln/detail/element.hpp"
 #include "passes/loops/build.hpp"
 #include "passes/transforms/find.hpp"
 #include "passes/transforms/stage_copier.hpp"
 #include "passes/transforms/transforms.hpp"
-#include "kiln/detail/element.hpp"
 
 namespace kiln::detail::passes::transform {
 namespace {
@@ -40,7 +40,8 @@ class TileBuilder {
     add_stages(Phase::before, ir::Index::zero, kernel);
     pipeline_.loop ? add_turns(*pipeline_.loop, kernel)
                    : add_stages(Phase::turn, ir::Index::zero, kernel);
-    add_stages(Phase::after, pipeline_.loop ? turns_made(*pipeline_.loop) : ir::Index::zero, kernel);
+    add_stages(Phase::after, pipeline_.loop ? turns_made(*pipeline_.loop) : ir::Index::zero,
+               kernel);
     for (std::size_t i = tiling_.cuts.size(); i-- > 0;) {
       enclose(kernel, {.axis = nest_.rows[i],
                        .kind = LoopKind::grid,
@@ -68,7 +69,8 @@ class TileBuilder {
       rows_.emplace_back();
       for (const Tiling::Row& row : tiling_.rows[stage]) {
         std::int64_t extent = 1;
-        for (const ir::Var part : row.parts) extent *= pipeline_.stages[stage].nest.indices.extent(part);
+        for (const ir::Var part : row.parts)
+          extent *= pipeline_.stages[stage].nest.indices.extent(part);
         if (const auto* cut = row.parts.empty() ? nullptr : tiling_.cut_of(stage, row.parts[0]))
           extent = storage_.window(stage, cut - tiling_.cuts.data()).length;
         rows_.back().push_back(add_row(extent));
@@ -79,8 +81,8 @@ class TileBuilder {
   Block allocate() {
     Block block;
     for (const TileStorage::Array& array : storage_.arrays()) {
-      const BufferId buffer =
-          nest_.add_buffer({.role = Buffer::Role::scratch, .dtype = array.dtype, .count = array.count});
+      const BufferId buffer = nest_.add_buffer(
+          {.role = Buffer::Role::scratch, .dtype = array.dtype, .count = array.count});
       block.emplace_back(Allocate{buffer, kernel::Space::shared, /*has_margins=*/true});
     }
     for (TensorId id = 0; id < pipeline_.tensors.size(); ++id) {
@@ -164,7 +166,8 @@ class TileBuilder {
                           .dtype = DType::u64,
                           .index = nest_.indices.linear(turn, 1, row * tiling_.turns),
                           .buffer = nest_.add_buffer(table)});
-      value = convert(ScalarOp::cast, is_float(*dtype) ? integer_type(false, size_of(*dtype)) : *dtype, value);
+      value = convert(ScalarOp::cast,
+                      is_float(*dtype) ? integer_type(false, size_of(*dtype)) : *dtype, value);
       if (is_float(*dtype)) value = convert(ScalarOp::bitcast, *dtype, value);
       defines.emplace_back(Define{loop.series[row], value});
     }

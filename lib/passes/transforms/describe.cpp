@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include <algorithm>
 #include "ir/support.hpp"
 #include "passes/loops/print.hpp"
 #include "passes/transforms/transforms.hpp"
-#include <algorithm>
 
 namespace kiln::detail::passes {
 

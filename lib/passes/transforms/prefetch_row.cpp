@@ -18,7 +18,8 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops) {
       const bool is_plain = nest[id].kind == Term::Kind::load && nest.inputs(id).empty() &&
                             nest.indices.slope(nest[id].index, axis) == 1;
       const std::int64_t row = nest.indices.slope(nest[id].index, nest.rows.back()).value_or(0);
-      if (is_plain && row != 0) second.insert(second.begin(), Prefetch{id, row * prefetch.rows_ahead});
+      if (is_plain && row != 0)
+        second.insert(second.begin(), Prefetch{id, row * prefetch.rows_ahead});
     }
   }
 }

@@ -4,8 +4,8 @@
 //
 //   a[i + 1]      becomes      box[u + first + 1 - the box's origin]
 //
-// Along a periodic cut i is that sum modulo the extent. A box holds the elements in the order of the
-// sum, so a read that wraps in the tensor is a plain step in the box.
+// Along a periodic cut i is that sum modulo the extent. A box holds the elements in the order of
+// the sum, so a read that wraps in the tensor is a plain step in the box.
 
 #include "passes/transforms/stage_copier.hpp"
 
@@ -50,14 +50,14 @@ void StageCopier::bind_row(const Tiling::Row& row, ir::Var var) {
   const auto i = static_cast<std::size_t>(cut - frame_.tiling.cuts.data());
   const std::int64_t extent = old_pool_.extent(outer);
   const std::int64_t first = frame_.storage.window(number_, i).first;
-  const Index start = pool_.linear(frame_.origins[i], 1, first - cut->dimension.walks[number_].shift);
+  const Index start =
+      pool_.linear(frame_.origins[i], 1, first - cut->dimension.walks[number_].shift);
   const Index position = pool_.add(start, rest);
   bindings_[outer] = cut->dimension.is_periodic ? pool_.mod(position, extent) : position;
   // These compare the loop's own variable, and so need no division by the inner parts.
-  places_[i] = {
-      pool_.linear(rest, 1, first),
-      within(pool_.add(pool_.linear(start, inner), pool_.variable(var)), extent * inner),
-      within(pool_.linear(pool_.variable(var), 1, first * inner), cut->step * inner)};
+  places_[i] = {pool_.linear(rest, 1, first),
+                within(pool_.add(pool_.linear(start, inner), pool_.variable(var)), extent * inner),
+                within(pool_.linear(pool_.variable(var), 1, first * inner), cut->step * inner)};
 }
 
 ir::Var StageCopier::variable_for(ir::Var old) {
@@ -122,8 +122,10 @@ Index StageCopier::along_cut(std::size_t cut, Index position, std::int64_t origi
   std::optional<Index> offset = offset_from(stage_.nest, old_pool_, position, var, 0);
   if (!offset && dimension.is_periodic)
     offset = offset_from(stage_.nest, old_pool_, position, var, dimension.extent);
-  if (offset) return pool_.add(places_[cut].local, pool_.linear(translate(*offset), 1, -shift - origin));
-  const Index local = pool_.add(translate(position), pool_.linear(frame_.origins[cut], -1, -origin));
+  if (offset)
+    return pool_.add(places_[cut].local, pool_.linear(translate(*offset), 1, -shift - origin));
+  const Index local =
+      pool_.add(translate(position), pool_.linear(frame_.origins[cut], -1, -origin));
   return dimension.is_periodic ? pool_.mod(local, dimension.extent) : local;
 }
 
@@ -149,11 +151,12 @@ StageCopier::Access StageCopier::on_chip(BufferId buffer, Index address) {
       const bool moves = is_cut && (old_pool_.vars(old[axis]) & stage_.nest.row_vars()) != 0;
       if (is_cut && !moves) {
         // It is read for an edge, and any element will do in the tiles that do not have that edge.
-        at[axis] = pool_.min(pool_.max(at[axis], Index::zero), pool_.constant(box.extents[axis] - 1));
+        at[axis] =
+            pool_.min(pool_.max(at[axis], Index::zero), pool_.constant(box.extents[axis] - 1));
       } else {
         const bool is_bounded = moves && !cut->dimension.is_periodic;
-        access.mask = both(access.mask, is_bounded ? places_[i].in_domain
-                                                   : within(at[axis], box.extents[axis]));
+        access.mask = both(access.mask,
+                           is_bounded ? places_[i].in_domain : within(at[axis], box.extents[axis]));
       }
     }
     access.address = pool_.flatten(at, box.extents);
@@ -195,8 +198,9 @@ Store StageCopier::translate_store(const Store& old) {
   store.axis = variable_for(old.axis);
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const Dimension& dimension = frame_.tiling.cuts[i].dimension;
-    const bool writes_all = old_pool_.extent(dimension.walks[number_].var) ==
-                            frame_.pipeline.tensors[tensor].shape.value()[dimension.axes[tensor].value()];
+    const bool writes_all =
+        old_pool_.extent(dimension.walks[number_].var) ==
+        frame_.pipeline.tensors[tensor].shape.value()[dimension.axes[tensor].value()];
     if (!is_on_chip || !writes_all) store.mask = both(store.mask, places_[i].in_domain);
     if (!is_on_chip) store.mask = both(store.mask, places_[i].in_tile);
   }
@@ -204,7 +208,8 @@ Store StageCopier::translate_store(const Store& old) {
 }
 
 std::vector<std::size_t> StageCopier::copy() {
-  for (TermId id = 0; id < stage_.nest.size(); ++id) terms_.push_back(nest_.add(translate_term(id)));
+  for (TermId id = 0; id < stage_.nest.size(); ++id)
+    terms_.push_back(nest_.add(translate_term(id)));
   std::vector<std::size_t> stores;
   for (const Store& old : stage_.nest.stores) {
     const Store store = translate_store(old);

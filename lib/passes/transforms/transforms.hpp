@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
+#include <memory>
 #include "passes/loops/loops.hpp"
 #include "passes/stages/tiling.hpp"
-#include <memory>
 
 // The transforms of the loop IR. Each is a few numbers and a function from a tree to a tree that
 // computes the same values, apart from the order in which a reduction meets its elements. None
@@ -34,8 +34,8 @@ namespace transform {
 // These three rewrite the nest's index expressions and build its loops anew, so they come first.
 
 /// Computes every stage of a pipeline at the level of a tile, with its halo: overlapped tiling. If
-/// the pipeline has a loop, the turns are inside the tile too. The rows of the result are the tiles'
-/// counters, that of the turns, and then those of `tiling.rows` in order.
+/// the pipeline has a loop, the turns are inside the tile too. The rows of the result are the
+/// tiles' counters, that of the turns, and then those of `tiling.rows` in order.
 struct ComputeAt {
   std::shared_ptr<const Pipeline> pipeline;
   Tiling tiling;
@@ -159,11 +159,13 @@ void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
 
-using Transform = std::variant<
-    transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split, transform::Reorder, transform::Bind,
-    transform::HandleTail, transform::Interleave, transform::BlockSums, transform::SplitReduction,
-    transform::HoistReduction, transform::ChainScan, transform::AllReduce, transform::Cache,
-    transform::PrefetchRow, transform::Stream, transform::WidenIndices, transform::Privatize>;
+using Transform =
+    std::variant<transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split,
+                 transform::Reorder, transform::Bind, transform::HandleTail, transform::Interleave,
+                 transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
+                 transform::ChainScan, transform::AllReduce, transform::Cache,
+                 transform::PrefetchRow, transform::Stream, transform::WidenIndices,
+                 transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);

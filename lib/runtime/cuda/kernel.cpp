@@ -50,8 +50,8 @@ class CudaExecutable final : public Executable {
     session_->context().check();
     // A library's kernel takes its context from the stream, which saves making one current.
     KILN_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel_), static_cast<unsigned>(groups), 1,
-            1, group_size_, 1, 1, shared_bytes_, session_->stream(), const_cast<void**>(pointers.data()),
-            nullptr);
+            1, group_size_, 1, 1, shared_bytes_, session_->stream(),
+            const_cast<void**>(pointers.data()), nullptr);
   }
 
   [[nodiscard]] CUDA_KERNEL_NODE_PARAMS as_node(std::int64_t groups, void** arguments) const {

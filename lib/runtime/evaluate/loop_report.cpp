@@ -28,7 +28,8 @@ ir::Graph graph_of_loop(const Turns& turns, const LoopBody& body) {
   const std::size_t values = turns.states.size() + body.captures.size();
   for (std::uint32_t i = 1; i <= values + body.scalars.size() + body.variables.size(); ++i) {
     const ir::Type type = inputs.contains(i) ? inputs[i] : ir::Type{DType::i64, {}};
-    operands.push_back(i <= values ? graph.add(ir::op::Input{tensors++}, type) : scalar(type.dtype));
+    operands.push_back(i <= values ? graph.add(ir::op::Input{tensors++}, type)
+                                   : scalar(type.dtype));
     if (i <= turns.states.size()) loop.results.push_back(type);
   }
   const ir::NodeId tuple = graph.add(loop, loop.results[0], std::move(operands));
@@ -40,11 +41,12 @@ ir::Graph graph_of_loop(const Turns& turns, const LoopBody& body) {
 }  // namespace
 
 std::string how_it_runs(const Turns& turns, const LoopBody& body, DeviceState& device) {
-  const ir::Program program =
-      passes::compile(graph_of_loop(turns, body), device.info.target,
-                      {.donated = std::vector(turns.states.size(), true),
-                       .libraries = vendor::libraries_of(device)});
-  const auto begins = [](const ir::Step& it) { return std::holds_alternative<ir::LoopBegin>(it.action); };
+  const ir::Program program = passes::compile(graph_of_loop(turns, body), device.info.target,
+                                              {.donated = std::vector(turns.states.size(), true),
+                                               .libraries = vendor::libraries_of(device)});
+  const auto begins = [](const ir::Step& it) {
+    return std::holds_alternative<ir::LoopBegin>(it.action);
+  };
   const auto begin = std::ranges::find_if(program.steps, begins);
   if (std::get<ir::LoopBegin>(begin->action).stride > 1)
     return "one kernel, " + std::get<ir::Launch>(std::next(begin)->action).schedule;

@@ -5,8 +5,8 @@
 
 #include "runtime/device/device_state.hpp"
 #include "runtime/evaluate/loop_body.hpp"
-#include "runtime/support/environment.hpp"
 #include "runtime/evaluate/loop_report.hpp"
+#include "runtime/support/environment.hpp"
 
 namespace kiln::detail::runtime {
 namespace {

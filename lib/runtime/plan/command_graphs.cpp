@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include <bit>
 #include "runtime/device/device_state.hpp"
 #include "runtime/support/counters.hpp"
-#include <bit>
 
 namespace kiln::detail::runtime {
 namespace {
@@ -93,8 +93,8 @@ bool are_a_turn(const Plan& plan, std::size_t first, std::size_t end) {
   const std::optional<Plan::Control>& before = plan.steps[first - 1].control;
   const std::optional<Plan::Control>& after = plan.steps[end].control;
   const auto* begin = before ? std::get_if<ir::LoopBegin>(&*before) : nullptr;
-  return begin != nullptr && !begin->table && after && std::holds_alternative<ir::LoopEnd>(*after) &&
-         plan.steps[first].zero.empty();
+  return begin != nullptr && !begin->table && after &&
+         std::holds_alternative<ir::LoopEnd>(*after) && plan.steps[first].zero.empty();
 }
 
 }  // namespace

@@ -56,8 +56,8 @@ struct Plan {
     Action action;  ///< may be empty
     std::vector<std::variant<ir::Literal, ir::ScalarArgument>> parameters;
     std::optional<std::uint32_t> definition;  ///< the index of the one whose host function it calls
-    bool copies = false;     ///< its last argument is the size of its smaller operand
-    double bytes_moved = 0;  ///< as estimated
+    bool copies = false;         ///< its last argument is the size of its smaller operand
+    double bytes_moved = 0;      ///< as estimated
     std::vector<Batch> batches;  ///< longest first
 
     std::optional<Control> control;

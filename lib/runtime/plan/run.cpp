@@ -95,7 +95,8 @@ void Run::launch_trips(const Plan::Step& step) {
     batch->action(arguments_);
   } catch (...) {
     // None of the trips has been made, so the next attempt starts at the first again.
-    for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;) swap_memory(end, i % swaps.size());
+    for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;)
+      swap_memory(end, i % swaps.size());
     loops_.back() = start;
     start_turn();
     throw;
