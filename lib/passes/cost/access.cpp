@@ -93,21 +93,25 @@ class AccessModel {
             waste() * misalignment(tile)};
   }
 
-  [[nodiscard]] AccessCost for_core() const {
-    AccessCost cost = for_vector();
-    // A vector that may meet a wrap or an edge is tested for it, and is seldom aligned.
-    if (const For* simd = loops_.simd_loop(); simd != nullptr && may_bend(*simd)) {
-      cost.instructions += 3 * copies_;
-      cost.lines += copies_;
+  [[nodiscard]] AccessCost for_core(const Interior* interior) const {
+    AccessCost cost = for_vector(interior);
+    // A vector that may meet a wrap or an edge is tested for it, and is seldom aligned. One that
+    // does meet it is a gather, which for narrow elements goes lane by lane.
+    const For* simd = loops_.simd_loop();
+    if (const double length = simd != nullptr ? straight_length(*simd) : 0; length > 0) {
+      const auto lanes = static_cast<double>(simd->count);
+      const double alone = element_ < 4 ? 6 * lanes * std::min(1.0, lanes / length) : 0;
+      cost.instructions += (3 + alone) * copies_;
+      cost.lines += (1 + alone) * copies_;
     }
     return cost;
   }
 
  private:
-  [[nodiscard]] AccessCost for_vector() const {
+  [[nodiscard]] AccessCost for_vector(const Interior* interior) const {
     const For* simd = loops_.simd_loop();
     const std::optional<std::int64_t> slope = simd != nullptr ? pool_.slope(index_, simd->axis) : 0;
-    const bool bends = simd != nullptr && bends_within_vectors(*simd);
+    const bool bends = simd != nullptr && bends_within_vectors(*simd) && !is_linear_in(interior);
     if (slope && std::abs(*slope) <= 1 && !bends)
       return {copies_ * (*slope < 0 ? 2 : 1), copies_ * (*slope != 0 ? masking(*simd) : 1),
               waste()};
@@ -234,11 +238,22 @@ class AccessModel {
     return is_masked ? 8 : 1;
   }
 
-  [[nodiscard]] bool may_bend(const For& simd) const {
-    return std::ranges::any_of(pool_.atoms_in(index_), [&](ir::AtomId id) {
+  /// About how many elements lie between the wraps or edges of the lanes' axis. 0 if it has none.
+  [[nodiscard]] double straight_length(const For& simd) const {
+    for (const ir::AtomId id : pool_.atoms_in(index_)) {
       const ir::Atom& atom = pool_.atom(id);
-      return atom.kind > ir::Atom::Kind::data && (atom.vars & ir::bit(simd.axis)) != 0;
-    });
+      if (atom.kind <= ir::Atom::Kind::data || (atom.vars & ir::bit(simd.axis)) == 0) continue;
+      const bool is_edge = atom.kind == ir::Atom::Kind::max;
+      return static_cast<double>(is_edge ? atom.range.high - atom.range.low + 1 : atom.divisor);
+    }
+    return 0;
+  }
+
+  [[nodiscard]] bool is_linear_in(const Interior* interior) const {
+    if (interior == nullptr || interior->bends.empty()) return false;
+    return std::ranges::all_of(
+        straightened(pool_, pool_.sum(index_), interior->bends).terms,
+        [&](const auto& term) { return pool_.atom(term.first).kind == ir::Atom::Kind::variable; });
   }
 
   /// Whether wraps and edges come so often that lowering does not look for tiles without them.
@@ -310,10 +325,10 @@ class AccessModel {
 }  // namespace
 
 AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
-                          const LoopStack& loops, const std::vector<int>& group,
+                          const LoopStack& loops, const std::vector<int>& group, const Interior* interior,
                           const ir::Target& target) {
   const AccessModel model(nest, buffer, index, is_store, loops, target);
-  return target.is_gpu() ? model.for_warp(group) : model.for_core();
+  return target.is_gpu() ? model.for_warp(group) : model.for_core(interior);
 }
 
 // A warp's threads take turns where they meet in one of 32 banks of 4 bytes.

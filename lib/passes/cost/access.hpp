@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/cost/loop_stack.hpp"
+#include "passes/loops/interior.hpp"
 
 namespace kiln::detail::passes {
 
@@ -11,9 +12,9 @@ struct AccessCost {
   double waste = 1;  ///< the bytes that memory moves for each that is wanted
 };
 
-/// `group` has the threads along each dimension.
+/// `group` has the threads along each dimension, and `interior` is that of the loop body, if any.
 AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
-                          const LoopStack& loops, const std::vector<int>& group,
+                          const LoopStack& loops, const std::vector<int>& group, const Interior* interior,
                           const ir::Target& target);
 
 /// The same for an array in a GPU's shared memory.

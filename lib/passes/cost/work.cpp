@@ -324,7 +324,7 @@ class Counter {
     const AccessCost cost =
         on_chip_.contains(buffer) && target_.is_gpu()
             ? cost_in_shared_memory(nest_, buffer, index, stack_)
-            : cost_of_access(nest_, buffer, index, is_store, stack_, group_, target_);
+            : cost_of_access(nest_, buffer, index, is_store, stack_, group_, interior_, target_);
     const double visits = share * stack_.visits(is_store ? ~ir::VarSet{0} : vars);
     work_.instructions += cost.instructions * visits;
     work_.lines += cost.lines * visits;

@@ -12,10 +12,12 @@
 #include "passes/loops/interior.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <tuple>
+#include "ir/checked.hpp"
 #include "ir/support.hpp"
 
 namespace kiln::detail::passes {
@@ -40,10 +42,40 @@ ir::Sum plus(const ir::Sum& a, std::int64_t scale, const ir::Sum& b) {
   return {{terms.begin(), terms.end()}, a.constant + (scale * b.constant)};
 }
 
+/// Makes x of d * (x / d) + x % d.
+ir::Sum with_digits_joined(const ir::IndexPool& pool, ir::Sum sum) {
+  for (const auto& [low, coefficient] : sum.terms) {
+    const ir::Atom& remainder = pool.atom(low);
+    if (remainder.kind != AtomKind::mod) continue;
+    for (const auto& [high, scale] : sum.terms) {
+      const ir::Atom& quotient = pool.atom(high);
+      if (quotient.kind != AtomKind::div || quotient.a != remainder.a ||
+          quotient.divisor != remainder.divisor ||
+          scale != ir::saturating_mul(coefficient, remainder.divisor)) {
+        continue;
+      }
+      const ir::Sum rest = plus(sum, -1, {{{low, coefficient}, {high, scale}}});
+      return plus(rest, coefficient, pool.sum(remainder.a));
+    }
+  }
+  return sum;
+}
+
+/// Whether it is an edge or a wrap of pixels whose channels are interleaved along one of these axes.
+bool bends_pixels(const ir::IndexPool& pool, const ir::Atom& atom, ir::VarSet axes) {
+  if (atom.kind != AtomKind::max && atom.kind != AtomKind::mod) return false;
+  const auto [low, high] = pool.range(atom.a);
+  if (atom.kind == AtomKind::mod && high - low > atom.divisor) return false;
+  const auto is_quotient = [&](ir::AtomId id) { return pool.atom(id).kind == AtomKind::div; };
+  return std::has_single_bit(atom.vars) && (atom.vars & axes) != 0 &&
+         (std::ranges::any_of(pool.atoms_in(atom.a), is_quotient) ||
+          std::ranges::any_of(pool.atoms_in(atom.b), is_quotient));
+}
+
 class ConditionFinder {
  public:
-  ConditionFinder(const Nest& nest, const Spans& spans, Interior& interior)
-      : nest_(nest), pool_(nest.indices), spans_(spans), interior_(interior) {}
+  ConditionFinder(const Nest& nest, const Spans& spans, ir::VarSet lanes, Interior& interior)
+      : nest_(nest), pool_(nest.indices), spans_(spans), lanes_(lanes), interior_(interior) {}
 
   void find(const Block& body) {
     std::vector<TermId> terms;
@@ -55,7 +87,7 @@ class ConditionFinder {
     for (const TermId id : terms) {
       if (nest_[id].kind != Kind::within || !nest_.inputs(id).empty()) continue;
       if (reduces && !moves_with_tile(nest_.vars(id))) continue;
-      const ir::Sum position = straightened(pool_.sum(nest_[id].index), interior_.bends);
+      const ir::Sum position = straightened(pool_, pool_.sum(nest_[id].index), interior_.bends);
       if (const auto usual = add_condition(position, nest_[id].imm)) interior_.tests[id] = *usual;
     }
     for (const auto& [position, share] : edges_)
@@ -90,15 +122,16 @@ class ConditionFinder {
   void add_bends(ir::Index index) {
     for (const ir::AtomId id : pool_.atoms_in(index)) {
       const ir::Atom& atom = pool_.atom(id);
-      if (interior_.bends.contains(id) || !moves_with_tile(atom.vars)) continue;
-      const ir::Sum a = straightened(pool_.sum(atom.a), interior_.bends);
+      if (interior_.bends.contains(id)) continue;
+      if (!moves_with_tile(atom.vars) && !bends_pixels(pool_, atom, lanes_)) continue;
+      const ir::Sum a = straightened(pool_, pool_.sum(atom.a), interior_.bends);
       if (atom.kind == AtomKind::mod) {
         const ir::Range range = range_of(a);
         const std::int64_t wraps = floor_div(std::midpoint(range.low, range.high), atom.divisor);
         const ir::Sum inside{a.terms, a.constant - (wraps * atom.divisor)};
         if (add_condition(inside, atom.divisor, true)) interior_.bends[id] = inside;
       } else if (atom.kind == AtomKind::max) {
-        const ir::Sum b = straightened(pool_.sum(atom.b), interior_.bends);
+        const ir::Sum b = straightened(pool_, pool_.sum(atom.b), interior_.bends);
         const ir::Range lead = range_of(plus(a, -1, b));
         const auto& [greater, less] = lead.low + lead.high >= 0 ? std::tie(a, b) : std::tie(b, a);
         if (add_condition(plus(greater, -1, less), std::max(lead.high, -lead.low) + 1, true))
@@ -166,6 +199,7 @@ class ConditionFinder {
   const Nest& nest_;
   const ir::IndexPool& pool_;
   const Spans& spans_;
+  ir::VarSet lanes_;  ///< the axes that are in SIMD lanes
   Interior& interior_;
   std::map<std::vector<std::pair<ir::AtomId, std::int64_t>>, EdgeShare> edges_;
 };
@@ -236,7 +270,9 @@ void visit_bodies(const Nest& nest, const Block& block, const ir::Target& target
   }
   if (!may_branch_around(block)) return;
   Interior interior;
-  ConditionFinder(nest, spans, interior).find(block);
+  ir::VarSet lanes = 0;
+  for (const auto& [var, span] : spans) lanes |= target.simd && span > 1 ? ir::bit(var) : 0;
+  ConditionFinder(nest, spans, lanes, interior).find(block);
   if (interior.conditions.empty()) return;
   if (interior.edge_share > max_edge_share && interior.bends.empty()) return;
   interior.edge_share = std::min(interior.edge_share, 1.0);
@@ -249,20 +285,25 @@ void visit_bodies(const Nest& nest, const Block& block, const ir::Target& target
 std::map<const Block*, Interior> find_interiors(const Nest& nest, const Block& kernel,
                                                 const ir::Target& target) {
   bool has_edges = nest.tile_counters != 0;
-  for (TermId id = 0; id < nest.size(); ++id) has_edges |= nest[id].kind == Kind::within;
+  for (TermId id = 0; id < nest.size(); ++id) {
+    has_edges |= nest[id].kind == Kind::within;
+    for (const ir::AtomId atom : nest.indices.atoms_in(nest[id].index))
+      has_edges |= target.simd && bends_pixels(nest.indices, nest.indices.atom(atom), nest.row_vars());
+  }
   std::map<const Block*, Interior> found;
   if (has_edges) visit_bodies(nest, kernel, target, {}, found);
   return found;
 }
 
-ir::Sum straightened(const ir::Sum& sum, const std::map<ir::AtomId, ir::Sum>& bends) {
+ir::Sum straightened(const ir::IndexPool& pool, const ir::Sum& sum,
+                     const std::map<ir::AtomId, ir::Sum>& bends) {
   ir::Sum result = sum;
   for (const auto& [id, coefficient] : sum.terms) {
     const auto bend = bends.find(id);
     if (bend != bends.end())
       result = plus(plus(result, -coefficient, {{{id, 1}}}), coefficient, bend->second);
   }
-  return result;
+  return result == sum ? result : with_digits_joined(pool, std::move(result));
 }
 
 }  // namespace kiln::detail::passes

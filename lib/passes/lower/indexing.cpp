@@ -84,8 +84,9 @@ Affine Indexing::evaluate(ir::Index index, Point& point, bool exact) {
 
 Affine Indexing::evaluate(const ir::Sum& terms, Point& point, bool exact) {
   if (context_.loops.exact_offsets) return with_exact_offsets(terms, point, false);
-  Affine result = constant_term(terms, exact);
-  for (const auto& [id, coefficient] : terms.terms) {
+  const ir::Sum plain = straight_ != nullptr ? straightened(pool_, terms, *straight_) : terms;
+  Affine result = constant_term(plain, exact);
+  for (const auto& [id, coefficient] : plain.terms) {
     result = sum(result, scaled(atom(id, point, exact), coefficient, point.lanes()));
   }
   return result;
@@ -94,7 +95,7 @@ Affine Indexing::evaluate(const ir::Sum& terms, Point& point, bool exact) {
 // The constant is a few steps along each axis. Each joins the position along its axis, where it
 // meets the offsets of the unrolled copies.
 Affine Indexing::with_exact_offsets(const ir::Sum& terms, Point& point, bool is_on_chip) {
-  auto [by_stride, rest] = straight_ != nullptr ? straightened(terms, *straight_) : terms;
+  auto [by_stride, rest] = straight_ != nullptr ? straightened(pool_, terms, *straight_) : terms;
   std::ranges::stable_sort(by_stride, std::greater(), [](auto it) { return std::abs(it.second); });
   Affine result;
   for (const auto& [id, stride] : by_stride) {
