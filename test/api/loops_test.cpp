@@ -239,6 +239,21 @@ TEST_P(PlainLoops, OfStencilsTakeSeveralStepsToAPass) {
   EXPECT_TRUE(kiln::all(tiled == relax(start, true)).item());
 }
 
+TEST_P(PlainLoops, ThatShiftTheirStateAreRolled) {
+  const I costs = counting<Integer>({40, 20'000}) % 97;
+  eval(costs);
+  const auto cheapest = [&](bool stepwise) {
+    I best = costs(0);
+    for (Integer k = 1; k < 40; ++k) {
+      best = costs(k) + minimum(best, roll(best, 1, 0));
+      if (stepwise) eval(best);
+    }
+    return best;
+  };
+  EXPECT_THAT(explain(cheapest(false)), HasSubstr("each is rolled"));
+  EXPECT_EQ(cheapest(false).to_vector(), cheapest(true).to_vector());
+}
+
 TEST_P(PlainLoops, ThatWalkOneAxisAreOneKernel) {
   const auto walk = [](I y, bool stepwise) {
     for (Integer k = 1; k < y.shape()[1]; ++k) {

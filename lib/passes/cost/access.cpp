@@ -325,8 +325,8 @@ class AccessModel {
 }  // namespace
 
 AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
-                          const LoopStack& loops, const std::vector<int>& group, const Interior* interior,
-                          const ir::Target& target) {
+                          const LoopStack& loops, const std::vector<int>& group,
+                          const Interior* interior, const ir::Target& target) {
   const AccessModel model(nest, buffer, index, is_store, loops, target);
   return target.is_gpu() ? model.for_warp(group) : model.for_core(interior);
 }

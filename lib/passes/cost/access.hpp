@@ -14,8 +14,8 @@ struct AccessCost {
 
 /// `group` has the threads along each dimension, and `interior` is that of the loop body, if any.
 AccessCost cost_of_access(const Nest& nest, BufferId buffer, ir::Index index, bool is_store,
-                          const LoopStack& loops, const std::vector<int>& group, const Interior* interior,
-                          const ir::Target& target);
+                          const LoopStack& loops, const std::vector<int>& group,
+                          const Interior* interior, const ir::Target& target);
 
 /// The same for an array in a GPU's shared memory.
 AccessCost cost_in_shared_memory(const Nest& nest, BufferId buffer, ir::Index index,

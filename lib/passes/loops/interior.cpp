@@ -61,7 +61,8 @@ ir::Sum with_digits_joined(const ir::IndexPool& pool, ir::Sum sum) {
   return sum;
 }
 
-/// Whether it is an edge or a wrap of pixels whose channels are interleaved along one of these axes.
+/// Whether it is an edge or a wrap of pixels whose channels are interleaved along one of these
+/// axes.
 bool bends_pixels(const ir::IndexPool& pool, const ir::Atom& atom, ir::VarSet axes) {
   if (atom.kind != AtomKind::max && atom.kind != AtomKind::mod) return false;
   const auto [low, high] = pool.range(atom.a);
@@ -288,7 +289,8 @@ std::map<const Block*, Interior> find_interiors(const Nest& nest, const Block& k
   for (TermId id = 0; id < nest.size(); ++id) {
     has_edges |= nest[id].kind == Kind::within;
     for (const ir::AtomId atom : nest.indices.atoms_in(nest[id].index))
-      has_edges |= target.simd && bends_pixels(nest.indices, nest.indices.atom(atom), nest.row_vars());
+      has_edges |=
+          target.simd && bends_pixels(nest.indices, nest.indices.atom(atom), nest.row_vars());
   }
   std::map<const Block*, Interior> found;
   if (has_edges) visit_bodies(nest, kernel, target, {}, found);

@@ -33,6 +33,7 @@ std::map<const Block*, Interior> find_interiors(const Nest& nest, const Block& k
                                                 const ir::Target& target);
 
 /// The sum with each of these atoms replaced.
-ir::Sum straightened(const ir::IndexPool& pool, const ir::Sum& sum, const std::map<ir::AtomId, ir::Sum>& bends);
+ir::Sum straightened(const ir::IndexPool& pool, const ir::Sum& sum,
+                     const std::map<ir::AtomId, ir::Sum>& bends);
 
 }  // namespace kiln::detail::passes

@@ -49,7 +49,8 @@ class Judge {
       const PendingNode& node = timeline_.node(time);
       if (!has_trait(node.operation, update)) elements = std::max(elements, node.count);
       has_windows |= passes::has_starts(node.operation);
-      is_fusable &= !has_trait(node.operation, update | combines | product | opaque);
+      is_fusable &= !has_trait(node.operation, update | combines | product | opaque) &&
+                    !shifts_a_result(time);
     }
     if (!has_windows) return {"it has no slices, so its turns are fused with each other"};
     if (has_large_capture(elements * turns_.count))
@@ -66,6 +67,13 @@ class Judge {
   }
 
  private:
+  /// Fused turns would compute such a value again for each offset.
+  [[nodiscard]] bool shifts_a_result(Time time) const {
+    if (!passes::has_starts(timeline_.node(time).operation)) return false;
+    const Time distance = turns_.sources[time - turns_.start_of(turns_.count - 1)][0].distance;
+    return distance > 0 && !ir::is_view(timeline_.node(time - distance).operation);
+  }
+
   [[nodiscard]] std::span<const std::int64_t> numbers(Time first, Time last) const {
     return timeline_.numbers(turns_.start_of(first), turns_.start_of(last));
   }
