@@ -213,6 +213,7 @@ TEST_P(PlainLoops, SayWhyTheyAreNotRolled) {
 }
 
 TEST_P(PlainLoops, OfStencilsTakeSeveralStepsToAPass) {
+  if (compiles_slowly(device())) GTEST_SKIP() << "with no vectors, memory is not what limits it";
   constexpr Integer side = 2048;
   constexpr int steps = 24;
   const Slice inner = slice(1, -1);

@@ -147,7 +147,7 @@ class Fuser {
     trial.cost = choose_form(built, target_);
     trial.cost->other_bytes += copied;
     // A small kernel among large ones finds nothing left in the cache.
-    trial.cost->is_cached = is_cached_;
+    trial.cost->is_cached &= is_cached_;
     return trial;
   }
 

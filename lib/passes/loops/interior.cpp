@@ -110,6 +110,13 @@ class ConditionFinder {
     return (vars & tiled) != 0 && (vars & nest_.tile_counters) != 0;
   }
 
+  /// Conditions are tested before the body has computed anything.
+  [[nodiscard]] bool needs_data(const ir::Atom& atom) const {
+    const auto is_data = [&](ir::AtomId id) { return pool_.atom(id).kind == AtomKind::data; };
+    return atom.kind == AtomKind::data || std::ranges::any_of(pool_.atoms_in(atom.a), is_data) ||
+           std::ranges::any_of(pool_.atoms_in(atom.b), is_data);
+  }
+
   [[nodiscard]] ir::Range range_of(const ir::Sum& sum) const {
     ir::Range range{sum.constant, sum.constant};
     for (const auto& [id, coefficient] : sum.terms) {
@@ -157,7 +164,7 @@ class ConditionFinder {
     for (const auto& [id, coefficient] : position.terms) {
       const ir::Atom& atom = pool_.atom(id);
       const ir::VarSet rows = atom.vars & nest_.row_vars();
-      if (atom.kind == AtomKind::data || (rows != 0 && rows != atom.vars)) return std::nullopt;
+      if (needs_data(atom) || (rows != 0 && rows != atom.vars)) return std::nullopt;
       (rows != 0 ? rows_part : taps).terms.emplace_back(id, coefficient);
       vars |= atom.vars;
       for (const auto& [var, span] : spans_) {
