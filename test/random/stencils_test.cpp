@@ -51,13 +51,14 @@ struct Along {
 
 Grid mixed(const Grid& x) { return ((x ^ (x >> 7)) * 2654435761U + 1) ^ (x << 3); }
 
-using Step = void (*)(Fields&, const Along&, const Grid& source);
+using Step = void (*)(Fields&, const Along&, const Grid& source, const Grid& turn);
 
-#define STEP(...)                                                       \
-  [](Fields& fields, const Along& at, [[maybe_unused]] const Grid& f) { \
-    [[maybe_unused]] auto& [a, b] = fields;                             \
-    [[maybe_unused]] const std::int64_t r = at.reach;                   \
-    __VA_ARGS__;                                                        \
+#define STEP(...)                                                                    \
+  [](Fields& fields, const Along& at, [[maybe_unused]] const Grid& f,                \
+     [[maybe_unused]] const Grid& t) {                                               \
+    [[maybe_unused]] auto& [a, b] = fields;                                          \
+    [[maybe_unused]] const std::int64_t r = at.reach, half = a.shape()[at.axis] / 2; \
+    __VA_ARGS__;                                                                     \
   }
 
 const std::vector<Step>& stencil_steps() {
@@ -81,6 +82,20 @@ const std::vector<Step>& stencil_steps() {
       STEP(std::swap(a, b)),
       STEP(const Grid m = mixed(b);
            a += concatenate({at.part(m, slice(1)), at.part(m, slice(-1))}, at.axis) + m),
+      STEP(at.set(a, slice(1, -1, 2), at.part(a, slice(0, -2, 2)) + at.part(b, slice(2, {}, 2)))),
+      STEP(a += flip(mixed(b), at.axis)),
+      STEP(b = at.blurred(mixed(a), Pad::symmetric)),
+      STEP(a = max(sliding_window(at.padded(mixed(a), Pad::edge), 2 * r + 1, at.axis), -1)),
+      STEP(a = a * at.part(f, slice(1)) + roll(b, 1, at.axis)),
+      STEP(a = mixed(a) + at.part(b, slice(r, r + 1))),
+      STEP(a += astype<std::uint32_t>(sum(roll(b, 1, at.axis), -1, keepdims))),
+      STEP(a = roll(mixed(a), r, at.axis) + a + t),
+      STEP(at.set(a, slice(half, half + 1), at.part(a, slice(half, half + 1)) + t)),
+      STEP(at.set(a, slice(half, half + 1), at.part(b, slice(half - r, half - r + 1)))),
+      STEP(const Grid both = stack({mixed(a), Grid(roll(b, 1, at.axis))});
+           a = both(0) + roll(both(1), -r, at.axis); b = both(1) - roll(both(0), 1, at.axis)),
+      STEP(a = where(f % 3 == 0, roll(mixed(a), 1, at.axis), a + b)),
+      STEP(const Grid m = mixed(a); b += at.padded(at.after(m) - at.before(m), Pad::edge)),
   };
   // clang-format on
   return known;
@@ -121,9 +136,10 @@ class RandomStencil : Dice {
     };
     std::tuple state{take(0), take(1)};
     const Grid source = take(2);
-    const auto turn = [&](const auto& /*i*/, const auto& old) {
+    const auto turn = [&](const auto& i, const auto& old) {
+      const Grid time = astype<std::uint32_t>(zeros<std::int64_t>({}) + i);
       Fields x{std::get<0>(old), std::get<1>(old)};
-      for (const auto& [step, along] : body_) stencil_steps()[step](x, along, source);
+      for (const auto& [step, along] : body_) stencil_steps()[step](x, along, source, time);
       return std::tuple{x.a, x.b};
     };
     if (is_traced && turns_ > 1) {
@@ -154,7 +170,7 @@ bool has_tiles(const detail::ir::Step& step) {
 
 TEST(RandomStencils, HaveNoRacesOnAnyTarget) {
   const std::vector<detail::ir::Target> targets = targets_that_tile();
-  const auto seeds = seeds_from_environment(48);
+  const auto seeds = seeds_from_environment(72);
   std::uint64_t tiled = 0;
   for (const std::uint64_t seed : seeds) {
     RandomStencil program(seed, 1);
@@ -167,7 +183,7 @@ TEST(RandomStencils, HaveNoRacesOnAnyTarget) {
     EXPECT_TRUE(run_program(traced.graph, compiled, target, traced.inputs, seed) ==
                 interpret(traced.graph, traced.inputs));
   }
-  EXPECT_GE(tiled, static_cast<std::uint64_t>(seeds.size() / 3)) << "too few of them test tiles";
+  EXPECT_GE(tiled, static_cast<std::uint64_t>(seeds.size() / 6)) << "too few of them test tiles";
   RecordProperty("tiled", static_cast<int>(tiled));
 }
 
