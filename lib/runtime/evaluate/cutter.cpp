@@ -38,6 +38,8 @@ constexpr std::uint8_t most_failures = 24;
 /// Set while this thread runs work that a limit has started, which must not start more.
 constinit thread_local bool flushing = false;
 constinit thread_local CutSites thread_sites;
+/// The graph that this thread measured last: the serial number of its root, and its nodes.
+constinit thread_local std::uint64_t measured_serial = 0, measured_size = 0;
 
 /// Says whether it succeeded. A failure leaves the values pending, to be reported by a read.
 bool evaluate_early(std::span<const Handle> values, std::string_view reason) noexcept {
@@ -80,6 +82,8 @@ bool measure(const Handle& value) {
     entry.node->depth.store(depth + 1, relaxed);
     entry.node->size.store(std::min(++size, entry.node->size.load(relaxed)), relaxed);
   }
+  measured_serial = value.get()->serial;
+  measured_size = size;
   return true;
 }
 
@@ -92,11 +96,16 @@ bool is_over_limit(const Handle& value, bool assignment) {
   };
   // Each attempt at a graph that fails plans all of it, so the next waits for twice the depth.
   const std::uint8_t failures = node.failures.load(relaxed);
-  const auto exceeds = [&](std::uint32_t size) {
+  const auto exceeds = [&](std::uint64_t size, std::uint32_t limit) {
     return reaches(node.depth, std::uint64_t{depth_limit} << failures) ||
-           (failures == 0 && reaches(node.size, size));
+           (failures == 0 && reaches(size, limit));
   };
-  return exceeds(estimated_size_limit) && measure(value) && exceeds(size_limit);
+  // Where much is shared, every statement would measure the graph again. It can have grown only by
+  // what has been recorded since.
+  const std::uint64_t grown =
+      node.serial >= measured_serial ? measured_size + (node.serial - measured_serial) : UINT64_MAX;
+  return exceeds(node.size, estimated_size_limit) && exceeds(grown, size_limit) && measure(value) &&
+         exceeds(node.size, size_limit);
 }
 
 /// Runs the turns that can be rolled. Says whether the value ends in a loop that should grow on.
