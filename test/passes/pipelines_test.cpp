@@ -78,6 +78,16 @@ kernel:
 )");
 }
 
+TEST(Pipelines, PrefetchTileFetchesOperandsAndResultsFurtherDown) {
+  using namespace transform;
+  const std::string text =
+      Loops("%x: i32[6, 32] = input(0)\n%y = neg(%x)\noutput %y")
+          .apply({Split{{Axis{1}}, 8}, Bind{{Axis{1}}, LoopKind::lane}, PrefetchTile{2}})
+          .run(ir::cpu_target(32));
+  EXPECT_THAT(text, testing::HasSubstr("prefetch in1[32 i0 + i1 + 64]"));
+  EXPECT_THAT(text, testing::HasSubstr("prefetch out0[32 i0 + i1 + 64]"));
+}
+
 TEST(Pipelines, KeepTheSourceOfAnEdgeInItsTile) {
   const auto turn = [](const auto& /*i*/, const Grid& x) {
     Grid y = mixed(x);

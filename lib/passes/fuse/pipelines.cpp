@@ -17,6 +17,20 @@ constexpr std::size_t most_parts = 8;
 /// A pipeline takes long to plan and to compile, so it must gain clearly: this share, and this many
 /// launches' worth.
 constexpr double least_gain = 0.1, least_gain_in_launches = 4;
+/// In place of one kernel it saves only arithmetic, much of which that hides behind its memory.
+constexpr double least_gain_alone = 0.3;
+
+/// No pipeline of these nodes takes less time than its operands and results do to move.
+double least_time_of(const ir::Graph& graph, const Cluster& cluster, const ir::Target& target) {
+  const std::int64_t size = graph[cluster.outputs.back()].type.count();
+  double bytes = 0;
+  for (const ir::NodeId id : cluster.outputs) bytes += static_cast<double>(graph[id].type.bytes());
+  for (const ir::NodeId id : cluster.inputs) {
+    const ir::Type& type = graph[id].type;
+    bytes += static_cast<double>(std::min(type.count(), size) * size_of(type.dtype));
+  }
+  return stays_in_cache(bytes, target) ? 0 : bytes / target.rates.bytes_per_ns;
+}
 
 /// Whether a value that the nodes compute is read at other positions than the reader's own.
 bool shifts_a_member(const ir::Graph& graph, const Cluster& cluster) {
@@ -52,11 +66,14 @@ void merge_into_pipelines(const ir::Graph& graph, const ir::Target& target,
     for (double apart = time_of(*last); parts.size() <= most_parts;
          apart += time_of(parts.back())) {
       const Cluster whole = clusters.merged(parts);
-      if (apart > 2 * least_ns && shifts_a_member(graph, whole) && !clusters.would_cycle(parts)) {
+      const double wanted =
+          std::max(best_gain, apart * (parts.size() == 1 ? least_gain_alone : least_gain));
+      if (apart > 2 * least_ns && apart - wanted > least_time_of(graph, whole, target) &&
+          shifts_a_member(graph, whole) && !clusters.would_cycle(parts)) {
         const auto pipeline = pipeline_of(graph, {whole.members, whole.outputs, &stored});
         const auto ranked = pipeline ? rank_tilings(*pipeline, target) : std::vector<Candidate>();
         const double gain = ranked.empty() ? 0 : apart - nanoseconds_for_a_turn(ranked[0], target);
-        if (gain > std::max(best_gain, least_gain * apart)) {
+        if (gain > wanted) {
           best = parts;
           best_gain = gain;
         }

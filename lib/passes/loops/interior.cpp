@@ -256,7 +256,7 @@ bool may_branch_around(const Block& body) {
     const Reduction* reduction = it.as<Reduction>();
     if (loop != nullptr && loop->kind == LoopKind::thread) return false;
     if (loop != nullptr || reduction != nullptr) return may_branch_around(*it.body());
-    return it.as<Let>() || it.as<Write>() || it.as<Accumulate>();
+    return it.as<Let>() || it.as<Write>() || it.as<Accumulate>() || it.as<Prefetch>();
   });
 }
 

@@ -93,9 +93,10 @@ struct Define {
 /// Lets a group's threads read what the others have written.
 struct Barrier {};
 
-/// Asks the cache for what a load will read `distance` elements further on.
+/// Asks the cache for what an access will touch `distance` elements further on.
 struct Prefetch {
-  TermId load = no_term;
+  BufferId buffer = 0;
+  ir::Index index;  ///< with no data in it
   std::int64_t distance = 0;
 };
 

@@ -118,8 +118,7 @@ class Printer {
          buffer(allocate.buffer), ir::name_of(it.dtype), it.count);
   }
   void operator()(const Prefetch& prefetch) {
-    const Term& load = nest_[prefetch.load];
-    line("prefetch {}", element(load.buffer, load.index, prefetch.distance));
+    line("prefetch {}", element(prefetch.buffer, prefetch.index, prefetch.distance));
   }
 
  private:

@@ -133,7 +133,7 @@ class Verifier {
   }
 
   void operator()(const Prefetch& prefetch) {
-    require_known(nest_.inputs(prefetch.load), nest_.vars(prefetch.load));
+    require_known({}, nest_.indices.vars(prefetch.index));
   }
 
  private:

@@ -175,13 +175,13 @@ void TermWriter::write(const Write& write, const Site& site) {
 }
 
 void TermWriter::write(const Prefetch& prefetch, const Site& site) {
-  const Term& term = nest_[prefetch.load];
+  const bool is_written = nest_.buffers[prefetch.buffer].role == Buffer::Role::output;
   for (Point& point : *site.points) {
-    const Affine at = emitter_.indexing.evaluate(term.index, point);
+    const Affine at = emitter_.indexing.evaluate(prefetch.index, point);
     if (at.base == no_value || b_.lanes(at.base) > 1 || (context_.target.simd && at.stride != 1))
       return;
     if (!context_.target.simd && point.coordinate.at.offset % site.tile->strip() != 0) continue;
-    b_.prefetch(context_.array(term.buffer, false),
+    b_.prefetch(context_.array(prefetch.buffer, is_written),
                 b_.add(at.base, context_.size(prefetch.distance)), at.offset);
   }
 }

@@ -28,6 +28,7 @@ constexpr std::int64_t least_points = 32, least_points_with_halo = 1024;
 constexpr std::int64_t most_channels = 8;
 /// The least share of a tile that must be results.
 constexpr double least_useful = 0.15;
+constexpr int prefetched_rows = 8;
 constexpr ir::Var most_variables = ir::max_vars - 8;
 
 class TileSearch {
@@ -80,6 +81,13 @@ class TileSearch {
     const Profile& last = profiles_.back();
     const ir::Var minor = dimensions_.back().walks.back().var;
     return last.contiguous_bytes(minor) > last.strided_bytes(minor) ? 2048 : 128;
+  }
+
+  [[nodiscard]] std::int64_t bytes_in_memory() const {
+    std::int64_t bytes = 0;
+    for (const Pipeline::Tensor& it : pipeline_->tensors)
+      bytes += it.on_chip ? 0 : it.buffer.bytes();
+    return bytes;
   }
 
   /// Roughly, since tensors may share arrays.
@@ -168,7 +176,10 @@ class TileSearch {
   /// Steps of about one length, of which the first and last are long enough for the edges.
   [[nodiscard]] std::optional<std::int64_t> step_for(const Dimension& dimension, std::int64_t most,
                                                      std::int64_t multiple) const {
-    const std::int64_t even = ceil_div(dimension.extent, ceil_div(dimension.extent, most));
+    std::uint64_t tiles = ceil_div(dimension.extent, most);
+    // A few tiles keep a CPU's cores equally busy only if they are a power of two.
+    if (!target_.is_gpu() && tiles < 8) tiles = std::bit_ceil(tiles);
+    const std::int64_t even = ceil_div(dimension.extent, static_cast<std::int64_t>(tiles));
     for (std::int64_t step = std::min(round_up(even, multiple), most); step >= dimension.first_end;
          --step) {
       if ((ceil_div(dimension.extent, step) - 1) * step <= dimension.last_origin) return step;
@@ -226,6 +237,8 @@ class TileSearch {
       stage.apply(std::span(rows).subspan(next, count), schedule);
       next += count;
     }
+    if (target_.simd && bytes_in_memory() > target_.cache_bytes / 4)
+      schedule.apply(transform::PrefetchTile{prefetched_rows});
     Estimate cost = estimate(schedule.loops, target_);
     found_.push_back({std::move(schedule), std::move(cost)});
   }
@@ -253,23 +266,6 @@ std::vector<Candidate> rank_tilings(const Pipeline& pipeline, const ir::Target& 
     return it.schedule.loops.nest->argument_count() > room;
   });
   sort_by_cost(candidates, [&](const Candidate& it) { return nanoseconds_for_a_turn(it, target); });
-  /*HOOK*/ if (const char* k = getenv("KT"); k && !candidates.empty()) {
-    if (getenv("KV")) fprintf(stderr, "=\n");
-    if (getenv("KV"))
-      for (auto& c : candidates)
-        fprintf(stderr, "%s g%d = %.1f  %s\n", summarize(c.schedule).c_str(),
-                group_shape(c.schedule.loops.kernels[0]).empty()
-                    ? 1
-                    : group_shape(c.schedule.loops.kernels[0])[0],
-                nanoseconds_for_a_turn(c, target) / 1e3, to_string(c.estimate).c_str());
-    auto i = std::min<std::size_t>(atoi(k), candidates.size() - 1);
-    Estimate e = candidates[0].estimate;
-    double f = double(turns_of(candidates[i])) / turns_of(candidates[0]);
-    std::swap(candidates[0], candidates[i]);
-    candidates[0].estimate.launching_ns = -1e12;
-    (void)f;
-    (void)e;
-  }
   return candidates;
 }
 

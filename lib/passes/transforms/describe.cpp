@@ -64,6 +64,9 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [&](const ChainScan& it) { return "chain the scan along " + axis(it.axis); },
           [&](const AllReduce& it) { return "all-reduce along " + axis(it.axis); },
           [](const Cache& it) { return fmt::format("cache %{}", it.term); },
+          [](const PrefetchTile& it) {
+            return fmt::format("prefetch {} rows down", it.rows_ahead);
+          },
           [](const PrefetchRow& it) { return fmt::format("prefetch row +{}", it.rows_ahead); },
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
           [](const WidenIndices&) { return std::string("widen indices"); },

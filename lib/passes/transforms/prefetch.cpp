@@ -1,10 +1,14 @@
-// Only the first reduction of a row reads from memory, which then idles while the others compute.
-// The second one therefore asks for a later row, at its own pace.
+// Software prefetching, where the hardware's own would leave memory idle.
+
+#include <algorithm>
+#include <map>
 
 #include "passes/transforms/find.hpp"
 
 namespace kiln::detail::passes::transform {
 
+// Only the first reduction of a row reads from memory, which then idles while the others compute.
+// The second one therefore asks for a later row, at its own pace.
 void apply(const PrefetchRow& prefetch, LoopNest& loops) {
   const Nest& nest = *loops.nest;
   const std::vector<Reduction*> reductions = row_reductions(loops.kernels.front());
@@ -19,9 +23,49 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops) {
                             nest.indices.slope(nest[id].index, axis) == 1;
       const std::int64_t row = nest.indices.slope(nest[id].index, nest.rows.back()).value_or(0);
       if (is_plain && row != 0)
-        second.insert(second.begin(), Prefetch{id, row * prefetch.rows_ahead});
+        second.insert(second.begin(),
+                      Prefetch{nest[id].buffer, nest[id].index, row * prefetch.rows_ahead});
     }
   }
+}
+
+namespace {
+
+/// `row` and `lanes` are the axes of the loops around the block that go down and across a tile.
+void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int rows_ahead) {
+  const ir::IndexPool& pool = nest.indices;
+  std::map<BufferId, Prefetch> found;
+  const auto note = [&](BufferId buffer, ir::Index index) {
+    if (nest.buffers[buffer].role == Buffer::Role::scratch || row == no_var || lanes == no_var)
+      return;
+    const auto is_data = [&](ir::AtomId id) { return pool.atom(id).kind == ir::Atom::Kind::data; };
+    const std::int64_t stride = pool.slope(index, row).value_or(0) * rows_ahead;
+    if (stride != 0 && pool.slope(index, lanes) == 1 &&
+        std::ranges::none_of(pool.atoms_in(index), is_data))
+      found[buffer] = {buffer, index, stride};
+  };
+  for (Statement& statement : block) {
+    if (For* loop = statement.as<For>(); loop != nullptr && loop->axis != nest.turn) {
+      const bool is_row =
+          loop->kind == LoopKind::unrolled || (loop->kind == LoopKind::serial && row == no_var);
+      prefetch_in(nest, loop->body, is_row ? loop->axis : row,
+                  loop->kind == LoopKind::lane ? loop->axis : lanes, rows_ahead);
+    } else if (const Let* let = statement.as<Let>()) {
+      for (const TermId id : let->terms) {
+        if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index);
+      }
+    } else if (const Write* write = statement.as<Write>()) {
+      for (const std::size_t store : write->stores)
+        note(nest.stores[store].buffer, nest.stores[store].address);
+    }
+  }
+  for (const auto& [buffer, prefetch] : found) block.insert(block.begin(), prefetch);
+}
+
+}  // namespace
+
+void apply(const PrefetchTile& prefetch, LoopNest& loops) {
+  prefetch_in(*loops.nest, loops.kernels.front(), no_var, no_var, prefetch.rows_ahead);
 }
 
 }  // namespace kiln::detail::passes::transform
