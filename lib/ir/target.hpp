@@ -13,6 +13,7 @@ inline constexpr int max_argument_bytes = 4096;
 struct Rates {
   double bytes_per_ns = 0;            ///< to and from memory
   double processor_bytes_per_ns = 0;  ///< the most of that which one processor can draw
+  double gathered_bytes_per_ns = 0;   ///< in single lines, which faster memory does not speed up
   double operations_per_ns = 0;       ///< 32-bit additions, in every lane
   double accesses_per_ns = 0;         ///< lines that loads and stores touch in the first cache
   double library_flops_per_ns = 0;    ///< of a large `float` product in a vendor's library

@@ -374,5 +374,22 @@ TEST_P(Schedules, ScattersWhosePositionsRepeat) {
   }
 }
 
+TEST(CostModel, LeavesAGatherItsFirstCacheHoweverFastMemoryIs) {
+  const ir::Graph graph = ir::parse(R"(kir 1
+    %table: f32[65536] = input(0)
+    %at: i32[134217728] = input(1)
+    %weight: f32[134217728] = input(2)
+    %taken: f32[134217728] = gather(%table, %at)
+    %product = mul(%taken, %weight)
+    %total = reduce.sum(%product, axes=[0])
+    output %total)");
+  for (const double bytes_per_ns : {3000, 4300}) {
+    ir::Target target = ir::cuda_target();
+    target.rates.bytes_per_ns = bytes_per_ns;
+    EXPECT_THAT(std::get<ir::Launch>(passes::compile(graph, target).steps[0].action).schedule,
+                testing::HasSubstr("1024 threads"));
+  }
+}
+
 }  // namespace
 }  // namespace kiln::test

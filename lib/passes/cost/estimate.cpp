@@ -99,8 +99,8 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   const double steps = rounds * processors * warps * spill_factor(work, target);
   result.computing_ns += steps * work.instructions * lanes / rates.operations_per_ns;
   result.accessing_ns += steps * work.lines / rates.accesses_per_ns;
-  result.missing_ns +=
-      gather_misses(work, resident, target) * rates.line_bytes * result.ns_per_byte;
+  result.missing_ns += gather_misses(work, resident, target) * rates.line_bytes *
+                       std::max(result.ns_per_byte, 1 / rates.gathered_bytes_per_ns);
   const double alone_ns =
       work.stalls_ns + (target.is_gpu() ? work.instructions * rates.operation_ns : 0);
   result.waiting_ns += alone_ns * (is_small ? rounds : std::max(1.0, rounds / resident));
