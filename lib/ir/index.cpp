@@ -209,6 +209,11 @@ Index IndexPool::quotient_of(AtomId remainder) {
 }
 
 // Undoes an unflattening: d * (x / d) + x % d is x, and d * (x / d % e) + x % d is x % (d * e).
+bool IndexPool::has_data(Index index) const {
+  return std::ranges::any_of(atoms_in(index),
+                             [&](AtomId id) { return atoms_[id].kind == Kind::data; });
+}
+
 std::optional<Index> IndexPool::join_digits(const Sum& sum) {
   for (const auto& [id, coefficient] : sum.terms) {
     if (atoms_[id].kind != Kind::mod) continue;

@@ -91,6 +91,8 @@ class IndexPool {
   [[nodiscard]] std::int64_t magnitude(Index index) const { return entry(index).magnitude; }
   /// Every atom in it, however deep, inner ones first.
   [[nodiscard]] const std::vector<AtomId>& atoms_in(Index index) const;
+  /// Whether a value that is computed or loaded has a part in it.
+  [[nodiscard]] bool has_data(Index index) const;
   /// The divisions, remainders and maxima that evaluating them all takes, each counted once.
   [[nodiscard]] std::size_t operation_count(std::span<const Index> indices) const;
 

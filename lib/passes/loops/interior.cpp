@@ -112,9 +112,7 @@ class ConditionFinder {
 
   /// Conditions are tested before the body has computed anything.
   [[nodiscard]] bool needs_data(const ir::Atom& atom) const {
-    const auto is_data = [&](ir::AtomId id) { return pool_.atom(id).kind == AtomKind::data; };
-    return atom.kind == AtomKind::data || std::ranges::any_of(pool_.atoms_in(atom.a), is_data) ||
-           std::ranges::any_of(pool_.atoms_in(atom.b), is_data);
+    return atom.kind == AtomKind::data || pool_.has_data(atom.a) || pool_.has_data(atom.b);
   }
 
   [[nodiscard]] ir::Range range_of(const ir::Sum& sum) const {

@@ -223,9 +223,7 @@ class DimensionFinder {
 
   /// Whether no data, and no other row, has a part in the position.
   static bool has_only(const ir::IndexPool& pool, const Nest& nest, Index position, ir::Var var) {
-    const auto is_data = [&](ir::AtomId id) { return pool.atom(id).kind == ir::Atom::Kind::data; };
-    return (pool.vars(position) & nest.row_vars() & ~ir::bit(var)) == 0 &&
-           std::ranges::none_of(pool.atoms_in(position), is_data);
+    return (pool.vars(position) & nest.row_vars() & ~ir::bit(var)) == 0 && !pool.has_data(position);
   }
 
   void read_at_edge(Dimension::Read& read, Range position, Range used, std::int64_t extent) {
@@ -288,9 +286,7 @@ std::optional<Index> offset_from(const Nest& nest, ir::IndexPool& pool, Index po
     if (atom.kind == ir::Atom::Kind::mod && atom.divisor == period) position = atom.a;
   }
   const Index offset = pool.add(position, pool.linear(pool.variable(var), -1));
-  const auto is_data = [&](ir::AtomId id) { return pool.atom(id).kind == ir::Atom::Kind::data; };
-  if ((pool.vars(offset) & nest.row_vars()) != 0 ||
-      std::ranges::any_of(pool.atoms_in(offset), is_data)) {
+  if ((pool.vars(offset) & nest.row_vars()) != 0 || pool.has_data(offset)) {
     return std::nullopt;
   }
   if (period == 0) return offset;
