@@ -189,7 +189,7 @@ TEST_P(Schedules, ScansAlongEachAxis) {
 }
 
 TEST_P(Schedules, ColumnsAreScannedInOneLaunchWhereGroupsMayWait) {
-  for (const Shape& shape : {Shape{5000, 10}, Shape{1500, 33}, Shape{1300, 64}})
+  for (const Shape& shape : {Shape{5000, 10}, Shape{2100, 33}, Shape{1300, 64}, Shape{9000, 5}})
     check(shape, scans(0));
   check({2, 2100, 17}, scans(1));
   check({1300, 40}, "%a = scan.sum(%x, axis=0, exclusive=true)\noutput %a", "i64");

@@ -283,6 +283,15 @@ kernel, groups numbered by scratch2:
 )");
 }
 
+TEST(Transforms, PrefetchScan) {
+  EXPECT_THAT(Loops(row_scans)
+                  .apply({Split{{k1}, 64}, Bind{{k1}, LoopKind::thread}, PrefetchScan{128}})
+                  .run(cuda_target()),
+              testing::ContainsRegex(R"(in1\[1000 i0 \+ k1\]
+ +prefetch in1\[1000 i0 \+ k1 \+ 128\]
+ +%1: i32 = prefix)"));
+}
+
 TEST(Transforms, AllReduce) {
   EXPECT_EQ(Loops(normalise)
                 .apply({Split{{k1}, 64}, Bind{{k1}, LoopKind::thread}, Bind{{i0}, LoopKind::grid},

@@ -76,8 +76,9 @@ class AccessModel {
     steps.push_back({element_, width});
 
     const double sector = target_.rates.line_bytes;
-    const Footprint warp(std::move(steps), element_, sector);
-    double lines = std::min(warp.lines(gpu_line_bytes),
+    const Footprint warp(steps, element_, sector);
+    const Footprint span(std::move(steps), element_, gpu_line_bytes);
+    double lines = std::min(span.lines(gpu_line_bytes),
                             std::ceil(static_cast<double>(buffer_.bytes()) / gpu_line_bytes));
     const Footprint tile(std::move(with_copies), element_, sector);
     // The first cache serves several lines at once to threads that miss each other's banks. Those

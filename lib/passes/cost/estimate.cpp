@@ -106,8 +106,9 @@ void add_kernel(const Nest& nest, const Work& work, const ir::Target& target, Es
   result.waiting_ns += alone_ns * (is_small ? rounds : std::max(1.0, rounds / resident));
 
   // A group copies its tile, makes its turns and copies it back. Only other groups can overlap
-  // that.
-  result.moves_apart = nest.turn != no_var && work.allocated_bytes > 0 && resident == 1;
+  // that, and those of an all-reduce keep each other in step.
+  result.moves_apart =
+      work.all_reduces || (nest.turn != no_var && work.allocated_bytes > 0 && resident == 1);
   result.launching_ns += rates.launch_ns;
   result.compile_ns += work.code * rates.compile_ns;
   result.operations += work.operations;

@@ -316,6 +316,7 @@ class Counter {
       stall_for_exchange(sharing);
     }
     if (accumulator.status) work_.stalls_ns += 2 * rates_.load_ns;
+    work_.all_reduces |= accumulator.status.has_value();
   }
 
   /// `share` is that of the visits which make the access.

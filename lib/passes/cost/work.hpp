@@ -27,6 +27,7 @@ struct Work {
   std::map<std::pair<BufferId, int>, double> traffic;
   double row_bytes = 0;  ///< that a group reads in one reduction, and may again in the next
   double gathers = 0, table_bytes = 0;
+  bool all_reduces = false;
 };
 
 Work count_work(const LoopNest& loops, const Block& kernel, const ir::Target& target);

@@ -189,8 +189,9 @@ class Verifier {
     }
     if (loop.kind == LoopKind::thread) {
       require(shape_[loop.dimension] == loop.count, "a dimension of the group has two sizes");
-      require(std::has_single_bit(static_cast<std::uint64_t>(loop.count)),
-              "a dimension of the group is not a power of two");
+      require(!is_reduction_axis(loop.axis) ||
+                  std::has_single_bit(static_cast<std::uint64_t>(loop.count)),
+              "the threads that share a reduction are not a power of two");
       require_unbound(loop);
     }
   }

@@ -35,7 +35,8 @@ Value ThreadGroup::rank(Peers peers) {
 }
 
 int ThreadGroup::in_warp(Peers peers) const {
-  return std::clamp(warp_size_ / peers.stride, 1, peers.count);
+  if (warp_size_ % peers.stride != 0) return 1;
+  return std::min(warp_size_ / peers.stride, peers.count);
 }
 
 Value ThreadGroup::lane() { return b_.remainder(b_.thread_id(), warp_size_); }

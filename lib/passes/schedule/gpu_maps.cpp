@@ -80,6 +80,10 @@ void propose_gpu_maps(Proposals& proposals) {
   const std::vector<AxisList>& axes = proposals.axes();
   if (proposals.profile().repeats_work(axes[axes.size() - 2].back(), axes.back().back()))
     proposals.add(planar(proposals.fused(128), 4));
+  // Where the outer axes are fused, each of a thread's rows needs a division of its own.
+  if (is_plane && axes.size() == 3 && plain.groups[2] == axes[2])
+    proposals.add(
+        planar(proposals.fused({{axes[0], axes[1], axes[2]}}), strip_for_rows(plain) > 1 ? 1 : 4));
 }
 
 }  // namespace kiln::detail::passes

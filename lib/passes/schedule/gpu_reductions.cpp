@@ -23,9 +23,6 @@ using namespace gpu;
 /// The most bytes of a row that one thread holds in registers.
 constexpr int resident_bytes = 128;
 
-/// The same for a scan of several components, which has to spread a look-back for each over more.
-constexpr int long_scan_bytes = 288;
-
 /// Threads exchange states through shared scratch, with an array for each part of one element type.
 /// Scans that share an exchange may take half of it. A user's combiner may need more registers than
 /// a large group leaves to each thread.
@@ -84,6 +81,15 @@ class Generator {
     if (chunks < 2) return;
     tiler.split_reduction(ceil_div(tiles, chunks) * tiler.tile_of(axis_));
     add(tiler);
+  }
+
+  /// For a chained scan. A tile that was fetched much further ahead would be evicted before its
+  /// turn.
+  void prefetch_tiles(Tiler& tiler) const {
+    const double share = static_cast<double>(target_.cache_bytes) / 8 / profile_.read_bytes;
+    if (share > 0.125) return;
+    tiler.apply(
+        transform::PrefetchScan{static_cast<std::int64_t>(share * static_cast<double>(length_))});
   }
 
   void add_chained(Tiler tiler) {
@@ -145,6 +151,12 @@ class AcrossRows : Generator {
     if (strip == 1 && width >= 4 * across && across >= 32 && few_steps < most_steps &&
         at_.groups.back().size() == 1)
       propose({threads(32), unrolled(4), threads(std::max(1, across / 128))}, few_steps);
+    // The barriers of a shared scan keep neighbours together, which then write whole sectors.
+    if (rows_suffice && strip == 1 && profile_.scans > 0 && length_ > 32 && largest_group_ >= 512) {
+      const auto steps =
+          std::min<std::int64_t>(resident_steps(resident_bytes), ceil_div(length_, 4));
+      add(columns({threads(128)}, {unrolled(static_cast<int>(steps)), threads(4)}));
+    }
     if (!rows_suffice) chained_columns();
   }
 
@@ -158,14 +170,34 @@ class AcrossRows : Generator {
     return tiler;
   }
 
-  /// A group for each tile reads the matrix once, and in the order in which it lies.
+  /// The elements of a column that fit in that many bytes of a thread's registers.
+  [[nodiscard]] int resident_steps(int bytes) const {
+    return copies_within(nest_budget, profile_.outer.size,
+                         bytes / std::max(4, profile_.widest_value));
+  }
+
+  /// A group for each tile reads the matrix once, and in the order in which it lies. Its speed
+  /// follows the bytes that the resident threads hold while they look back, so few may be idle.
   void chained_columns() {
-    const int steps = copies_within(nest_budget, profile_.outer.size,
-                                    resident_bytes / std::max(4, profile_.widest_value));
+    const std::int64_t width = at_.extent(at_.minor);
     const int group = large_group(512);
-    const int across = power_of_two_for(at_.extent(at_.minor), std::min(group, 64));
-    const Cuts down{unrolled(steps), threads(group / across)};
-    if (may_look_back(elements_in(down))) add_chained(columns({threads(across)}, down));
+    int across = power_of_two_for(width, std::min(group, 64));
+    Cuts down{unrolled(resident_steps(resident_bytes)), threads(group / across)};
+    const bool is_narrow = width <= 8 && group >= 128;
+    if (is_narrow) {
+      // A warp takes neighbouring rows, or each of its accesses would touch many lines.
+      const int repeats = std::max(1, resident_steps(2 * resident_bytes) * 3 / 8);
+      down = {unrolled(3), threads(32 / across), unrolled(repeats), threads(4)};
+    } else if (5 * width <= 4 * round_up(width, across) && width < 100 && group == 512) {
+      across = static_cast<int>(width);
+      const int sharing = copies_within(400, across, 16);
+      const int bytes = across * sharing <= 320 ? 2 * resident_bytes : resident_bytes;
+      down = {unrolled(resident_steps(bytes)), threads(sharing)};
+    }
+    if (!may_look_back(elements_in(down))) return;
+    Tiler tiler = columns({threads(across)}, down);
+    if (is_narrow) prefetch_tiles(tiler);
+    add_chained(tiler);
   }
 };
 
@@ -194,9 +226,7 @@ class AlongRows : Generator {
     } else if (profile_.scans > 0) {
       scanned_in_strips();
       // Interleaved components make a thread's strip long already.
-      const int repeats = long_scan_bytes / 4 / element_bytes();
-      if (components_ == 1) scanned_in_long_strips(8, 1);
-      if (components_ > 1 && repeats >= 4) scanned_in_long_strips(4, repeats);
+      if (components_ == 1) scanned_in_long_strips();
     } else {
       streamed(group_, 64);
       // Fewer groups leave more of the first cache, which shared scratch is carved from.
@@ -283,9 +313,13 @@ class AlongRows : Generator {
   }
 
   void add_scan(const Cuts& along) {
-    const Tiler tiler = rows(along);
+    Tiler tiler = rows(along);
     add(tiler);
-    if (count_of(along, LoopKind::thread) >= 128 && may_look_back(elements_in(along))) {
+    const bool chains =
+        count_of(along, LoopKind::thread) >= 128 && may_look_back(elements_in(along));
+    // Components are chained faster as columns, whose accesses are dense.
+    if (chains && components_ == 1) {
+      prefetch_tiles(tiler);
       add_chained(tiler);
     } else {
       add_split(tiler, 8);
@@ -302,13 +336,12 @@ class AlongRows : Generator {
   }
 
   /// Longer strips spread each exchange over more elements, and coalesce less well.
-  void scanned_in_long_strips(int longest, int repeats) {
-    const int strip = copies_within(nest_budget, size_ * repeats, longest);
-    if (strip <= strip_) return;
+  void scanned_in_long_strips() {
+    const int strip = copies_within(nest_budget, size_, 8);
+    if (strip <= strip_ || length_ < strip * target_.warp_size) return;
     const auto propose = [&](int most) {
       const int filling = std::max(32, power_of_two_for(capacity_ / 2 / rows_, most));
-      const std::int64_t needed = ceil_div(length_, std::int64_t{strip} * repeats);
-      add_scan(tile(strip, power_of_two_for(needed, std::min(filling, most)), repeats));
+      add_scan(tile(strip, power_of_two_for(ceil_div(length_, strip), std::min(filling, most)), 1));
     };
     const bool chains =
         may_look_back(std::int64_t{strip} * large_group(512)) && rows_ < target_.processors;

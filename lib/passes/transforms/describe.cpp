@@ -67,6 +67,9 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const PrefetchTile& it) {
             return fmt::format("prefetch {} rows down", it.rows_ahead);
           },
+          [](const PrefetchScan& it) {
+            return fmt::format("prefetch {} elements on", it.elements_ahead);
+          },
           [](const PrefetchRow& it) { return fmt::format("prefetch row +{}", it.rows_ahead); },
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
           [](const WidenIndices&) { return std::string("widen indices"); },

@@ -7,6 +7,26 @@
 
 namespace kiln::detail::passes::transform {
 
+namespace {
+
+/// For each load of a reduction that needs no other term, a prefetch that many steps along an axis.
+Block prefetches_for(const Nest& nest, const Reduction& reduction, ir::Var along,
+                     std::int64_t steps) {
+  Block prefetches;
+  for (const Statement& statement : inside_loops(reduction.body)) {
+    if (statement.as<Let>() == nullptr) continue;
+    for (const TermId id : statement.as<Let>()->terms) {
+      const Term& term = nest[id];
+      if (term.kind != Term::Kind::load || !nest.inputs(id).empty()) continue;
+      const std::int64_t stride = nest.indices.slope(term.index, along).value_or(0);
+      if (stride != 0) prefetches.emplace_back(Prefetch{term.buffer, term.index, stride * steps});
+    }
+  }
+  return prefetches;
+}
+
+}  // namespace
+
 // Only the first reduction of a row reads from memory, which then idles while the others compute.
 // The second one therefore asks for a later row, at its own pace.
 void apply(const PrefetchRow& prefetch, LoopNest& loops) {
@@ -15,18 +35,23 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops) {
   const ir::Var axis = reductions.front()->axis;
   if (reductions.size() < 2 || reductions[1]->axis != axis) return;
 
+  Block prefetches =
+      prefetches_for(nest, *reductions.front(), nest.rows.back(), prefetch.rows_ahead);
+  std::erase_if(prefetches, [&](const Statement& it) {
+    return nest.indices.slope(it.as<Prefetch>()->index, axis) != 1;
+  });
   Block& second = inside_loops(reductions[1]->body);
-  for (const Statement& statement : inside_loops(reductions.front()->body)) {
-    if (statement.as<Let>() == nullptr) continue;
-    for (const TermId id : statement.as<Let>()->terms) {
-      const bool is_plain = nest[id].kind == Term::Kind::load && nest.inputs(id).empty() &&
-                            nest.indices.slope(nest[id].index, axis) == 1;
-      const std::int64_t row = nest.indices.slope(nest[id].index, nest.rows.back()).value_or(0);
-      if (is_plain && row != 0)
-        second.insert(second.begin(),
-                      Prefetch{nest[id].buffer, nest[id].index, row * prefetch.rows_ahead});
-    }
-  }
+  second.insert(second.begin(), prefetches.begin(), prefetches.end());
+}
+
+// The prefetches follow the tile's own loads, for which other groups are waiting.
+void apply(const PrefetchScan& prefetch, LoopNest& loops) {
+  Reduction& reduction = *row_reductions(loops.kernels.front()).front();
+  const Block prefetches =
+      prefetches_for(*loops.nest, reduction, reduction.axis, prefetch.elements_ahead);
+  Block& tile = inside_loops(reduction.body);
+  const auto scan = std::ranges::find_if(tile, [](Statement& it) { return it.as<Prefix>(); });
+  tile.insert(scan, prefetches.begin(), prefetches.end());
 }
 
 namespace {
@@ -38,10 +63,8 @@ void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int
   const auto note = [&](BufferId buffer, ir::Index index) {
     if (nest.buffers[buffer].role == Buffer::Role::scratch || row == no_var || lanes == no_var)
       return;
-    const auto is_data = [&](ir::AtomId id) { return pool.atom(id).kind == ir::Atom::Kind::data; };
     const std::int64_t stride = pool.slope(index, row).value_or(0) * rows_ahead;
-    if (stride != 0 && pool.slope(index, lanes) == 1 &&
-        std::ranges::none_of(pool.atoms_in(index), is_data))
+    if (stride != 0 && pool.slope(index, lanes) == 1 && !pool.has_data(index))
       found[buffer] = {buffer, index, stride};
   };
   for (Statement& statement : block) {

@@ -125,6 +125,11 @@ struct PrefetchRow {
   int rows_ahead = 1;
 };
 
+/// Memory would idle while a tile of a scan looks back, so it first fetches a later group's tile.
+struct PrefetchScan {
+  std::int64_t elements_ahead = 1;
+};
+
 /// A tile's rows are too short for a CPU to notice them in time, so each access to memory fetches
 /// what it will touch a few rows further down.
 struct PrefetchTile {
@@ -159,6 +164,7 @@ void apply(const ChainScan& chain, LoopNest& loops);
 void apply(const AllReduce& share, LoopNest& loops);
 void apply(const Cache& cache, LoopNest& loops);
 void apply(const PrefetchRow& prefetch, LoopNest& loops);
+void apply(const PrefetchScan& prefetch, LoopNest& loops);
 void apply(const PrefetchTile& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
 void apply(const WidenIndices& widen, LoopNest& loops);
@@ -171,8 +177,8 @@ using Transform =
                  transform::Reorder, transform::Bind, transform::HandleTail, transform::Interleave,
                  transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
                  transform::ChainScan, transform::AllReduce, transform::Cache,
-                 transform::PrefetchRow, transform::PrefetchTile, transform::Stream,
-                 transform::WidenIndices, transform::Privatize>;
+                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchTile,
+                 transform::Stream, transform::WidenIndices, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);
