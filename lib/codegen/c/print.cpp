@@ -8,6 +8,7 @@
 
 #include "codegen/c/memory.hpp"
 #include "codegen/c/scalar.hpp"
+#include "codegen/c/shared_division.hpp"
 #include "ir/kernel/opcodes.hpp"
 #include "ir/support.hpp"
 
@@ -29,8 +30,12 @@ std::int64_t aligned_bytes(const kernel::Array& array) {
 /// Each value is a `const` named after its position, so that the text reads beside the kernel's.
 class Printer {
  public:
-  Printer(const kernel::Kernel& kernel, const c::Dialect& dialect)
-      : kernel_(kernel), unit_(dialect), names_(kernel.code.size()) {}
+  Printer(const kernel::Kernel& kernel, ir::Language language)
+      : kernel_(kernel),
+        unit_(language == ir::Language::cuda ? c::cuda_dialect() : c::opencl_dialect()),
+        names_(kernel.code.size()) {
+    if (language == ir::Language::cuda) shared_divisions_ = c::find_shared_divisions(kernel);
+  }
 
   std::string run() {
     const std::string signature =
@@ -163,6 +168,8 @@ class Printer {
       case Opcode::group_id: return std::string(words().group_id);
       case Opcode::thread_id: return std::string(words().thread_id);
       case Opcode::compute:
+        if (shared_divisions_.contains(at_))
+          return c::shared_division(unit_, operand(0), operand(1));
         return c::compute(unit_, in().op, operand_type(in().op == ScalarOp::select ? 1 : 0).element,
                           in().type.element, operands());
       case Opcode::extract:
@@ -189,6 +196,7 @@ class Printer {
   const kernel::Kernel& kernel_;
   c::Unit unit_;
   std::vector<std::string> names_;
+  std::set<Value> shared_divisions_;
   std::string body_;
   std::size_t depth_ = 1;
   Value at_ = 0;
@@ -204,8 +212,7 @@ int dynamic_shared_bytes(const kernel::Kernel& kernel) {
 }
 
 std::string c_text(const kernel::Kernel& kernel, ir::Language language) {
-  return Printer(kernel, language == ir::Language::cuda ? c::cuda_dialect() : c::opencl_dialect())
-      .run();
+  return Printer(kernel, language).run();
 }
 
 }  // namespace kiln::detail::codegen
