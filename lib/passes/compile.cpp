@@ -11,6 +11,7 @@
 #include "passes/compilation.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
 #include "passes/nest/nodes.hpp"
+#include "passes/online_softmax.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
 #include "passes/products/expand.hpp"
@@ -59,6 +60,7 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
     verify_rewrite(optimized, result);
     verify_optimized(result);
   };
+  if (options.fuse) result = make_softmax_online(std::move(result), target);
   result = parallelize_scatters(std::move(result), target);
   verify_after("scatters", [&] {
     verify_rewritten();

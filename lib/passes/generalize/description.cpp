@@ -10,26 +10,6 @@ namespace {
 
 namespace op = ir::op;
 
-enum class Form : std::uint8_t {
-  input,
-  map,
-  scalar,
-  subscript,
-  assign,
-  slice,
-  update,
-  window,
-  pad,
-  roll,
-  other,
-  empty
-};
-
-std::uint64_t head(Form form, const ir::Type& type, std::uint64_t detail, std::uint64_t tag) {
-  return tag | (detail << 16) | (std::uint64_t{static_cast<std::uint8_t>(form)} << 8) |
-         static_cast<std::uint64_t>(type.dtype);
-}
-
 bool is_empty(const ir::Type& type) {
   return std::find(type.shape.begin(), type.shape.end(), 0) != type.shape.end();
 }
@@ -79,20 +59,10 @@ bool has_starts(const ir::Operation& operation) {
       operation);
 }
 
-[[gnu::flatten]] void Description::add(const ir::Operation& operation, const ir::Type& type,
-                                       std::uint64_t tag) {
+[[gnu::flatten]] void Description::add_other(const ir::Operation& operation, const ir::Type& type,
+                                             std::uint64_t tag) {
   const std::size_t rank = type.shape.size();
-  const auto begin = [&](Form form, std::uint64_t detail) {
-    structure.push_back(head(form, type, detail, tag));
-  };
-  if (const auto* map = std::get_if<op::Map>(&operation)) {
-    begin(Form::map, static_cast<std::uint64_t>(map->op));
-    return;
-  }
-  if (std::holds_alternative<op::Scalar>(operation)) {
-    begin(Form::scalar, 0);
-    return;
-  }
+  const auto begin = [&](Form form, std::uint64_t detail) { add_head(form, type, detail, tag); };
   if (is_empty(type)) {
     begin(Form::empty, 1);
     ir::encode(operation, structure);
@@ -135,14 +105,10 @@ bool has_starts(const ir::Operation& operation) {
   add_extents(type, *this);
 }
 
-void Description::add_input(const ir::Type& type, std::uint64_t tag) {
-  if (is_empty(type)) {
-    structure.push_back(head(Form::empty, type, 0, tag));
-    ir::encode(type, structure);
-    return;
-  }
-  structure.push_back(head(Form::input, type, type.shape.size(), tag));
-  add_extents(type, *this);
+void Description::add_empty_input(const ir::Type& type, std::uint64_t tag, std::size_t kept) {
+  numbers.resize(kept);
+  add_head(Form::empty, type, 0, tag);
+  ir::encode(type, structure);
 }
 
 }  // namespace kiln::detail::passes
