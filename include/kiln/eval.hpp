@@ -16,7 +16,10 @@ KILN_API void evaluate(std::span<const Handle> values);
 /// together share kernels.
 template <class... Xs>
 void eval(const Xs&... xs) {
-  if constexpr (sizeof...(Xs) > 0 && (TensorLike<Xs> && ...)) {
+  if constexpr (sizeof...(Xs) == 1 && (TensorLike<Xs> && ...)) {
+    const detail::Handle& value = (detail::Access::peek(xs), ...);
+    if (value) detail::evaluate({&value, 1});
+  } else if constexpr (sizeof...(Xs) > 0 && (TensorLike<Xs> && ...)) {
     const detail::Handle values[] = {detail::handle_of(xs)...};
     detail::evaluate(values);
   } else {

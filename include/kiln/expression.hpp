@@ -100,8 +100,10 @@ class Expression<Tensor<T>, function, Operands...>
     : public Readable<Expression<Tensor<T>, function, Operands...>, T> {
  public:
   Expression(Signature types, Operands&&... operands)
-      : application_(function, types, {outline(operands)...}),
-        operands_(static_cast<Operands&&>(operands)...) {}
+      : application_({function, types}, outline(operands)...),
+        operands_(static_cast<Operands&&>(operands)...) {
+    if constexpr ((is_contractible<function, T, Operands> || ...)) application_.note_contraction();
+  }
   Expression(const Expression& other) : application_(other.peek()) {}
   Expression(Expression&&) noexcept = default;
   ~Expression() = default;
@@ -117,7 +119,7 @@ class Expression<Tensor<T>, function, Operands...>
   template <class X>
   static Application::Outline outline(X& operand) {
     if constexpr (std::is_same_v<X, Term>) {
-      return outline_of(operand);
+      return {&operand, nullptr};
     } else {
       return operand.application_.outline(dtype_of<value_t<X>>);
     }

@@ -33,8 +33,12 @@ class Selection;
 /// A tensor of the shape `{0}`: what a null handle stands for.
 [[nodiscard]] KILN_API Handle empty_handle(DType dtype);
 /// The value, or `empty_handle(dtype)` if it is null.
-[[nodiscard]] KILN_API Handle or_empty(const Handle& value, DType dtype);
-[[nodiscard]] KILN_API Handle or_empty(Handle&& value, DType dtype);
+[[nodiscard]] inline Handle or_empty(const Handle& value, DType dtype) {
+  return value ? value : empty_handle(dtype);
+}
+[[nodiscard]] inline Handle or_empty(Handle&& value, DType dtype) {
+  return value ? std::move(value) : empty_handle(dtype);
+}
 /// The shape of a value, or `{0}` for a null handle. It lives as long as the value.
 [[nodiscard]] KILN_API const Shape& shape_of(const Handle& value) noexcept;
 [[nodiscard]] KILN_API std::int64_t size_of(const Handle& value) noexcept;

@@ -5,21 +5,11 @@
 namespace kiln::detail::ir {
 
 Handle Builder<Handle>::map(ScalarOp op, DType result, std::span<Handle> operands) {
-  const Type* largest = &runtime::type_of(operands[0]);
-  bool is_contained = true;
-  for (const Handle& operand : operands.subspan(1)) {
-    const Type& other = runtime::type_of(operand);
-    if (ops::broadcasts_to(other.shape, largest->shape)) continue;
-    is_contained = is_contained && ops::broadcasts_to(largest->shape, other.shape);
-    largest = &other;
+  switch (operands.size()) {
+    case 1: return ops::record_map(op, result, operands.first<1>());
+    case 2: return ops::record_map(op, result, operands.first<2>());
+    default: return ops::record_map(op, result, operands.first<3>());
   }
-  if (is_contained && largest->dtype == result)
-    return runtime::record(op::Map{op}, *largest, operands);
-
-  Type type{result, ops::shape(operands[0])};
-  for (const Handle& operand : operands.subspan(1))
-    type.shape = ops::common_shape(info(op).name, type.shape, ops::shape(operand));
-  return runtime::record(op::Map{op}, type, operands);
 }
 
 Handle Builder<Handle>::composite(op::Composite function, std::span<Handle> operands) {
@@ -28,3 +18,14 @@ Handle Builder<Handle>::composite(op::Composite function, std::span<Handle> oper
 }
 
 }  // namespace kiln::detail::ir
+
+namespace kiln::detail::ops {
+
+Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands) {
+  ir::Type type{result, shape(operands[0])};
+  for (const Handle& operand : operands.subspan(1))
+    type.shape = common_shape(ir::info(op).name, type.shape, shape(operand));
+  return runtime::record(op::Map{op}, type, operands);
+}
+
+}  // namespace kiln::detail::ops

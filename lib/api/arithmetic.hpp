@@ -26,6 +26,24 @@ namespace ops {
 
 using namespace ir::formula;
 
+/// A scalar operation on operands of any shapes. Throws `ShapeError` if they do not broadcast.
+Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands);
+
+/// The same, at less cost where one operand has the shape of the result.
+template <std::size_t arity>
+[[gnu::always_inline]] inline Handle record_map(ScalarOp op, DType result,
+                                                std::span<Handle, arity> operands) {
+  const PendingNode* widest = operands[0].get();
+#pragma GCC unroll 2
+  for (std::size_t i = 1; i < arity; ++i) {
+    if (broadcasts_to(shape(operands[i]), widest->type.shape)) continue;
+    if (!broadcasts_to(widest->type.shape, shape(operands[i])))
+      return record_broadcast(op, result, operands);
+    widest = operands[i].get();
+  }
+  return runtime::record(op::Map{op}, result, *widest, operands);
+}
+
 /// `x` as a float function sees it, in its working type.
 inline Handle widened_inexact(Handle x) {
   const DType type = working_type(inexact_type(dtype(x)));

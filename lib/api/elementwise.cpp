@@ -9,63 +9,31 @@ namespace {
 
 using Operands = std::array<Handle, 3>;
 
-Handle take(Term& term, DType type) {
-  if (!term.value) return scalar(term.number, type);
-  return dtype(term.value) == type ? std::move(term.value) : cast(std::move(term.value), type);
-}
-
-Handle primitive(Op operation, Operands& operands) {
-  auto& [a, b, c] = operands;
-  if (c) return fma(std::move(a), std::move(b), std::move(c));
-  return b ? map(operation, std::move(a), std::move(b)) : map(operation, std::move(a));
-}
-
 Handle rounded(Op operation, const Handle& x) {
   if (kind_of(dtype(x)) < 2) return x;
   return on_parts(x, [&](const Handle& part) { return map(operation, part); });
 }
 
-/// Any function whose operands have all been converted to `types.operands`.
+/// Any other function, whose operands have all been converted to `types.operands`.
 Handle build(Function function, Signature types, Operands& operands) {
   auto& [a, b, c] = operands;
   const bool is_bool = types.operands == DType::boolean;
   switch (function) {
-#define KILN_CASE(name, takes, gives) \
-  case Function::name: return primitive(Op::name, operands);
-    KILN_PRIMITIVE_FUNCTIONS(KILN_CASE)
-#undef KILN_CASE
     case Function::astype:
     case Function::positive: return std::move(a);
     case Function::bitcast: return bitcast(std::move(a), types.result);
-    case Function::negative: return primitive(Op::neg, operands);
-    case Function::add: return primitive(is_bool ? Op::bit_or : Op::add, operands);
-    case Function::subtract: return primitive(Op::sub, operands);
-    case Function::multiply: return primitive(is_bool ? Op::bit_and : Op::mul, operands);
-    case Function::divide: return primitive(Op::div, operands);
-    case Function::fmod: return primitive(Op::rem, operands);
-    case Function::invert:
-    case Function::logical_not: return primitive(Op::bit_not, operands);
-    case Function::bitwise_and:
-    case Function::logical_and: return primitive(Op::bit_and, operands);
-    case Function::bitwise_or:
-    case Function::logical_or: return primitive(Op::bit_or, operands);
-    case Function::bitwise_xor: return primitive(Op::bit_xor, operands);
-    case Function::left_shift: return primitive(Op::shl, operands);
-    case Function::right_shift: return primitive(Op::shr, operands);
-    case Function::equal: return primitive(Op::eq, operands);
-    case Function::not_equal: return primitive(Op::ne, operands);
-    case Function::less: return primitive(Op::lt, operands);
-    case Function::less_equal: return primitive(Op::le, operands);
+    case Function::equal: return map(Op::eq, std::move(a), std::move(b));
+    case Function::not_equal: return map(Op::ne, std::move(a), std::move(b));
+    case Function::less: return std::move(a) < std::move(b);
+    case Function::less_equal: return std::move(a) <= std::move(b);
     case Function::greater: return std::move(b) < std::move(a);
     case Function::greater_equal: return std::move(b) <= std::move(a);
     case Function::where: return select(std::move(a), std::move(b), std::move(c));
-    case Function::minimum: return primitive(Op::min, operands);
-    case Function::maximum: return primitive(Op::max, operands);
     case Function::clip: return map(Op::min, map(Op::max, a, b), c);
-    case Function::abs: return is_bool ? a : primitive(Op::abs, operands);
+    case Function::abs: return is_bool ? a : map(Op::abs, std::move(a));
     case Function::sign: return sign(a);
     case Function::square: return is_bool ? a : a * a;
-    case Function::pow: return primitive(Op::pow, operands);
+    case Function::pow: return map(Op::pow, std::move(a), std::move(b));
     case Function::logaddexp: return logaddexp(a, b);
     case Function::atan2pi: return atan2pi(a, b);
     case Function::floor: return rounded(Op::floor, a);
@@ -80,13 +48,12 @@ Handle build(Function function, Signature types, Operands& operands) {
     case Function::isinf: return isinf(a);
     case Function::isfinite: return isfinite(a);
     case Function::signbit: return signbit(a);
-    case Function::complex: return primitive(Op::complex, operands);
     case Function::real: return is_complex(types.operands) ? map(Op::real, a) : a;
     case Function::imag: return imag(a);
     case Function::conj: return conj(a);
     case Function::angle: return angle(a);
+    default: fail("no element-wise function has the number {}", static_cast<int>(function));
   }
-  fail("no element-wise function has the number {}", static_cast<int>(function));
 }
 
 /// What a comparison gives where its first operand is known to be the less, or else the greater.
@@ -151,7 +118,7 @@ void check_scalar(Function function, DType type, std::size_t position, const Num
   require_fit(name_of(function), number, type);
 }
 
-Handle apply(Function function, Signature types, std::span<Term* const> operands) {
+Handle apply_composite(Function function, Signature types, std::span<Term* const> operands) {
   if (function == Function::pow && !operands[1]->value) {
     return power(take(*operands[0], types.operands), operands[1]->number);
   }
@@ -169,7 +136,7 @@ Handle apply(Function function, Signature types, std::span<Term* const> operands
 
 Handle apply(Function function, Term a, Term b) {
   const Signature types = signature(function, {operand_type_of(a), operand_type_of(b)});
-  return apply(function, types, std::array{&a, &b});
+  return apply(function, types, a, b);
 }
 
 }  // namespace kiln::detail::ops

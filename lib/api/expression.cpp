@@ -11,72 +11,86 @@ namespace kiln::detail {
 namespace {
 
 /// A scalar is negated here, which saves a node.
-Term negated(Term term, DType type) {
-  if (!term.value) return Term(Number(-term.number.real));
-  return Term(ops::map(ScalarOp::neg, ops::cast(std::move(term.value), type)));
+void negate(Term& term, Signature types) {
+  if (term.value) {
+    term.value = ops::apply(ScalarOp::neg, types, term);
+  } else {
+    term.number = Number(-term.number.real);
+  }
+}
+
+/// Null for a scalar.
+const Shape* shape_in(const Application::Outline& operand) {
+  if (operand.term == nullptr) return operand.shape;
+  return operand.term->value ? &ops::shape(operand.term->value) : nullptr;
 }
 
 }  // namespace
 
-Application::Outline outline_of(const Term& term) noexcept {
-  return {term.value ? &ops::shape(term.value) : nullptr, &term.number};
+Application::Application(Call call, Outline a) : call_(call), state_(State::open) { check({a}); }
+
+// Most often the shapes are equal or a float meets a scalar, and there is nothing to check.
+Application::Application(Call call, Outline a, Outline b) : call_(call), state_(State::open) {
+  const Shape* left = shape_in(a);
+  const Shape* right = shape_in(b);
+  if (left != nullptr && right != nullptr ? *left == *right : !is_integer(call.types.operands)) {
+    shape_ = left != nullptr ? left : right;
+  } else {
+    check(a, b);
+  }
 }
 
-Application::Application(Function function, Signature types,
-                         std::initializer_list<Outline> operands)
-    : function_(function), types_(types), state_(State::open) {
+Application::Application(Call call, Outline a, Outline b, Outline c)
+    : call_(call), state_(State::open) {
+  check({a, b, c});
+}
+
+void Application::note_contraction() noexcept { contracts_ = current_options().contract; }
+
+[[gnu::noinline]] void Application::check(Outline a, Outline b) { check({a, b}); }
+
+void Application::check(std::initializer_list<Outline> operands) {
   std::size_t position = 0;
-  for (const auto [shape, number] : operands) {
+  for (const Outline& operand : operands) {
+    const Shape* shape = shape_in(operand);
     if (shape == nullptr) {
-      ops::check_scalar(function, types.operands, position, *number);
+      ops::check_scalar(call_.function, call_.types.operands, position, operand.term->number);
     } else if (shape_ == nullptr || ops::broadcasts_to(*shape_, *shape)) {
       shape_ = shape;
     } else if (!ops::broadcasts_to(*shape, *shape_)) {
       new_shape_ =
-          std::make_unique<Shape>(ops::common_shape(ops::name_of(function), *shape_, *shape));
+          std::make_unique<Shape>(ops::common_shape(ops::name_of(call_.function), *shape_, *shape));
       shape_ = new_shape_.get();
     }
     ++position;
   }
-  if (function == Function::add || function == Function::subtract) {
-    contracts_ = current_options().contract;
-  }
 }
 
-Application::Application(Application&& other) noexcept
-    : result_(std::move(other.result_.value)),
-      shape_(other.shape_),
-      new_shape_(std::move(other.new_shape_)),
-      function_(other.function_),
-      types_(other.types_),
-      contracts_(other.contracts_),
-      state_(other.state_.load(std::memory_order_relaxed)) {
-  other.state_.store(State::recorded, std::memory_order_relaxed);
-}
-
-Application::~Application() = default;
-
-Application::Outline Application::outline(DType dtype) {
-  if (!is_recorded()) return {shape_, nullptr};
+Application::Outline Application::recorded_outline(DType dtype) {
   if (!result_.value) result_.value = empty_handle(dtype);
-  return outline_of(result_);
+  return {&result_, nullptr};
 }
 
 void Application::finish(Handle value) {
-  result_.value = std::move(value);
+  std::construct_at(&result_.value, std::move(value));  // over a null handle
   state_.store(State::recorded, std::memory_order_release);
 }
 
-void Application::record(std::initializer_list<Term*> operands) {
-  finish(ops::apply(function_, types_, operands));
+template <std::size_t arity>
+void Application::record(Term* const (&operands)[arity]) {
+  const auto apply = [&](auto*... terms) {
+    return ops::apply(call_.function, call_.types, *terms...);
+  };
+  finish(std::apply(apply, std::to_array(operands)));
 }
+template void Application::record(Term* const (&)[1]);
+template void Application::record(Term* const (&)[2]);
+template void Application::record(Term* const (&)[3]);
 
 void Application::record_fma(int side, Term& a, Term& b, Term& other) {
-  if (function_ == Function::subtract) {
-    Term& subtracted = side == 0 ? other : (b.value ? a : b);
-    subtracted = negated(std::move(subtracted), types_.operands);
-  }
-  finish(ops::apply(Function::fma, types_, std::array{&a, &b, &other}));
+  if (call_.function == Function::subtract)
+    negate(side == 0 ? other : (b.value ? a : b), call_.types);
+  finish(ops::apply(ScalarOp::fma, call_.types, a, b, other));
 }
 
 const Handle& Application::publish(void (*fold)(const void*), const void* expression) {

@@ -45,9 +45,12 @@ std::int64_t multiply_extents(std::string_view name, std::int64_t a, std::int64_
 Shape common_shape(std::string_view name, const Shape& a, const Shape& b);
 
 inline bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](std::int64_t have, std::int64_t want) { return have == want || have == 1; });
+  if (from.size() > to.size()) return false;
+  const std::int64_t* wanted = to.end() - from.size();
+  for (const std::int64_t extent : from) {
+    if (extent != *wanted++ && extent != 1) return false;
+  }
+  return true;
 }
 
 /// An axis of `x`, or of `x` with `added` more axes, as a position. Throws `ShapeError`.

@@ -30,9 +30,9 @@ bool converts_exactly(const Number& number, DType type) {
 template <class Make>
 Handle rank_zero(const Number& number, DType type, Make make) {
   const DType part = real_type(type);
-  Handle first = runtime::record(make(literal(number, part)), {part, {}});
+  Handle first = make(literal(number, part));
   if (!is_complex(type)) return first;
-  return map(Op::complex, std::move(first), record(make(literal(number.imag, part)), {part, {}}));
+  return map(Op::complex, std::move(first), make(literal(number.imag, part)));
 }
 
 }  // namespace
@@ -75,11 +75,15 @@ ir::Literal literal(const Number& number, DType type) {
 }
 
 Handle scalar(const Number& number, DType type) {
-  return rank_zero(number, type, [](ir::Literal value) { return op::Scalar{.value = value}; });
+  if (type == DType::f32 && converts_exactly(number, type))
+    return runtime::record({type, std::bit_cast<std::uint32_t>(static_cast<float>(number.real))});
+  return rank_zero(number, type, [](ir::Literal value) { return runtime::record(value); });
 }
 
 Handle constant(const Number& number, DType type) {
-  return rank_zero(number, type, [](ir::Literal value) { return op::Constant{value}; });
+  return rank_zero(number, type, [](ir::Literal value) {
+    return runtime::record(op::Constant{value}, {value.dtype, {}});
+  });
 }
 
 Handle convert(const char* operation, Term term, DType type) {

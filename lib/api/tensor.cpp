@@ -13,12 +13,6 @@ Handle empty_handle(DType dtype) {
   return runtime::from_host({dtype, {0}}, &nothing);
 }
 
-Handle or_empty(const Handle& value, DType dtype) { return value ? value : empty_handle(dtype); }
-
-Handle or_empty(Handle&& value, DType dtype) {
-  return value ? std::move(value) : empty_handle(dtype);
-}
-
 const Shape& shape_of(const Handle& value) noexcept {
   static constexpr Shape empty{0};
   return value ? runtime::type_of(value).shape : empty;

@@ -29,6 +29,35 @@ TEST_F(Plans, SeeWhichNodeAnEdgePointsTo) {
   EXPECT_EQ((p * q - p).item(), 12);
 }
 
+// All of these end in the same operations, so each is first compared with the edges of the last.
+TEST_F(Plans, NoticeHowAGraphDiffersFromTheOneBefore) {
+  const Tensor a = filled({n}, 1);
+  const Tensor b = filled({n}, 2);
+  const auto first = [](const Tensor<float>& x) { return x.to_vector()[0]; };
+  for (int round = 0; round < 3; ++round) {
+    const Tensor sum = a + b;
+    EXPECT_EQ(first((a + b) / (b + b)), 0.75F);
+    EXPECT_EQ(first((a + a) / (b + a)), 2.0F / 3);
+    EXPECT_EQ(first(sum / sum), 1);
+    EXPECT_EQ(first(sum / (b + b)), 0.75F);
+    eval(sum);
+    EXPECT_EQ(first(sum / (a + a)), 1.5F);
+  }
+  const std::int64_t plans = stats().plans_made;
+  EXPECT_EQ(first((b + a) / (a + a)), 1.5F);
+  EXPECT_EQ(stats().plans_made, plans);
+}
+
+TEST_F(Plans, ReuseTheBufferOfAnInputThatComesTwice) {
+  Tensor x = filled({n}, 3);
+  const Tensor y = filled({n}, 1);
+  eval(x * y);
+  reset_stats();
+  x = x * x;
+  EXPECT_EQ(x.to_vector()[0], 9);
+  EXPECT_EQ(stats().peak_bytes, 2 * bytes);
+}
+
 TEST_F(Plans, TakeNewScalarsWithoutCompilingOrAllocating) {
   const Tensor x = filled({n}, 3);
   for (int i = 0; i < 200; ++i) ASSERT_EQ((x * i + 1).to_vector()[0], (3 * i) + 1);

@@ -28,32 +28,51 @@ struct Term {
 /// A function's application: checked at the call, and recorded when its value is first needed.
 class KILN_API Application {
  public:
-  /// What a check needs of an operand. `shape` is null for a scalar.
+  /// What a check needs of an operand: the operand, or the shape of one that is not recorded yet.
   struct Outline {
+    const Term* term;
     const Shape* shape;
-    const Number* number;
+  };
+
+  struct Call {
+    Function function{};
+    Signature types{};
   };
 
   /// One whose value is known.
   explicit Application(Handle value) noexcept : result_(std::move(value)) {}
   /// Throws if the shapes do not broadcast, or a scalar does not fit. The shapes must live until it
   /// is recorded.
-  Application(Function function, Signature types, std::initializer_list<Outline> operands);
-  Application(Application&& other) noexcept;
+  Application(Call call, Outline a);
+  Application(Call call, Outline a, Outline b);
+  Application(Call call, Outline a, Outline b, Outline c);
+  Application(Application&& other) noexcept
+      : result_(std::move(other.result_.value)),
+        shape_(other.shape_),
+        new_shape_(std::move(other.new_shape_)),
+        call_(other.call_),
+        contracts_(other.contracts_),
+        state_(other.state_.load(std::memory_order_relaxed)) {
+    other.state_.store(State::recorded, std::memory_order_relaxed);
+  }
   Application& operator=(Application&&) = delete;
-  ~Application();
+  ~Application() = default;
 
   [[nodiscard]] bool is_recorded() const {
     return state_.load(std::memory_order_acquire) == State::recorded;
   }
-  /// Whether `.contract` held at the call.
+  /// Keeps whether `.contract` holds now, for a sum that could become an FMA.
+  void note_contraction() noexcept;
   [[nodiscard]] bool contracts() const { return contracts_; }
   /// The shape of the result. One that was moved from becomes an empty tensor of `dtype`.
-  [[nodiscard]] Outline outline(DType dtype);
+  [[nodiscard]] Outline outline(DType dtype) {
+    return is_recorded() ? recorded_outline(dtype) : Outline{nullptr, shape_};
+  }
   [[nodiscard]] Term& result() { return result_; }
 
   /// Records the function, and moves from the operands.
-  void record(std::initializer_list<Term*> operands);
+  template <std::size_t arity>
+  void record(Term* const (&operands)[arity]);
   /// Records a sum or a difference as one FMA, whose operand number `side` is `a * b`.
   void record_fma(int side, Term& a, Term& b, Term& other);
   /// The value. Of all the threads that ask for it, one runs `fold(expression)` to record it.
@@ -63,17 +82,17 @@ class KILN_API Application {
   enum class State : std::uint8_t { open, claimed, recorded };
 
   void finish(Handle value);
+  Outline recorded_outline(DType dtype);
+  void check(std::initializer_list<Outline> operands);
+  void check(Outline a, Outline b);
 
   Term result_;
   const Shape* shape_ = nullptr;
   std::unique_ptr<Shape> new_shape_;  ///< only if no operand has the result's shape
-  Function function_{};
-  Signature types_{};
+  Call call_;
   bool contracts_ = false;
   std::atomic<State> state_ = State::recorded;
 };
-
-[[nodiscard]] KILN_API Application::Outline outline_of(const Term& term) noexcept;
 
 namespace ops {
 /// The operand as a tensor of `dtype`. Throws `ValueError` for a scalar that does not fit.

@@ -60,25 +60,24 @@ BufferRef borrow_buffer(DeviceState& device, Address address, std::int64_t bytes
 Pool::Pool(DeviceState& device)
     : device_(device),
       limit_(std::min(bytes_variable("KILN_MEMORY_LIMIT").value_or(no_limit), no_limit)) {
+  counters.add(live_);
   // The system does not refuse a process that passes its quota, but kills it.
   if (device.is_host()) limit_ = std::min(limit(), quotas().memory_bytes.value_or(no_limit));
 }
 
-BufferRef Pool::allocate(std::int64_t bytes) {
+[[gnu::flatten]] BufferRef Pool::allocate(std::int64_t bytes) {
   Buffer* buffer = bytes <= limit() ? take_idle(bytes) : nullptr;
   if (buffer == nullptr) buffer = create(bytes);
-  buffer->bytes = bytes;
   buffer->references.store(1, std::memory_order_relaxed);
-  counters.add_live_bytes(bytes);
+  counters.raise_peak();
   return {buffer, false};
 }
 
 void Pool::recycle(Buffer* buffer) noexcept {
-  counters.live_bytes -= buffer->bytes;
   const auto [index, capacity] = size_class(buffer->capacity);
   {
     const std::scoped_lock guard(lock_);
-    add_in_use(-buffer->capacity);
+    add_in_use(-buffer->capacity, -buffer->bytes);
     if (capacity == buffer->capacity) {
       buffer->next_idle = std::exchange(idle_[index], buffer);
       return;
@@ -102,20 +101,21 @@ Buffer* Pool::take_idle(std::int64_t bytes) {
   Buffer*& list = idle_[size_class(bytes).index];
   const std::scoped_lock guard(lock_);
   if (list == nullptr) return nullptr;
-  add_in_use(list->capacity);
+  list->bytes = bytes;
+  add_in_use(list->capacity, bytes);
   return std::exchange(list, list->next_idle);
 }
 
-Buffer* Pool::create(std::int64_t bytes) {
+[[gnu::noinline]] Buffer* Pool::create(std::int64_t bytes) {
   // Sizes that keep changing would otherwise leave a buffer behind in every class.
   if (reserved_ - in_use_ > idle_allowance + (3 * most_in_use_)) trim();
   if (bytes <= limit()) {
     const std::int64_t capacity = size_class(bytes).capacity;
-    if (Buffer* buffer = try_create(capacity)) return buffer;
+    if (Buffer* buffer = try_create(bytes, capacity)) return buffer;
     trim();
-    if (Buffer* buffer = try_create(capacity)) return buffer;
+    if (Buffer* buffer = try_create(bytes, capacity)) return buffer;
     const std::int64_t exact = round_up(std::max(bytes, granule), granule);
-    if (Buffer* buffer = exact < capacity ? try_create(exact) : nullptr) return buffer;
+    if (Buffer* buffer = exact < capacity ? try_create(bytes, exact) : nullptr) return buffer;
   }
   refuse(bytes);
 }
@@ -134,9 +134,10 @@ void Pool::refuse(std::int64_t bytes) const {
                     limited ? limit() : device_.info.memory_bytes);
 }
 
-Buffer* Pool::try_create(std::int64_t capacity) {
+Buffer* Pool::try_create(std::int64_t bytes, std::int64_t capacity) {
   auto buffer = std::make_unique<Buffer>();
   buffer->device = &device_;
+  buffer->bytes = bytes;
   buffer->capacity = capacity;
   try {
     if ((reserved_ += capacity) <= limit()) buffer->address = device_.driver().allocate(capacity);
@@ -150,7 +151,7 @@ Buffer* Pool::try_create(std::int64_t capacity) {
   }
   ++counters.device_allocations;
   const std::scoped_lock guard(lock_);
-  add_in_use(capacity);
+  add_in_use(capacity, bytes);
   return buffer.release();
 }
 
@@ -160,8 +161,9 @@ void Pool::destroy(Buffer* buffer) noexcept {
   reserved_ -= buffer->capacity;
 }
 
-void Pool::add_in_use(std::int64_t bytes) {
-  const std::int64_t total = in_use_ + bytes;
+inline void Pool::add_in_use(std::int64_t capacity, std::int64_t bytes) {
+  live_.bytes.store(live_.bytes + bytes, std::memory_order_relaxed);
+  const std::int64_t total = in_use_ + capacity;
   in_use_.store(total, std::memory_order_relaxed);
   if (total > most_in_use_) most_in_use_.store(total, std::memory_order_relaxed);
 }

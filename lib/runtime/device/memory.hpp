@@ -9,6 +9,7 @@
 
 #include "kiln/device.hpp"
 #include "runtime/device/backend.hpp"
+#include "runtime/support/counters.hpp"
 #include "runtime/support/lock.hpp"
 
 namespace kiln::detail::runtime {
@@ -63,15 +64,16 @@ class Pool {
  private:
   Buffer* take_idle(std::int64_t bytes);
   Buffer* create(std::int64_t bytes);
-  Buffer* try_create(std::int64_t capacity);
+  Buffer* try_create(std::int64_t bytes, std::int64_t capacity);
   void destroy(Buffer* buffer) noexcept;
-  void add_in_use(std::int64_t bytes);
+  void add_in_use(std::int64_t capacity, std::int64_t bytes);
 
   DeviceState& device_;
   std::atomic<std::int64_t> limit_;
   std::atomic<std::int64_t> reserved_ = 0;
 
   ShortLock lock_;  // over writes to all that follows
+  Counters::Share live_;
   std::atomic<std::int64_t> in_use_ = 0;
   std::atomic<std::int64_t> most_in_use_ = 0;
   std::array<Buffer*, 512> idle_{};  // a list for each size class

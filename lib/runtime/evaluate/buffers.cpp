@@ -30,15 +30,13 @@ BufferRef allocate(DeviceState& device, std::int64_t bytes) {
   return with_room(device, [&] { return device.pool.allocate(bytes); });
 }
 
-Buffer& buffer_on(PendingNode& stored, DeviceState& device) {
-  Buffer& original = *stored.storage.buffer;
-  if (original.device == &device) return original;
+Buffer& copy_on(PendingNode& stored, DeviceState& device) {
   const CopiesLock lock(stored);
   for (const BufferRef& copy : stored.copies) {
     if (copy->device == &device) return *copy;
   }
   BufferRef copy = device.pool.allocate(stored.bytes());
-  copy_between(device, copy->address, original, stored.bytes());
+  copy_between(device, copy->address, *stored.storage.buffer, stored.bytes());
   return *stored.copies.emplace_back(std::move(copy));
 }
 

@@ -37,6 +37,14 @@ constexpr std::uint8_t most_failures = 24;
 
 /// Set while this thread runs work that a limit has started, which must not start more.
 constinit thread_local bool flushing = false;
+/// Sets that for its lifetime.
+struct Flushing {
+  Flushing() { flushing = true; }
+  Flushing(const Flushing&) = delete;
+  Flushing& operator=(const Flushing&) = delete;
+  ~Flushing() { flushing = false; }
+};
+
 constinit thread_local CutSites thread_sites;
 /// The graph that this thread measured last: the serial number of its root, and its nodes.
 constinit thread_local std::uint64_t measured_serial = 0, measured_size = 0;
@@ -61,10 +69,8 @@ bool evaluate_early(std::span<const Handle> values, std::string_view reason) noe
 }
 
 bool flush(std::span<const Handle> values, std::string_view reason) noexcept {
-  flushing = true;
-  const bool succeeded = evaluate_early(values, reason);
-  flushing = false;
-  return succeeded;
+  const Flushing scope;
+  return evaluate_early(values, reason);
 }
 
 /// Replaces a node's upper bounds with the truth. Fails if another thread is at work on its graph.
@@ -113,13 +119,12 @@ bool continues_loop(const Handle& value) noexcept {
   PendingNode& node = *value.get();
   const bool in_long_loop = node.loop.due.exchange(0, relaxed) != 0;
   Rolled rolled;
-  flushing = true;
   try {
+    const Flushing scope;
     rolled = run_loops({&value, 1}, {.in_long_loop = in_long_loop, .leaves_tail = true});
   } catch (...) {
     log(Verbosity::events, "a loop has failed early, which a read will report");
   }
-  flushing = false;
   // Siblings are looked for once. If the turns are still read from outside, they are kept values.
   if (rolled.delay == 0 || (rolled.has_siblings && node.loop.has_siblings.exchange(true)))
     return false;
@@ -217,10 +222,18 @@ void watch(PendingNode& node) {
   WatchList::add(node);
 }
 
-void apply_limits(const Handle& value, bool assignment) {
+/// Most values are far from every limit, and this is all that they cost.
+bool may_be_over_limit(const PendingNode& node) {
+  const DeviceState& device = *node.device;
+  const std::int64_t in_use = device.pool.bytes_in_use();
+  return node.depth.load(relaxed) >= depth_limit ||
+         node.size.load(relaxed) >= estimated_size_limit || node.joins >= most_joins ||
+         node.loop.due.load(relaxed) != 0 || node.has_marks() ||
+         in_use < device.low_water.load(relaxed) || in_use > budget_of(device) / 4;
+}
+
+[[gnu::noinline]] void enforce_limits(const Handle& value, bool assignment) {
   PendingNode& node = *value.get();
-  if (node.traced || node.is_stored()) return;
-  node.placement.store(Placement::fixed, relaxed);
   if (flushing) return;
   if (assignment && node.joins >= most_joins && node.failures == 0) {
     flush({&value, 1}, "it keeps growing by concatenation");
@@ -230,6 +243,13 @@ void apply_limits(const Handle& value, bool assignment) {
   if (node.is_stored()) return;
   watch(node);
   if (node.loop.has_siblings.load(relaxed)) WatchList::add(node);
+}
+
+void apply_limits(const Handle& value, bool assignment) {
+  PendingNode& node = *value.get();
+  if (node.traced || node.is_stored()) return;
+  node.placement.store(Placement::fixed, relaxed);
+  if (may_be_over_limit(node)) enforce_limits(value, assignment);
 }
 
 }  // namespace

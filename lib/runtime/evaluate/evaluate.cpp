@@ -83,13 +83,21 @@ bool is_in_long_loop(const Handle& value) {
 
 void evaluate_pending(std::span<const Handle> values) {
   DeviceState& device = *values[0].get()->device;
-  if (std::ranges::any_of(values, is_in_long_loop)) run_loops(values, {.in_long_loop = true});
-  if (std::ranges::any_of(values, [&](const Handle& x) { return x.get()->device != &device; })) {
+  bool has_long_loop = false;
+  bool are_apart = false;
+  for (const Handle& value : values) {
+    has_long_loop |= is_in_long_loop(value);
+    are_apart |= value.get()->device != &device;
+  }
+  if (has_long_loop) run_loops(values, {.in_long_loop = true});
+  if (are_apart) {
     evaluate_in_order({{values.begin(), values.end()}});
     return;
   }
-  for (Batches needed; !(needed = evaluate_on(values, device)).empty();)
+  for (Batches needed = evaluate_on(values, device); !needed.empty();
+       needed = evaluate_on(values, device)) {
     evaluate_in_order(std::move(needed));
+  }
 }
 
 }  // namespace

@@ -41,55 +41,52 @@ std::vector<Handle> with_siblings(std::span<const Handle> roots, DeviceState& de
 
 }  // namespace
 
-Batches Evaluator::evaluate(std::span<const Handle> roots, DeviceState& device) {
-  Batches needed;
-  try {
-    snapshot_.take(roots, &device);
-    if (snapshot_.foreign().empty()) {
-      needed = compute(device);
-    } else {
-      needed.emplace_back().swap(snapshot_.foreign());
-    }
-  } catch (...) {
-    clear();
-    throw;
+/// Chooses the snapshot for some roots, and lets go of everything at its end.
+class Evaluator::Scope {
+ public:
+  Scope(Evaluator& evaluator, std::span<const Handle> roots) : evaluator_(evaluator) {
+    const std::uint32_t scrambled = roots[0].get()->site * 0x9e3779b9U >> 24;
+    evaluator.snapshot_ = &evaluator.snapshots_[scrambled % evaluator.snapshots_.size()];
   }
-  clear();
-  return needed;
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() { evaluator_.clear(); }
+
+ private:
+  Evaluator& evaluator_;
+};
+
+Batches Evaluator::evaluate(std::span<const Handle> roots, DeviceState& device) {
+  const Scope scope(*this, roots);
+  snapshot_->take(roots, &device);
+  if (snapshot_->foreign().empty()) return compute(device);
+  return {std::move(snapshot_->foreign())};
 }
 
 Rolled Evaluator::roll(std::span<const Handle> roots, DeviceState& device, RollOptions options) {
   if (!rolls_loops()) return {};
   std::vector<Handle> all;
   if (std::ranges::any_of(roots, has_siblings)) all = with_siblings(roots, device);
-  Rolled rolled;
-  try {
-    if (snapshot_.try_take(all.empty() ? roots : all, &device) && snapshot_.foreign().empty()) {
-      // The list's references count as uses. The roots' own are among the external ones then.
-      for (std::size_t i = 0; i < all.size(); ++i) --snapshot_.entries()[snapshot_.roots()[i]].uses;
-      rolled = roll_loops(snapshot_, timeline_, device, options);
-    }
-  } catch (...) {
-    clear();
-    throw;
-  }
-  clear();
-  return rolled;
+  const Scope scope(*this, roots);
+  if (!snapshot_->try_take(all.empty() ? roots : all, &device) || !snapshot_->foreign().empty())
+    return {};
+  // The list's references count as uses. The roots' own are among the external ones then.
+  for (std::size_t i = 0; i < all.size(); ++i) --snapshot_->entries()[snapshot_->roots()[i]].uses;
+  return roll_loops(*snapshot_, timeline_, device, options);
 }
 
 Batches Evaluator::compute(DeviceState& device) {
   // Another thread may have done it all while this one waited.
-  if (std::ranges::all_of(snapshot_.roots(),
-                          [&](auto id) { return snapshot_.entries()[id].input; })) {
+  if (std::ranges::all_of(snapshot_->roots(),
+                          [&](auto id) { return snapshot_->entries()[id].input; })) {
     return {};
   }
-  find_usage(snapshot_, device);
-  if (const PlanCache::Shared& plan = plans_.find(snapshot_, device)) {
+  if (const PlanCache::Shared& plan = plans_.find(*snapshot_, device)) {
     run(plan);
     return {};
   }
-  Batches loops = rolls_loops() ? roll_loops(snapshot_, timeline_, device, {}).work : Batches();
-  if (loops.empty()) run(plans_.make(snapshot_, device));
+  Batches loops = rolls_loops() ? roll_loops(*snapshot_, timeline_, device, {}).work : Batches();
+  if (loops.empty()) run(plans_.make(*snapshot_, device));
   return loops;
 }
 
@@ -113,13 +110,16 @@ void Evaluator::run(const PlanCache::Shared& plan) {
 void Evaluator::bind(const CachedPlan& plan) {
   run_.start(plan);
   bool any_checks = false;
-  for (const Entry& entry : snapshot_.entries()) {
-    PendingNode& node = *entry.node;
-    if (entry.input) {
-      if (node.storage.unfinished) node.storage.unfinished->finish();
-      any_checks |= !node.storage.checks.empty();
-      run_.add_input(buffer_on(node, *plan.device));
-    } else if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
+  const std::span<const Entry> entries = snapshot_->entries();
+  for (const ir::NodeId id : plan.inputs) {
+    PendingNode& node = *entries[id].node;
+    if (node.storage.unfinished) node.storage.unfinished->finish();
+    any_checks |= !node.storage.checks.empty();
+    run_.add_input(buffer_on(node, *plan.device));
+  }
+  for (const ir::NodeId id : plan.other_arguments) {
+    const PendingNode& node = *entries[id].node;
+    if (const auto* scalar = std::get_if<ir::op::Scalar>(&node.operation)) {
       run_.add_scalar(scalar->value.bits);
     } else if (const auto* series = std::get_if<ir::op::Series>(&node.operation)) {
       run_.add_series(*series);
@@ -133,22 +133,22 @@ void Evaluator::bind(const CachedPlan& plan) {
 }
 
 IndexChecks Evaluator::checks_of_result(ir::NodeId tuple, std::size_t result) const {
-  const Entry& entry = snapshot_.entries()[tuple];
+  const Entry& entry = snapshot_->entries()[tuple];
   const auto* loop = entry.input ? nullptr : std::get_if<ir::op::For>(&entry.node->operation);
   if (loop == nullptr || inherited_[tuple].empty()) return inherited_[tuple];
   const std::vector<bool> behind = ir::operands_behind(*loop, entry.operand_count, result);
   IndexChecks checks;
   for (std::size_t i = 0; i < behind.size(); ++i) {
-    if (behind[i]) checks.add(inherited_[snapshot_.operands(entry)[i]]);
+    if (behind[i]) checks.add(inherited_[snapshot_->operands(entry)[i]]);
   }
   return checks;
 }
 
 void Evaluator::inherit_checks() {
-  for (const Entry& entry : snapshot_.entries()) {
+  for (const Entry& entry : snapshot_->entries()) {
     const auto* result = std::get_if<ir::op::Result>(&entry.node->operation);
     IndexChecks checks = entry.input ? entry.node->storage.checks : IndexChecks();
-    for (const ir::NodeId operand : snapshot_.operands(entry))
+    for (const ir::NodeId operand : snapshot_->operands(entry))
       checks.add(result != nullptr ? checks_of_result(operand, result->index)
                                    : inherited_[operand]);
     checks.bound();
@@ -160,8 +160,8 @@ void Evaluator::collect_outputs(const Plan& plan,
                                 const std::shared_ptr<UnfinishedRun>& unfinished) {
   for (const PhysicalBufferId id : plan.outputs) {
     Storage& storage = outputs_.emplace_back();
-    storage.buffer = &run_.buffer(id);
-    storage.unfinished = unfinished;
+    storage.buffer = run_.take(id);
+    if (unfinished) storage.unfinished = unfinished;
   }
   for (const ir::IndexCheck& check : plan.checks) {
     const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.buffer), check);
@@ -178,12 +178,14 @@ void Evaluator::collect_outputs(const Plan& plan,
       output->checks.add(result ? checks_of_result(id, *result) : inherited_[id]);
     return std::move(*output++);
   };
-  const std::span<Entry> entries = snapshot_.entries();
+  const std::span<Entry> entries = snapshot_->entries();
   for (ir::NodeId id = 0; id < entries.size(); ++id) {
     Entry& entry = entries[id];
+    const passes::Fate& fate = plan.fates[id];
+    // Most nodes are temporaries, which end with this evaluation.
+    if (!(entry.claimed || fate.stored || fate.left_pending || fate.in_order) || entry.input)
+      continue;
     PendingNode& node = *entry.node;
-    if (entry.input) continue;
-    const passes::Fate fate = plan.fates[id];
     entry.watched &= (entry.external || fate.left_pending) && !fate.stored;
     if (!fate.stored) {
       if (fate.in_order) passes::keep_order(node.operation);
@@ -201,7 +203,7 @@ void Evaluator::collect_outputs(const Plan& plan,
       for (const ir::Type& type : result_types(node)) {
         results.push_back(from_storage(type, *node.device, next_storage(id, results.size())));
       }
-      node.operands.assign(results);
+      node.operands.assign(std::span(results));
     } else {
       node.storage = next_storage(id, std::nullopt);
     }
@@ -212,7 +214,7 @@ void Evaluator::collect_outputs(const Plan& plan,
 
 void Evaluator::clear() noexcept {
   run_.clear();
-  snapshot_.clear();
+  snapshot_->clear();
   inherited_.clear();
   outputs_.clear();
   dropped_.clear();

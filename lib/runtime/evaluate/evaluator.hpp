@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <array>
 #include "runtime/evaluate/plan_cache.hpp"
 #include "runtime/evaluate/rolling.hpp"
 #include "runtime/evaluate/snapshot.hpp"
@@ -26,6 +27,8 @@ class Evaluator {
                             RollOptions options);
 
  private:
+  class Scope;
+
   Batches compute(DeviceState& device);
   void run(const PlanCache::Shared& plan);
   void bind(const CachedPlan& plan);
@@ -35,7 +38,8 @@ class Evaluator {
   void commit(const CachedPlan& plan);
   void clear() noexcept;
 
-  Snapshot snapshot_;
+  std::array<Snapshot, 8> snapshots_;  // by the site of the first root, for their last edges
+  Snapshot* snapshot_ = snapshots_.data();
   Run run_;
   PlanCache plans_;
   Timeline timeline_;

@@ -70,7 +70,7 @@ void keep(std::uint64_t key, Family family, const PlanCache::Shared& added) {
   if (family.plans.size() > most_plans) family.plans.erase(family.plans.begin());
   std::size_t weight = Families::overhead + family.seen.size();
   for (const PlanCache::Shared& plan : family.plans)
-    weight += Families::overhead + plan->structure.size();
+    weight += Families::overhead + plan->structure.size() + (plan->edges.size() / 2);
   immortal<Families>().insert(key, std::make_shared<const Family>(std::move(family)), weight,
                               [](const auto& /*old*/) { return false; });
 }
@@ -137,10 +137,24 @@ std::uint64_t runs_until_exact(const Plan& plan, std::size_t nodes) {
   return std::max(least_runs_until_exact, static_cast<std::uint64_t>(runs));
 }
 
+void list_arguments(const Snapshot& snapshot, CachedPlan& plan) {
+  for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
+    const Entry& entry = snapshot.entries()[id];
+    const ir::Operation& operation = entry.node->operation;
+    if (entry.input) {
+      plan.inputs.push_back(id);
+    } else if (std::holds_alternative<op::Scalar>(operation) ||
+               std::holds_alternative<op::Series>(operation) || !entry.node->definitions.empty()) {
+      plan.other_arguments.push_back(id);
+    }
+  }
+}
+
 }  // namespace
 
 bool PlanCache::serves(const Shared& plan) const {
-  return plan && plan->structure == description_.structure && plan->pattern.admits(numbers());
+  return plan && plan->structure == description_.structure &&
+         std::ranges::equal(plan->edges, edges_) && plan->pattern.admits(numbers());
 }
 
 PlanCache::Shared PlanCache::find_in_family(std::uint64_t key) const {
@@ -158,28 +172,37 @@ std::uint64_t PlanCache::key_of_any_extents() const {
   return key;
 }
 
-const PlanCache::Shared& PlanCache::find(const Snapshot& snapshot, DeviceState& device) {
+const PlanCache::Shared& PlanCache::find(Snapshot& snapshot, DeviceState& device) {
   options_ = current_options();
   description_.clear();
   description_.structure.push_back(reinterpret_cast<std::uintptr_t>(&device) |
                                    (options_.fuse ? 1 : 0) | (options_.fallback ? 2 : 0) |
                                    (options_.autotune ? 4 : 0));
-  describe(snapshot, description_);
-  key_ = structure_key_ = hash(description_.structure);
+  describe(snapshot, device, description_);
+  edges_ = snapshot.edges();
+  recent_key_ = mixed(snapshot.entries().back().node->site, description_.structure.size());
   for (const std::int64_t number : numbers()) {
-    if (passes::is_extent(number)) key_ = mixed(key_, number);
+    if (passes::is_extent(number)) recent_key_ = mixed(recent_key_, number);
   }
 
   Recent& last = recent();
-  wants_exact_ = false;
-  if (last.key == key_ && serves(last.plan)) {
-    wants_exact_ = ++last.runs >= last.plan->runs_until_exact;
-    if (wants_exact_) last = {};
-    return last.plan;
-  }
-  last = {key_, 0, find_in_family(key_)};
+  const bool is_recent = last.key == recent_key_ && serves(last.plan);
+  wants_exact_ = is_recent && ++last.runs >= last.plan->runs_until_exact;
+  if (is_recent && !wants_exact_) return last.plan;
+  compute_keys();
+  if (wants_exact_) return (last = {}).plan;
+  last = {recent_key_, 0, find_in_family(key_)};
   if (!last.plan) last.plan = find_in_family(key_of_any_extents());
   return last.plan;
+}
+
+void PlanCache::compute_keys() {
+  structure_key_ = hash(description_.structure);
+  for (const ir::NodeId operand : edges_) structure_key_ = mixed(structure_key_, operand);
+  key_ = structure_key_;
+  for (const std::int64_t number : numbers()) {
+    if (passes::is_extent(number)) key_ = mixed(key_, number);
+  }
 }
 
 std::string PlanCache::why_missed() const {
@@ -196,7 +219,7 @@ const PlanCache::Shared& PlanCache::make(const Snapshot& snapshot, DeviceState& 
   if (!wants_exact_ && options_.fuse && !options_.autotune)
     plan = make_for_any_extents(snapshot, device, family_at(key_) == nullptr);
   if (!plan) plan = make_for_these_extents(snapshot, device);
-  return (recent() = {key_, 0, std::move(plan)}).plan;
+  return (recent() = {recent_key_, 0, std::move(plan)}).plan;
 }
 
 PlanCache::Shared PlanCache::make_for_any_extents(const Snapshot& snapshot, DeviceState& device,
@@ -238,7 +261,11 @@ PlanCache::Shared PlanCache::make_for(Pattern pattern, const Snapshot& snapshot,
     try {
       CachedPlan plan{make_plan(device, *graph, definitions_of(snapshot), translated.options,
                                 options_.fallback),
-                      description_.structure, std::move(pattern), std::move(translated.fates)};
+                      description_.structure,
+                      {edges_.begin(), edges_.end()},
+                      std::move(pattern),
+                      std::move(translated.fates)};
+      list_arguments(snapshot, plan);
       if (!graph->extents.empty()) plan.runs_until_exact = runs_until_exact(plan, graph->size());
       return std::make_shared<const CachedPlan>(std::move(plan));
     } catch (const passes::NeedsExactExtents&) {

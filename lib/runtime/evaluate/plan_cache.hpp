@@ -17,9 +17,12 @@ namespace kiln::detail::runtime {
 /// A plan, with the snapshots that it serves and what it makes of each of their entries.
 struct CachedPlan : Plan {
   std::vector<std::uint64_t> structure;
+  std::vector<ir::NodeId> edges;
   /// Its variables are the plan's last scalars.
   passes::Pattern pattern;
   std::vector<passes::Fate> fates;
+  /// The entries that a run takes something from: buffers, and else scalars or definitions.
+  std::vector<ir::NodeId> inputs, other_arguments;
   /// If it has variable extents: after so many runs at the same ones, a plan for those alone pays.
   std::uint64_t runs_until_exact = UINT64_MAX;
 };
@@ -30,8 +33,8 @@ class PlanCache {
  public:
   using Shared = std::shared_ptr<const CachedPlan>;
 
-  /// Null if no plan serves the snapshot, whose usage has been found.
-  const Shared& find(const Snapshot& snapshot, DeviceState& device);
+  /// Finds the usage of the snapshot's entries, and a plan that serves them. Null if there is none.
+  const Shared& find(Snapshot& snapshot, DeviceState& device);
   /// Makes a plan for the snapshot that `find` was last given.
   const Shared& make(const Snapshot& snapshot, DeviceState& device);
   /// Why no plan serves that snapshot, although its operations have one. Empty if they have none.
@@ -47,16 +50,19 @@ class PlanCache {
   };
 
   [[nodiscard]] bool serves(const Shared& plan) const;
+  void compute_keys();
   [[nodiscard]] Shared find_in_family(std::uint64_t key) const;
   [[nodiscard]] std::uint64_t key_of_any_extents() const;
   Shared make_for_any_extents(const Snapshot& snapshot, DeviceState& device, bool are_new);
   Shared make_for_these_extents(const Snapshot& snapshot, DeviceState& device);
   /// Null if the graph cannot have such variables.
   Shared make_for(passes::Pattern pattern, const Snapshot& snapshot, DeviceState& device) const;
-  Recent& recent() { return recent_[(key_ >> 32) % recent_.size()]; }
+  Recent& recent() { return recent_[(recent_key_ >> 32) % recent_.size()]; }
 
   ActiveOptions options_;
   passes::Description description_;
+  std::span<const ir::NodeId> edges_;
+  std::uint64_t recent_key_ = 0;  // of the extents and a little of the structure
   std::uint64_t structure_key_ = 0;
   std::uint64_t key_ = 0;     // of the structure and the extents
   bool wants_exact_ = false;  // a plan with variable extents serves, but has run often with these

@@ -244,7 +244,7 @@ Handle record_for(const Loop& loop, const Timeline& timeline, std::vector<Handle
 void redefine(PendingNode& node, Handle loop, std::uint32_t index, std::vector<Handle>& dropped) {
   for (Handle& operand : node.operands.handles()) dropped.push_back(std::move(operand));
   node.operands.clear();
-  node.operands.assign({&loop, 1});
+  node.operands.assign(std::span(&loop, 1));
   node.operation = op::Result{index};
 }
 

@@ -3,12 +3,20 @@
 #include <ranges>
 #include <utility>
 
+#include <algorithm>
 #include "ir/support.hpp"
 #include "runtime/device/device_state.hpp"
+#include "runtime/graph/pending.hpp"
 #include "runtime/graph/watch_list.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
+
+constexpr std::size_t most_retraced = 128;
+
+std::uint64_t scrambled(const PendingNode* node) {
+  return (reinterpret_cast<std::uintptr_t>(node) * 0x9e3779b97f4a7c15) >> 32;
+}
 
 void let_go(PendingNode& node, bool watched) noexcept {
   if (watched) WatchList::add(node);
@@ -19,7 +27,7 @@ void let_go(PendingNode& node, bool watched) noexcept {
 
 std::size_t Snapshot::Index::position(const PendingNode* node) const {
   const std::size_t mask = cells_.size() - 1;
-  std::size_t i = ((reinterpret_cast<std::uintptr_t>(node) * 0x9e3779b97f4a7c15) >> 32) & mask;
+  std::size_t i = scrambled(node) & mask;
   while (cells_[i].node != nullptr && cells_[i].node != node) i = (i + 1) & mask;
   return i;
 }
@@ -48,20 +56,83 @@ void Snapshot::Index::clear() noexcept {
 
 bool Snapshot::try_take(std::span<const Handle> roots, const DeviceState* device) {
   device_ = device;
-  for (const Handle& root : roots) {
-    if (root.get()->traced) {
-      fail<ValueError>(
-          "a lambda's parameter has no value to read: the function is recorded once, to be applied "
-          "to many values, so it allows lazy operations only");
-    }
-    if (!walk(root.get())) {
-      clear();
+  if (std::ranges::any_of(roots, is_traced)) {
+    fail<ValueError>(
+        "a lambda's parameter has no value to read: the function is recorded once, to be applied "
+        "to many values, so it allows lazy operations only");
+  }
+  if (has_edges_ && roots.size() == visited_.size()) {
+    if (retrace(roots)) return true;
+    clear();
+  }
+  has_edges_ = false;
+  has_edges_ = search(roots);
+  if (!has_edges_) clear();
+  return has_edges_;
+}
+
+bool Snapshot::reach(ir::NodeId id, PendingNode* node) {
+  Entry& entry = entries_[id];
+  ++entry.uses;
+  if (entry.node == nullptr) entry.node = node;
+  return entry.node == node;
+}
+
+// Readers come before their operands here, so each entry has its node and its uses by its turn.
+[[gnu::flatten]] bool Snapshot::retrace(std::span<const Handle> roots) {
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    if (!reach(visited_[i], roots[i].get())) return false;
+  }
+  // Two entries must not be one node. The second claim of a pending one fails, and inputs are
+  // compared if they meet in this filter.
+  std::uint64_t seen = 0;
+  for (Entry& entry : std::views::reverse(entries_)) {
+    if (!retrace(entry)) return false;
+    entry.external = entry.node->has_more_references_than(entry.uses);
+    if (!entry.input || !entry.external) continue;
+    const std::uint64_t bit = std::uint64_t{1} << (scrambled(entry.node) % 64);
+    if ((seen & bit) != 0 && std::ranges::count(entries_, entry.node, &Entry::node) > 1)
       return false;
-    }
+    seen |= bit;
+  }
+  return true;
+}
+
+bool Snapshot::retrace(Entry& entry) {
+  PendingNode& node = *entry.node;
+  if (entry.input) return node.is_stored() && node.storage.buffer;
+  if (entry.root || node.has_more_references_than(1)) {
+    if (node.is_stored() || is_foreign(node) || !node.try_claim()) return false;
+    entry.claimed = true;
+    if (node.is_stored()) return false;
+    entry.watched = WatchList::remove(node);
+  } else if (node.is_stored() || is_foreign(node)) {
+    return false;
+  }
+  const std::span<const Handle> handles = node.operands.handles();
+  if (handles.size() != entry.operand_count) return false;
+  const ir::NodeId* edge = edges_.data() + entry.first_operand;
+  for (const Handle& operand : handles) {
+    if (!reach(*edge++, operand.get())) return false;
+  }
+  return true;
+}
+
+bool Snapshot::search(std::span<const Handle> roots) {
+  entries_.clear();
+  edges_.clear();
+  visited_.clear();
+  index_.clear();
+  for (const Handle& root : roots) {
+    if (!walk(root.get())) return false;
     entries_[visited_.back()].root = true;
   }
   for (Entry& entry : entries_) entry.external |= entry.node->has_more_references_than(entry.uses);
   return true;
+}
+
+bool Snapshot::is_foreign(const PendingNode& node) const {
+  return node.device != device_ && device_ != nullptr && node.placement == Placement::fixed;
 }
 
 void Snapshot::take(std::span<const Handle> roots, const DeviceState* device) {
@@ -75,18 +146,18 @@ void Snapshot::take(std::span<const Handle> roots, const DeviceState* device) {
 
 void Snapshot::clear() noexcept {
   // Operands go first: once a node is let go, another thread may store it and free them.
-  for (const Entry& entry : entries_) {
+  for (Entry& entry : entries_) {
     if (entry.claimed) let_go(*entry.node, entry.watched);
+    entry.node = nullptr;
+    entry.uses = 0;
+    entry.claimed = entry.watched = false;
   }
-  for (const Frame& frame : std::views::reverse(path_)) {
-    if (frame.claimed) let_go(*frame.node, frame.watched);
+  for (; !path_.empty(); path_.pop_back()) {
+    if (path_.back().claimed) let_go(*path_.back().node, path_.back().watched);
   }
-  entries_.clear();
-  edges_.clear();
-  path_.clear();
-  visited_.clear();
-  index_.clear();
   foreign_.clear();
+  // The filter of `retrace` is for a few inputs, and a large graph's search is a small part of it.
+  has_edges_ &= entries_.size() <= most_retraced;
 }
 
 [[gnu::flatten]] bool Snapshot::walk(PendingNode* root) {
@@ -114,7 +185,7 @@ bool Snapshot::enter(PendingNode* node) {
     add_input(node, shared);
     return true;
   }
-  if (node->device != device_ && device_ != nullptr && node->placement == Placement::fixed) {
+  if (is_foreign(*node)) {
     foreign_.push_back(share(node));
     add(node, shared).input = true;
     return true;

@@ -32,7 +32,9 @@ struct Entry {
 };
 
 /// The pending graph below some roots, numbered with operands first, and claimed so that no other
-/// thread changes it. One is reused from evaluation to evaluation, and then allocates nothing.
+/// thread changes it. One is reused from evaluation to evaluation, and then allocates nothing. It
+/// also keeps the edges of its last graph: to check that the next has the same ones takes a quarter
+/// of the time of a search.
 class Snapshot {
  public:
   Snapshot() = default;
@@ -45,7 +47,7 @@ class Snapshot {
   [[nodiscard]] bool try_take(std::span<const Handle> roots, const DeviceState* device);
   /// Likewise, but waits for other threads. It holds no claim while it waits, so none can deadlock.
   void take(std::span<const Handle> roots, const DeviceState* device);
-  /// Gives up the claims.
+  /// Gives up the claims. The entries mean nothing until the next graph is taken.
   void clear() noexcept;
 
   [[nodiscard]] std::span<Entry> entries() { return entries_; }
@@ -85,6 +87,11 @@ class Snapshot {
     bool claimed = false, watched = false;
   };
 
+  bool retrace(std::span<const Handle> roots);
+  bool retrace(Entry& entry);
+  bool reach(ir::NodeId id, PendingNode* node);
+  bool search(std::span<const Handle> roots);
+  [[nodiscard]] bool is_foreign(const PendingNode& node) const;
   bool walk(PendingNode* root);
   bool enter(PendingNode* node);
   void leave();
@@ -93,6 +100,7 @@ class Snapshot {
 
   const DeviceState* device_ = nullptr;
   bool blocked_by_this_thread_ = false;
+  bool has_edges_ = false;  // those of a whole graph
   std::vector<Entry> entries_;
   std::vector<ir::NodeId> edges_;
   std::vector<Handle> foreign_;

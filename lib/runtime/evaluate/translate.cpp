@@ -30,47 +30,58 @@ std::int64_t free_bytes(const DeviceState& device) {
   return std::min(device.pool.limit(), device.info.memory_bytes) - device.pool.bytes_in_use();
 }
 
+/// Finds the usage of a snapshot's entries, in their order.
+class UsageFinder {
+ public:
+  explicit UsageFinder(const DeviceState& device) : device_(device) {}
+
+  [[nodiscard]] passes::Usage of_input(const Entry& entry) const {
+    if (!entry.is_dead_input()) return {.required = entry.root};
+    return {.dead_input = true, .donatable = entry.node->storage.buffer->device == &device_};
+  }
+
+  passes::Usage of_pending(const Entry& entry) {
+    const PendingNode& node = *entry.node;
+    if (entry.root || entry.operand_count == 0) return {.required = entry.root};
+    passes::Usage usage;
+    if (node.is_broadcast_expanded()) usage.broadcast_expanded = true;
+    if (entry.external) usage.optional = true;
+    if (!node.left_pending) return usage;
+    usage.superseded = !entry.external;
+    // Storing it only saves time, so it must not be what makes an evaluation run out of memory.
+    usage.recomputed = node.costly && node.bytes() <= (free_bytes(device_) / 4) - recomputed_bytes_;
+    if (usage.recomputed) recomputed_bytes_ += node.bytes();
+    return usage;
+  }
+
+ private:
+  const DeviceState& device_;
+  std::int64_t recomputed_bytes_ = 0;
+};
+
 }  // namespace
 
 void find_usage(Snapshot& snapshot, const DeviceState& device) {
-  std::int64_t recomputed_bytes = 0;
-  for (Entry& entry : snapshot.entries()) {
-    const PendingNode& node = *entry.node;
-    passes::Usage& usage = entry.usage;
-    usage.required = entry.root;
-    if (entry.input) {
-      usage.dead_input = entry.is_dead_input();
-      usage.donatable = usage.dead_input && node.storage.buffer->device == &device;
-      continue;
-    }
-    if (entry.root || entry.operand_count == 0) continue;
-    usage.optional = entry.external;
-    usage.superseded = node.left_pending && !entry.external;
-    usage.broadcast_expanded = node.is_broadcast_expanded();
-    // Storing it only saves time, so it must not be what makes an evaluation run out of memory.
-    if (node.costly && node.bytes() <= (free_bytes(device) / 4) - recomputed_bytes) {
-      usage.recomputed = true;
-      recomputed_bytes += node.bytes();
-    }
-  }
+  UsageFinder usage(device);
+  for (Entry& entry : snapshot.entries())
+    entry.usage = entry.input ? usage.of_input(entry) : usage.of_pending(entry);
 }
 
-void describe(const Snapshot& snapshot, passes::Description& description) {
-  std::vector<std::uint64_t>& words = description.structure;
-  words.push_back(snapshot.entries().size());
-  for (const Entry& entry : snapshot.entries()) {
+[[gnu::flatten]] void describe(Snapshot& snapshot, const DeviceState& device,
+                               passes::Description& description) {
+  UsageFinder usage(device);
+  const auto tag = [](passes::Usage bits, std::uint64_t more) {
+    return (std::uint64_t{std::bit_cast<std::uint8_t>(bits)} << 24) | (more << 32);
+  };
+  for (Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
-    const std::uint64_t usage = std::uint64_t{std::bit_cast<std::uint8_t>(entry.usage)} << 24;
     if (entry.input) {
-      description.add_input(node.type, usage | (std::uint64_t{is_aligned(entry)} << 32));
+      entry.usage = usage.of_input(entry);
+      description.add_input(node.type, tag(entry.usage, is_aligned(entry) ? 1 : 0));
     } else {
-      description.add(node.operation, node.type,
-                      usage | (std::uint64_t{entry.operand_count} << 32));
+      entry.usage = usage.of_pending(entry);
+      description.add(node.operation, node.type, tag(entry.usage, entry.operand_count));
     }
-  }
-  const std::span<const ir::NodeId> edges = snapshot.edges();
-  for (std::size_t i = 0; i < edges.size(); i += 2) {
-    words.push_back(edges[i] | (i + 1 < edges.size() ? std::uint64_t{edges[i + 1]} << 32 : 0));
   }
 }
 

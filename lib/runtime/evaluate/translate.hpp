@@ -18,7 +18,7 @@ namespace kiln::detail::runtime {
 void find_usage(Snapshot& snapshot, const DeviceState& device);
 
 /// Appends what `translate` depends on, but for the values of scalars.
-void describe(const Snapshot& snapshot, passes::Description& description);
+void describe(Snapshot& snapshot, const DeviceState& device, passes::Description& description);
 
 /// The graph, still without outputs. Node numbers are entry numbers.
 ir::Graph to_graph(const Snapshot& snapshot);

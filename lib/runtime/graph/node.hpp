@@ -34,27 +34,37 @@ enum class Placement : std::uint8_t {
   fixed,  ///< a user's tensor, or made of one: it is computed on its device and copied to others
 };
 
-/// A node's operands, without an allocation for the usual few.
+/// A node's operands, without an allocation for the usual few. `release` lets go of them one by
+/// one, since a recursion over a long chain would overflow the stack.
 class Operands {
  public:
+  Operands() {}  // NOLINT(modernize-use-equals-default): that would be deleted, for the union
+  Operands(const Operands&) = delete;
+  Operands& operator=(const Operands&) = delete;
+  ~Operands() { clear(); }
+
   /// Moves from the handles. The list must be empty.
-  void assign(std::span<Handle> from) {
-    if (from.size() > few_.size()) many_ = std::make_unique<Handle[]>(from.size());
+  template <std::size_t extent>
+  void assign(std::span<Handle, extent> from) {
+    if (from.size() > few) data_ = new Handle[from.size()];
     size_ = from.size();
-    Handle* to = handles().data();
-    for (Handle& handle : from) std::construct_at(to++, std::move(handle));  // over null handles
+    for (std::size_t i = 0; i < from.size(); ++i) std::construct_at(data_ + i, std::move(from[i]));
   }
   /// Forgets handles that have been moved from.
   void clear() noexcept {
-    many_.reset();
+    if (size_ > few) delete[] std::exchange(data_, own_);
     size_ = 0;
   }
-  [[nodiscard]] std::span<Handle> handles() { return {many_ ? many_.get() : few_.data(), size_}; }
+  [[nodiscard]] std::span<Handle> handles() const { return {data_, size_}; }
 
  private:
-  std::array<Handle, 3> few_;
-  std::unique_ptr<Handle[]> many_;
+  static constexpr std::size_t few = 3;
+
+  Handle* data_ = own_;
   std::size_t size_ = 0;
+  union {
+    Handle own_[few];
+  };
 };
 
 /// What a stored node has.
@@ -79,11 +89,13 @@ struct PendingNode {
   /// `references` counts in twos. Its low bit says that a `WatchList` can make a new reference.
   static constexpr std::uint64_t one_reference = 2, watched = 1;
 
-  PendingNode(ir::Operation&& recorded, const ir::Type& result)
-      : count(result.count()), core_count(count), operation(std::move(recorded)), type(result) {}
-
-  static void* operator new(std::size_t bytes);
-  static void operator delete(void* memory) noexcept;
+  /// `elements` is the shape's number of them, which the caller often knows.
+  template <class Operation>
+  PendingNode(Operation&& recorded, DType dtype, const Shape& shape, std::int64_t elements)
+      : count(elements),
+        core_count(elements),
+        operation(std::forward<Operation>(recorded)),
+        type{dtype, shape} {}
 
   [[nodiscard]] std::int64_t bytes() const { return count * size_of(type.dtype); }
   [[nodiscard]] bool is_stored() const { return stored.load(std::memory_order_acquire); }
@@ -93,6 +105,12 @@ struct PendingNode {
   }
   /// Whether it is much larger than what it is made of, as a table of all pairs is.
   [[nodiscard]] bool is_broadcast_expanded() const { return count / 4 > core_count; }
+
+  /// Whether it has any of what new values seldom have to take over.
+  [[nodiscard]] bool has_marks() const {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    return (traced | failures.load(relaxed) | loop.has_siblings.load(relaxed)) != 0;
+  }
 
   /// Fails if a thread, this one included, holds the claim.
   [[nodiscard]] bool try_claim() noexcept;

@@ -120,7 +120,7 @@ void Tape::hand_on() {
   }
 }
 
-void Tape::note(const Handle& value, std::span<const Handle> operands) {
+[[gnu::noinline]] void Tape::note(const Handle& value, std::span<const Handle> operands) {
   Tape* tape = innermost(operands);
   if (tape == nullptr || !belongs_on_tape(*value.get())) return;
   const std::scoped_lock guard(tape->lock_);

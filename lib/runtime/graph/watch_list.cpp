@@ -48,7 +48,7 @@ void WatchList::add(PendingNode& node) {
   ++list.size_;
 }
 
-bool WatchList::remove(PendingNode& node) noexcept {
+[[gnu::noinline]] bool WatchList::remove(PendingNode& node) noexcept {
   if (!is_watched(node)) return false;
   WatchList& list = of(*node.device);
   const std::scoped_lock guard(list.lock_);

@@ -30,6 +30,10 @@ class Run {
   [[nodiscard]] bool has_overwritten() const { return next_step_ > plan_->first_overwrite; }
 
   [[nodiscard]] Buffer& buffer(PhysicalBufferId id) const { return *slots_[id].buffer; }
+  /// A reference to a buffer, which is this run's own if it has one: that saves counting.
+  [[nodiscard]] BufferRef take(PhysicalBufferId id) {
+    return slots_[id].owner ? std::move(slots_[id].owner) : slots_[id].buffer;
+  }
   /// By the steps so far, as estimated.
   [[nodiscard]] double bytes_moved() const { return bytes_moved_; }
   /// Keeps the inputs alive from now on.

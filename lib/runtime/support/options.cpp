@@ -8,15 +8,17 @@ namespace {
 
 constinit thread_local std::optional<detail::ActiveOptions> thread_options;
 
+[[gnu::noinline]] detail::ActiveOptions start_options() noexcept {
+  using detail::runtime::flag_variable;
+  return *(thread_options = {.fuse = flag_variable("KILN_FUSE").value_or(true),
+                             .libraries = flag_variable("KILN_LIBRARIES").value_or(true)});
+}
+
 }  // namespace
 
 detail::ActiveOptions detail::current_options() noexcept {
-  auto& options = thread_options;
-  if (!options) {
-    options = ActiveOptions{.fuse = runtime::flag_variable("KILN_FUSE").value_or(true),
-                            .libraries = runtime::flag_variable("KILN_LIBRARIES").value_or(true)};
-  }
-  return *options;
+  const std::optional<ActiveOptions> options = thread_options;
+  return options ? *options : start_options();
 }
 
 OptionsScope::OptionsScope(const Options& options) : outer_(detail::current_options()) {

@@ -13,7 +13,7 @@ Stats stats() {
           .transfers = counters.transfers,
           .fallbacks = counters.fallbacks,
           .device_allocations = counters.device_allocations,
-          .live_bytes = counters.live_bytes,
+          .live_bytes = counters.live_bytes(),
           .peak_bytes = counters.peak_bytes,
           .plans_made = counters.plans_made};
 }
@@ -24,7 +24,7 @@ void reset_stats() {
                         &counters.device_allocations, &counters.plans_made}) {
     *counter = 0;
   }
-  counters.peak_bytes = counters.live_bytes.load();
+  counters.peak_bytes = counters.live_bytes();
 }
 
 }  // namespace kiln
