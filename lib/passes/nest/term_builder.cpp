@@ -492,10 +492,10 @@ void TermBuilder::store(ir::NodeId id, const Place& place) {
   const bool updates = group_.writes_part_of(node);
   Buffer buffer = buffer_of(id, Buffer::Role::output);
   if (updates) buffer.target = storage_of(graph_, node.operands[0]);
-  Store store{.buffer = nest_.add_buffer(buffer), .axis = place.axis};
+  Store store{.buffer = nest_.add_buffer(buffer), .mask = place.mask, .axis = place.axis};
   const Position at = updates ? destination(id, place, store) : place.at;
   const ir::NodeId source = updates ? node.operands[1] : id;
-  const Place from{broadcast_position(place.at, graph_[source].type.shape), no_term, true};
+  const Place from{broadcast_position(place.at, graph_[source].type.shape), place.mask, true};
   const bool pair = is_complex(node.type.dtype);
   store.address = pool_.linear(address_in(node.type.shape, at), pair ? 2 : 1);
   note_position(store.buffer, store.address, at, node.type.shape);
