@@ -3,7 +3,8 @@
 // is greedy. From the outputs back, each unit is merged with all its readers if that gains time.
 // Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Then
 // assignments to edges join the kernels that compute their targets. Last, kernels that read the
-// same value or have the same size are merged in pairs, and stencils become pipelines.
+// same value or have the same size are merged in pairs, and stencils become pipelines. If many
+// element-wise kernels of different sizes are left at the end, those are merged too.
 //
 // There is no table of what may fuse. Each trial builds its loop nest, which fails if the fusion is
 // illegal, and the cost model estimates the time of the nest.
@@ -18,6 +19,7 @@
 #include "passes/fuse/clusters.hpp"
 #include "passes/fuse/late_reads.hpp"
 #include "passes/fuse/pipelines.hpp"
+#include "passes/fuse/ragged.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
@@ -38,6 +40,8 @@ constexpr std::size_t max_partners = 3;
 /// Each copy of a loop's state is one more reader of the state before it, so without a low limit
 /// every turn would compute its own history, in a kernel unlike any other.
 constexpr std::size_t max_copies = 3;
+/// A kernel for several sizes serves no other program, so it must save a number of launches.
+constexpr std::size_t fewest_ragged = 8;
 /// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
 constexpr double benefit_of_doubt = 1.05;
 /// A table of all pairs may not fit in memory at all, so it is worth some time not to store one.
@@ -76,6 +80,7 @@ class Fuser {
       merge_siblings();
       merge_into_pipelines(graph_, target_, units_.stored, clusters_,
                            [&](auto id) { return time_of(id); });
+      merge_different_sizes();
     }
     std::erase_if(reasons_,
                   [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });
@@ -90,6 +95,9 @@ class Fuser {
     std::optional<Estimate> cost;
     Reason refusal = Reason::none;
   };
+
+  /// What a trial may do beyond the usual.
+  enum class Leeway : std::uint8_t { none, different_sizes, no_limits };
 
   void measure_sources() {
     double working_set = 0;
@@ -119,14 +127,15 @@ class Fuser {
   }
 
   [[nodiscard]] Trial attempt(std::vector<ClusterId> parts, Cluster cluster,
-                              bool limited = true) const {
+                              Leeway leeway = Leeway::none) const {
+    const bool limited = leeway != Leeway::no_limits;
     Trial trial{std::move(parts), std::move(cluster)};
     // Which buffers are free to be overwritten is known only when the kernels have their order.
     const IsSpent hopefully = [](NodeId /*target*/) { return true; };
     Built built = build_kernel(graph_,
                                {trial.cluster.members, trial.cluster.outputs, &units_.stored,
                                 limited ? max_terms : SIZE_MAX},
-                               hopefully);
+                               hopefully, /*ragged=*/leeway != Leeway::none);
     trial.refusal = built.refusal;
     if (!built.nest) return trial;
     const auto room = static_cast<std::size_t>(target_.argument_bytes / 8) - arguments_for_sizes;
@@ -151,18 +160,19 @@ class Fuser {
     return trial;
   }
 
-  [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts) const {
+  [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts,
+                                    Leeway leeway = Leeway::none) const {
     if (std::ranges::any_of(parts, [&](ClusterId id) { return stands_alone(id); })) {
       return {.refusal = Reason::own_kernels};
     }
     if (clusters_.would_cycle(parts)) return {.refusal = Reason::kernel_between};
     Cluster cluster = clusters_.merged(parts);
-    return attempt(std::move(parts), std::move(cluster));
+    return attempt(std::move(parts), std::move(cluster), leeway);
   }
 
   const Estimate& cost_of(ClusterId id) {
     if (!costs_.contains(id))
-      costs_[id] = attempt({}, clusters_[id], false).cost.value_or(Estimate{});
+      costs_[id] = attempt({}, clusters_[id], Leeway::no_limits).cost.value_or(Estimate{});
     return costs_[id];
   }
 
@@ -286,13 +296,13 @@ class Fuser {
   }
 
   /// Tries each cluster with the last few before it.
-  void merge_among(const std::vector<ClusterId>& candidates) {
+  void merge_among(const std::vector<ClusterId>& candidates, Leeway leeway = Leeway::none) {
     std::vector<ClusterId> kept;
     for (ClusterId id : candidates) {
       if (!clusters_.is_live(id) || stands_alone(id)) continue;
       for (std::size_t i = kept.size(); i-- > 0 && kept.size() - i <= max_partners;) {
         if (!tried_.emplace(kept[i], id).second) continue;
-        std::vector<Trial> trial{attempt_merge({kept[i], id})};
+        std::vector<Trial> trial{attempt_merge({kept[i], id}, leeway)};
         if (gain_of(trial).value_or(0) <= 0) continue;
         id = adopt(std::move(trial[0]));
         kept.erase(kept.begin() + static_cast<std::ptrdiff_t>(i));
@@ -314,6 +324,24 @@ class Fuser {
           id);
     }
     for (const auto& [size, candidates] : by_size) merge_among(candidates);
+  }
+
+  /// Kernels that nothing reads are independent, and waste least beside those of a similar size.
+  void merge_different_sizes() {
+    std::vector<ClusterId> candidates;
+    for (ClusterId id = 0; id < clusters_.size(); ++id) {
+      const Cluster& cluster = clusters_[id];
+      if (clusters_.is_live(id) && !cluster.is_staged && clusters_.readers(id).empty() &&
+          may_be_ragged(graph_, cluster.members, cluster.outputs)) {
+        candidates.push_back(id);
+      }
+    }
+    if (candidates.size() < fewest_ragged) return;
+    std::ranges::stable_sort(candidates, {}, [&](ClusterId id) {
+      return graph_[clusters_[id].outputs.back()].type.count();
+    });
+    tried_.clear();
+    merge_among(candidates, Leeway::different_sizes);
   }
 
   const ir::Graph& graph_;
