@@ -29,6 +29,36 @@ Handle mean_over(const Handle& x, const Reduction& over) {
   return over(Combiner::sum, x) / scalar(over.length, dtype(x));
 }
 
+/// That many of the last axes, and at least one, from the last back.
+Axes last_axes(std::size_t count) {
+  Axes axes = -1;
+  while (axes.size() < count) axes.push_back(axes.back() - 1);
+  return axes;
+}
+
+Handle inverse_root(std::string_view name, const Handle& square, double eps) {
+  if (!(eps >= 0)) fail<ValueError>("{}: eps is {}, but must be 0 or more", name, eps);
+  return map(Op::rsqrt, square + scalar(eps, dtype(square)));
+}
+
+/// `y` is `x` with a mean of 0 and a variance of 1, by the corrected two-pass algorithm of Chan,
+/// Golub and LeVeque. The second pass also finds the rounding `error` of the mean, which would pass
+/// for a signal in a row that hardly varies.
+struct Standardized {
+  Standardized(const Handle& x, const Reduction& over, double eps) : mean(mean_over(x, over)) {
+    const Handle centred = x - mean;
+    error = mean_over(stop_gradient(centred), over);
+    const Handle squares = mean_over(centred * centred, over);
+    const Handle excess =
+        select(isinf(squares), 0, map(Op::min, error * error, stop_gradient(squares)));
+    variance = squares - excess;
+    const Handle factor = inverse_root(over.name, variance, eps);
+    y = (centred - error) * factor;
+  }
+
+  Handle mean, error, variance, y;
+};
+
 Handle from_probabilities(const Handle& small, const Reduction& classes, const Handle& labels) {
   const Handle weights = cast(labels, dtype(small));
   // A class that is masked with -inf, and has no probability, adds nothing.
@@ -80,20 +110,46 @@ Handle layer_norm(DType type, Handle x, Term gain, Term bias, double eps) {
     fail<ShapeError>("{}: a gain of shape {} and a bias of shape {} do not fit the last axes of {}",
                      name, to_string(shape(scale)), to_string(shape(offset)), to_string(shape(x)));
   }
-  if (!(eps >= 0)) fail<ValueError>("{}: eps is {}, but must be 0 or more", name, eps);
-  Axes axes = -1;
-  while (axes.size() < std::max(rank(scale), rank(offset))) axes.push_back(axes.back() - 1);
-  const Reduction over(name, x, axes, /*keep=*/true);
+  const Reduction over(name, x, last_axes(std::max(rank(scale), rank(offset))), /*keep=*/true);
+  return cast(Standardized(cast(std::move(x), working), over, eps).y * scale + offset, type);
+}
+
+Handle rms_norm(DType type, Handle x, Term gain, double eps) {
+  constexpr const char* name = "rms_norm";
+  const DType working = working_type(type);
+  const Handle scale = convert(name, std::move(gain), working);
+  if (!broadcasts_to(shape(scale), shape(x))) {
+    fail<ShapeError>("{}: a gain of shape {} does not fit the last axes of {}", name,
+                     to_string(shape(scale)), to_string(shape(x)));
+  }
+  const Reduction over(name, x, last_axes(rank(scale)), /*keep=*/true);
   x = cast(std::move(x), working);
-  // The corrected two-pass algorithm of Chan, Golub and LeVeque: the second pass also finds the
-  // rounding error of the mean, which would pass for a signal in a row that hardly varies.
-  const Handle centred = x - mean_over(x, over);
-  const Handle error = mean_over(stop_gradient(centred), over);
-  const Handle squares = mean_over(centred * centred, over);
-  const Handle excess =
-      select(isinf(squares), 0, map(Op::min, error * error, stop_gradient(squares)));
-  const Handle factor = map(Op::rsqrt, squares - excess + scalar(eps, working));
-  return cast((centred - error) * factor * scale + offset, type);
+  return cast(x * inverse_root(name, mean_over(x * x, over), eps) * scale, type);
+}
+
+std::array<Handle, 3> batch_norm(DType type, Handle x, Term gain, Term bias, double eps) {
+  constexpr const char* name = "batch_norm";
+  if (rank(x) < 2) {
+    fail<ShapeError>("{}: the shape {} is not [batch, channels, ...]", name, to_string(shape(x)));
+  }
+  const DType working = working_type(type);
+  const Shape channels{shape(x)[1]};
+  const auto along_channels = [&](const char* role, Term term) {
+    Handle value = convert(name, std::move(term), working);
+    if (!broadcasts_to(shape(value), channels)) {
+      fail<ShapeError>("{}: a {} of shape {} does not fit axis 1 of the shape {}", name, role,
+                       to_string(shape(value)), to_string(shape(x)));
+    }
+    return rank(value) == 0 ? value : with_trailing_ones(std::move(value), rank(x) - 2);
+  };
+  const Handle scale = along_channels("gain", std::move(gain));
+  const Handle offset = along_channels("bias", std::move(bias));
+  Axes axes = last_axes(rank(x) - 1);
+  axes[axes.size() - 1] = 0;
+  const Reduction over(name, x, axes, /*keep=*/true);
+  const Standardized it(cast(std::move(x), working), over, eps);
+  return {cast(it.y * scale + offset, type), cast(reshaped(it.mean + it.error, channels), type),
+          cast(reshaped(it.variance, channels), type)};
 }
 
 Handle cross_entropy(Handle logits, Handle labels) {
