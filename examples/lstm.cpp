@@ -22,13 +22,13 @@ int main(int argc, char** argv) try {
 
   kl::Philox rng{seed};
   example::Weights weights = example::initial_lstm(rng, units);
-  example::Adam adam(weights);
+  kl::optim::Adam adam{weights};
   std::vector<double> times, errors;
   for (std::int64_t step = 1; step <= steps; ++step) {
     const example::Floats signals = example::draw_signals(rng, length, batch);
     kl::eval(signals);
-    const double rate = 0.02 * (1 - double(step - 1) / double(steps));
-    const double error = example::learn_signals(weights, adam, signals, rate).item();
+    adam.set_rate(0.02 * (1 - double(step - 1) / double(steps)));
+    const double error = example::learn_signals(weights, adam, signals).item();
     times.push_back(double(step));
     errors.push_back(std::log10(error));
     if (step % 50 != 0 && step != steps) continue;

@@ -2,12 +2,16 @@
 
 #include <cmath>
 #include <cstdint>
+#include <kiln/kiln.hpp>
 #include <utility>
 #include <vector>
 
-#include "adam.hpp"
-
 namespace example {
+
+namespace kl = kiln;
+
+using Floats = kl::Tensor<float>;
+using Weights = std::vector<Floats>;
 
 /// What an LSTM carries from one sample to the next, each (signal, unit).
 struct Memory {
@@ -51,12 +55,12 @@ inline Floats draw_signals(kl::Philox& rng, std::int64_t length, std::int64_t co
 
 /// Starts one step of training through time, and gives the mean squared error. The first few
 /// predictions do not count: they cannot know the frequency.
-inline Floats learn_signals(Weights& weights, Adam& adam, const Floats& signals, double rate) {
+inline Floats learn_signals(Weights& weights, kl::optim::Adam& adam, const Floats& signals) {
   auto [loss, gradients] = kl::value_and_grad([&](const Weights& w) {
     const auto error = predict(w, signals(kl::slice({}, -1))) - signals(kl::slice(1, {}));
     return kl::mean(kl::square(error(kl::slice(3, {}))));
   })(weights);
-  adam.step(weights, std::move(std::get<0>(gradients)), loss, rate);
+  adam.step(weights, std::move(std::get<0>(gradients)), loss);
   return loss;
 }
 

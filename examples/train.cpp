@@ -64,7 +64,7 @@ int main(int argc, char** argv) try {
 
   kl::Philox rng{seed};
   example::Weights weights = example::initial_network(rng);
-  example::Adam adam(weights);
+  kl::optim::Adam adam{weights};
   std::vector<double> times, losses;
   const auto start = std::chrono::steady_clock::now();
   for (std::int64_t epoch = 0; epoch < epochs; ++epoch) {
@@ -74,8 +74,8 @@ int main(int argc, char** argv) try {
       const kl::Tensor chosen = order(batch_rows(std::ssize(pending)));
       kl::eval(order, chosen);
       times.push_back(double(times.size()) / double(batches));
-      pending.push_back(example::learn(weights, adam, train.pixels(chosen), train.labels(chosen),
-                                       rate * (1 - times.back() / double(epochs))));
+      adam.set_rate(rate * (1 - times.back() / double(epochs)));
+      pending.push_back(example::learn(weights, adam, train.pixels(chosen), train.labels(chosen)));
       example::show_progress(std::ssize(pending), batches);
     }
     for (const auto& loss : std::exchange(pending, {})) losses.push_back(loss.item());

@@ -2,12 +2,16 @@
 
 #include <cmath>
 #include <cstdint>
+#include <kiln/kiln.hpp>
 #include <utility>
-
-#include "adam.hpp"
+#include <vector>
 
 namespace example {
 
+namespace kl = kiln;
+
+using Floats = kl::Tensor<float>;
+using Weights = std::vector<Floats>;
 using Bytes = kl::Tensor<std::uint8_t>;
 
 /// A filter or a matrix, and then its bias, for each of two convolutions and two dense layers.
@@ -35,12 +39,12 @@ inline Floats classify(const Weights& w, const Bytes& pixels) {
 }
 
 /// Starts one step of training on a batch, and gives its loss.
-inline Floats learn(Weights& weights, Adam& adam, const Bytes& pixels, const Bytes& labels,
-                    double rate) {
+inline Floats learn(Weights& weights, kl::optim::Adam& adam, const Bytes& pixels,
+                    const Bytes& labels) {
   auto [loss, gradients] = kl::value_and_grad([&](const Weights& w) {
     return kl::nn::cross_entropy(classify(w, pixels), labels);
   })(weights);
-  adam.step(weights, std::move(std::get<0>(gradients)), loss, rate);
+  adam.step(weights, std::move(std::get<0>(gradients)), loss);
   return loss;
 }
 

@@ -35,7 +35,7 @@ int main(int argc, char** argv) try {
 
   kl::Philox rng{seed};
   Weights weights = example::initial_network(rng);
-  example::Adam adam(weights);
+  kl::optim::Adam adam{weights};
   for (std::int64_t epoch = 0; epoch < epochs; ++epoch) {
     const kl::Tensor order = rng.permutation(batches * batch);
     example::Floats losses = kl::zeros<float>({});
@@ -48,7 +48,8 @@ int main(int argc, char** argv) try {
       };
       auto [loss, gradients] = world.all_reduce(kl::value_and_grad(my_loss)(weights));
       const double done = double(epoch * batches + i) / double(epochs * batches);
-      adam.step(weights, std::move(std::get<0>(gradients)), loss, rate * (1 - done));
+      adam.set_rate(rate * (1 - done));
+      adam.step(weights, std::move(std::get<0>(gradients)), loss);
       losses += loss;
     }
 
