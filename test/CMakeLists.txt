@@ -55,7 +55,7 @@ if(TARGET gammatone)
   file(GLOB sources CONFIGURE_DEPENDS examples/*_test.cpp)
   kiln_test_binary(examples SOURCES ${sources})
   target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-  target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile)
+  target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile kiln_gpt2_support)
 endif()
 
 target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
