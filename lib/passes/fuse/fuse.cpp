@@ -42,6 +42,10 @@ constexpr std::size_t max_partners = 3;
 constexpr std::size_t max_copies = 3;
 /// A kernel for several sizes serves no other program, so it must save a number of launches.
 constexpr std::size_t fewest_ragged = 8;
+/// Kernels that share nothing save only a launch by merging. Beside this many launches' worth of
+/// work that is no gain, and with more buffers than a cache has ways they evict each other's lines.
+constexpr double long_kernel_in_launches = 50;
+constexpr std::size_t max_streams = 16;
 /// Estimates are rough, and fewer kernels also mean less memory, so a near tie is fused.
 constexpr double benefit_of_doubt = 1.05;
 /// A table of all pairs may not fit in memory at all, so it is worth some time not to store one.
@@ -295,13 +299,20 @@ class Fuser {
     }
   }
 
+  bool would_only_add_streams(ClusterId a, ClusterId b) {
+    const Cluster both = clusters_.merged(std::array{a, b});
+    return both.inputs.size() == clusters_[a].inputs.size() + clusters_[b].inputs.size() &&
+           both.inputs.size() + both.outputs.size() > max_streams &&
+           std::min(time_of(a), time_of(b)) > long_kernel_in_launches * target_.rates.launch_ns;
+  }
+
   /// Tries each cluster with the last few before it.
   void merge_among(const std::vector<ClusterId>& candidates, Leeway leeway = Leeway::none) {
     std::vector<ClusterId> kept;
     for (ClusterId id : candidates) {
       if (!clusters_.is_live(id) || stands_alone(id)) continue;
       for (std::size_t i = kept.size(); i-- > 0 && kept.size() - i <= max_partners;) {
-        if (!tried_.emplace(kept[i], id).second) continue;
+        if (!tried_.emplace(kept[i], id).second || would_only_add_streams(kept[i], id)) continue;
         std::vector<Trial> trial{attempt_merge({kept[i], id}, leeway)};
         if (gain_of(trial).value_or(0) <= 0) continue;
         id = adopt(std::move(trial[0]));
