@@ -16,24 +16,19 @@
 #include <optional>
 #include <ranges>
 
+#include "passes/fuse/assess.hpp"
 #include "passes/fuse/clusters.hpp"
 #include "passes/fuse/late_reads.hpp"
 #include "passes/fuse/pipelines.hpp"
 #include "passes/fuse/ragged.hpp"
 #include "passes/fuse/update_form.hpp"
-#include "passes/nest/build.hpp"
 #include "passes/nest/nodes.hpp"
-#include "passes/schedule/search.hpp"
 
 namespace kiln::detail::passes {
 namespace {
 
 using ir::NodeId;
 
-/// Limits on a merged kernel. A unit alone always fits.
-constexpr std::size_t max_terms = 512;
-constexpr std::size_t max_arguments = 200;
-constexpr std::size_t arguments_for_sizes = 24;
 /// Limits on the search.
 constexpr std::size_t max_readers = 16;
 constexpr std::size_t max_partners = 3;
@@ -100,9 +95,6 @@ class Fuser {
     Reason refusal = Reason::none;
   };
 
-  /// What a trial may do beyond the usual.
-  enum class Leeway : std::uint8_t { none, different_sizes, no_limits };
-
   void measure_sources() {
     double working_set = 0;
     for (const NodeId id : graph_.outputs) working_set += bytes_of(graph_[id]);
@@ -132,36 +124,10 @@ class Fuser {
 
   [[nodiscard]] Trial attempt(std::vector<ClusterId> parts, Cluster cluster,
                               Leeway leeway = Leeway::none) const {
-    const bool limited = leeway != Leeway::no_limits;
-    Trial trial{std::move(parts), std::move(cluster)};
-    // Which buffers are free to be overwritten is known only when the kernels have their order.
-    const IsSpent hopefully = [](NodeId /*target*/) { return true; };
-    Built built = build_kernel(graph_,
-                               {trial.cluster.members, trial.cluster.outputs, &units_.stored,
-                                limited ? max_terms : SIZE_MAX},
-                               hopefully, /*ragged=*/leeway != Leeway::none);
-    trial.refusal = built.refusal;
-    if (!built.nest) return trial;
-    const auto room = static_cast<std::size_t>(target_.argument_bytes / 8) - arguments_for_sizes;
-    if (limited && built.nest->argument_count() > std::min(room, max_arguments)) {
-      trial.refusal = Reason::too_many_arguments;
-      return trial;
-    }
-    double copied = 0;
-    for (const BufferId id : updates_needing_copies(graph_, *built.nest, hopefully)) {
-      // Storing the values apart moves no more than a copy of the target, unless they outnumber it.
-      const ir::Node& update = graph_[built.nest->buffers[id].node];
-      if (limited && ir::element_count(domain_of(graph_, update)) <= update.type.count()) {
-        trial.refusal = Reason::overwrites_operand;
-        return trial;
-      }
-      copied += 2 * bytes_of(update);
-    }
-    trial.cost = choose_form(built, target_);
-    trial.cost->other_bytes += copied;
+    auto [cost, refusal] = assess(graph_, cluster, units_.stored, target_, leeway);
     // A small kernel among large ones finds nothing left in the cache.
-    trial.cost->is_cached &= is_cached_;
-    return trial;
+    if (cost) cost->is_cached &= is_cached_;
+    return {std::move(parts), std::move(cluster), std::move(cost), refusal};
   }
 
   [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts,

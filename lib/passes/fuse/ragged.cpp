@@ -17,9 +17,11 @@ bool may_be_ragged(const ir::Graph& graph, const std::vector<ir::NodeId>& member
                    const std::vector<ir::NodeId>& outputs) {
   const auto is_element_wise = [&](ir::NodeId id) { return graph[id].is<ir::op::Map>(); };
   // A single element has the same address at every trip, so all would read what one overwrites.
-  const auto has_an_axis = [&](ir::NodeId id) { return graph[id].type.count() > 1; };
-  return graph.extents.empty() && std::ranges::all_of(members, is_element_wise) &&
-         std::ranges::all_of(outputs, has_an_axis);
+  const auto has_fixed_axes = [&](ir::NodeId id) {
+    return graph[id].type.count() > 1 && !graph.has_dynamic_axis(graph[id].type.shape);
+  };
+  return std::ranges::all_of(members, is_element_wise) &&
+         std::ranges::all_of(outputs, has_fixed_axes);
 }
 
 Built build_ragged(const ir::Graph& graph, const Group& group) try {
