@@ -11,6 +11,7 @@
 #include "ir/support.hpp"
 #include "ir/typing/infer.hpp"
 #include "passes/buffers/assignment.hpp"
+#include "passes/buffers/reuse_kernels.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
@@ -90,7 +91,8 @@ PlacedNest add_kernels(const ir::Graph& graph, const Fusion& fusion, const Clust
   }
 
   PlacedNest placed{keeps_nest ? *built.nest : Nest()};
-  GeneratedKernels lowered = generate_kernels(std::move(*built.nest), target, options);
+  GeneratedKernels lowered =
+      generate_or_reuse(graph, group, std::move(*built.nest), target, options);
   placed.nanoseconds = lowered.nanoseconds;
   add_launches(std::move(lowered), assignment);
   for (const Buffer& buffer : placed.nest.buffers)

@@ -11,12 +11,11 @@
 
 #include "passes/buffers/assemble.hpp"
 #include "passes/cost/library.hpp"
-#include "passes/nest/build.hpp"
+#include "passes/fuse/assess.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/products/expand.hpp"
 #include "passes/products/neighbourhood.hpp"
 #include "passes/products/offers.hpp"
-#include "passes/schedule/search.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/rewrite.hpp"
 
@@ -85,9 +84,10 @@ class Offloader {
         variant.ns += estimate(*call->product, target_).nanoseconds();
         continue;
       }
-      Built built =
-          build_nest(variant.graph, {cluster.members, cluster.outputs, &variant.fusion.stored});
-      variant.ns += choose_form(built, target_).nanoseconds();
+      variant.ns +=
+          assess(variant.graph, cluster, variant.fusion.stored, target_, Leeway::no_limits)
+              .cost.value()
+              .nanoseconds();
     }
     return variant;
   }
