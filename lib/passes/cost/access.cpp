@@ -58,14 +58,16 @@ class AccessModel {
         loops_(loops),
         target_(target),
         element_(size_of(buffer_.dtype)),
-        copies_(loops.copies(pool_.vars(index))) {}
+        copies_(loops.copies(pool_.vars(index))),
+        fields_(fields_in(nest, buffer)) {}
 
   /// Neighbouring copies that are one aligned access share an instruction.
   [[nodiscard]] AccessCost for_warp(const std::vector<int>& group) const {
     std::vector<Step> steps = steps_of_warp(group);
     const bool is_gather = std::ranges::count(steps, scattered, &Step::stride) > 0;
-    double width = 1;
+    double width = aligned_width(std::min(fields_, target_.vector_bytes / element_));
     std::vector<Step> with_copies = steps;
+    with_copies.push_back({element_, fields_});
     for (const LoopStack::Level& level : loops_.levels()) {
       if (!level.loop->is_lockstep() || level.loop->kind == LoopKind::thread) continue;
       with_copies.push_back({stride(level), level.trips});
@@ -109,6 +111,21 @@ class AccessModel {
   }
 
  private:
+  /// Several accesses that every loop moves far are taken for the fields of one record, such as the
+  /// elements of a small matrix. They share their lines and their vectors.
+  [[nodiscard]] double fields_in(const Nest& nest, BufferId buffer) const {
+    std::int64_t room = pool_.vars(index_) == 0 ? 1 : buffer_.count;
+    for (const LoopStack::Level& level : loops_.levels()) {
+      const std::int64_t slope = std::abs(pool_.slope(index_, level.loop->axis).value_or(1));
+      if (slope != 0) room = std::min(room, slope);
+    }
+    if (room < 4) return 1;
+    std::int64_t fields = std::ranges::count(nest.stores, buffer, &Store::buffer);
+    for (TermId id = 0; id < nest.size() && fields < room; ++id)
+      fields += nest[id].kind == Term::Kind::load && nest[id].buffer == buffer ? 1 : 0;
+    return fields < 4 ? 1 : static_cast<double>(std::min(fields, room));
+  }
+
   [[nodiscard]] AccessCost for_vector(const Interior* interior) const {
     const For* simd = loops_.simd_loop();
     const std::optional<std::int64_t> slope = simd != nullptr ? pool_.slope(index_, simd->axis) : 0;
@@ -119,7 +136,7 @@ class AccessModel {
 
     const auto lanes = static_cast<double>(simd->count);
     // Copies that are neighbours in memory are loaded as vectors, and transposed in registers.
-    double neighbours = 1;
+    double neighbours = std::min(fields_, lanes);
     for (const LoopStack::Level& level : loops_.levels()) {
       if (level.loop->kind == LoopKind::unrolled && stride(level) == element_)
         neighbours = std::min(level.trips, lanes);
@@ -278,16 +295,15 @@ class AccessModel {
       return level->loop->is_lockstep() ? 0 : 1;
     };
     std::ranges::stable_sort(order, {}, rank);
-    in_lockstep = std::ranges::count(order, 0, rank);
-    std::vector<Step> steps;
-    steps.reserve(order.size());
+    in_lockstep = 1 + std::ranges::count(order, 0, rank);
+    std::vector<Step> steps{{element_, fields_}};
     for (const LoopStack::Level* level : order)
       steps.push_back({stride(*level), std::clamp(level->trips, 1.0, extent(*level))});
     return steps;
   }
 
   [[nodiscard]] double waste() const {
-    if (buffer_.bytes() <= target_.near_cache_bytes) return 1;
+    if (buffer_.bytes() <= target_.near_cache_bytes) return fields_;
     const double line = target_.rates.line_bytes;
     std::size_t in_lockstep = 0;
     const std::vector<Step> steps = steps_in_time(in_lockstep);
@@ -305,7 +321,7 @@ class AccessModel {
     const auto cache =
         static_cast<double>(target_.is_gpu() ? target_.cache_bytes : target_.near_cache_bytes);
     const Footprint cached = within(cache / 4 / line);
-    double waste = cached.lines(line) * line / cached.wanted;
+    double waste = fields_ * cached.lines(line) * line / cached.wanted;
     if (target_.rates.streams > 0) {
       constexpr double most_slowing = 4;  // loads that run ahead hide the rest
       const double stream = within(target_.rates.streams).strip;
@@ -320,7 +336,7 @@ class AccessModel {
   bool is_store_;
   const LoopStack& loops_;
   const ir::Target& target_;
-  double element_, copies_;
+  double element_, copies_, fields_;
 };
 
 }  // namespace

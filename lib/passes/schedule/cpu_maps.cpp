@@ -9,6 +9,9 @@ namespace {
 
 using namespace cpu;
 
+/// Rows that are expensive make groups of their own, however few they are.
+constexpr double group_operations = 1 << 22;
+
 /// Whether a row meets a wrap or an edge, where its tile must gather every lane.
 bool has_edges(const SchedulingContext& at) {
   const ir::IndexPool& pool = at.profile.nest->indices;
@@ -37,7 +40,13 @@ Schedule flat(const SchedulingContext& at) {
   Tiler tiler = start(at, "flat");
   tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)),
                         unrolled(vectors_for(width, vector, profile.row_size, most))});
-  distribute_rows(tiler, at, profile.has_loop ? group_elements / 16 : group_elements);
+  // Such a body hides the cost of masks, and a second copy would double the time to compile.
+  if (profile.row_size > nest_budget / 4 && profile.strided_bytes(at.minor.var) > 0)
+    tiler.handle_tail(at.minor, Tail::mask);
+  const double row_operations = 1 + (profile.operations / static_cast<double>(profile.rows));
+  distribute_rows(tiler, at,
+                  std::min(profile.has_loop ? group_elements / 16 : group_elements,
+                           static_cast<std::int64_t>(group_operations / row_operations)));
   return tiler.finish();
 }
 
