@@ -1,11 +1,11 @@
-# The vendors' libraries that kiln_runtime can open at run time for products. Each needs only its
+# The vendors' libraries that kiln_runtime can open at run time. Each needs only its
 # header to build, and is left out if that is missing or of a version that Kiln cannot use.
 
 # kiln_vendor_library(NAME HEADER WANTED CONDITION [arguments of find_path...]) builds
 # vendor/NAME*.cpp, if it can. The three in the middle are as for kiln_header_problem.
 function(kiln_vendor_library library header wanted condition)
   string(TOUPPER ${library} name)
-  option(KILN_${name} "Use ${library} for products if its header is found" ON)
+  option(KILN_${name} "Use ${library} if its header is found" ON)
   find_path(KILN_${name}_INCLUDE_DIR ${header} ${ARGN})
   set(headers ${KILN_${name}_INCLUDE_DIR})
   file(GLOB sources vendor/${library}*.cpp)
@@ -33,6 +33,9 @@ endfunction()
 kiln_vendor_library(cublas cublasLt.h "cuBLAS 12" "CUBLAS_VER_MAJOR >= 12"
   HINTS ${KILN_CUDA_INCLUDE_DIR})
 kiln_vendor_library(cudnn cudnn.h "cuDNN 8.8" "CUDNN_VERSION >= 8800" HINTS ${KILN_CUDA_INCLUDE_DIR})
+kiln_vendor_library(cufft cufft.h "cuFFT 11" "CUFFT_VER_MAJOR >= 11" HINTS ${KILN_CUDA_INCLUDE_DIR})
+kiln_vendor_library(cusolver cusolverDn.h "cuSOLVER 11" "CUSOLVER_VER_MAJOR >= 11"
+  HINTS ${KILN_CUDA_INCLUDE_DIR})
 kiln_vendor_library(onednn oneapi/dnnl/dnnl.h "oneDNN 2" "DNNL_VERSION_MAJOR >= 2")
 
 # OpenBLAS gives its version as a string, which the preprocessor cannot compare.

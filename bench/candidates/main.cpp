@@ -56,7 +56,8 @@ class Judge {
       score(it.name, contenders);
       return std::size_t{0};
     };
-    options.libraries = device_ != nullptr ? runtime::vendor::libraries_of(*device_) : any_library;
+    options.libraries = device_ != nullptr ? runtime::vendor::libraries_of(*device_)
+                                           : passes::Libraries{any_library};
     passes::compile(ir::parse(it.kir), target, options);
   }
 

@@ -228,6 +228,83 @@ struct Conv {
   ProductOptions options;
 };
 
+/// A function of each matrix of a stack. Here a is [..., m, n], and k is the lesser of m and n.
+enum class LinalgKind : std::uint8_t {
+  solve,             ///< (a, b) -> x with a x = b, where the leading axes broadcast
+  solve_triangular,  ///< likewise, reading one triangle of a
+  lu,  ///< (a) -> (l and u as one matrix, a's i32 row for each of its rows, that order's sign)
+  cholesky,  ///< (a) -> l, reading the lower triangle
+  qr,        ///< (a) -> (q[..., m, k], r[..., k, n]), with the signs that LAPACK gives
+  eigh,      ///< (a) -> (ascending values, vectors as columns), reading the lower triangle
+  eigvalsh,  ///< the values alone
+  svd,       ///< (a) -> (u[..., m, k], descending s[..., k], vh[..., k, n])
+  svdvals,   ///< s alone
+};
+
+/// Solves or factorises matrices of f32, f64, c64 or c128. A matrix for which that fails has
+/// infinities or NaNs in its own results. `ir::linalg` makes one with the right `results`.
+struct Linalg {
+  LinalgKind kind = LinalgKind::solve;
+  bool lower = false, unit_diagonal = false;  ///< `solve_triangular` only
+  bool libraries = true;                      ///< as for products
+  std::vector<Type> results;
+};
+
+/// What computes a `LinalgCall`.
+enum class LinalgProvider : std::uint8_t {
+  generated,     ///< a kernel that works in scratch memory
+  library,       ///< the device's library
+  host_library,  ///< the CPU's library, on copies
+};
+
+/// A `Linalg` whose matrices are too large to fuse. A library takes and gives them as
+/// ir/linalg.hpp describes.
+struct LinalgCall {
+  std::string name;  ///< the library and its routine, in words
+  std::vector<Type> results;
+  LinalgKind kind = LinalgKind::solve;
+  bool lower = false, unit_diagonal = false;
+  LinalgProvider provider = LinalgProvider::generated;
+};
+
+/// With w = exp(-2 pi i / n), where n is the length of the longer side. None of them scales.
+enum class FourierKind : std::uint8_t {
+  forward,        ///< y[k] = the sum of x[j] w^(jk)
+  backward,       ///< y[j] = the sum of x[k] w^(-jk)
+  real_forward,   ///< `forward` of a real x, for k up to n / 2
+  real_backward,  ///< `backward` of x[0] to x[n / 2] and their mirrored conjugates; its real part
+};
+
+/// (x): the discrete Fourier transform along an axis that is not empty, in single or double
+/// precision.
+struct Fourier {
+  FourierKind kind = FourierKind::forward;
+  std::int64_t axis = 0;
+  bool libraries = true;  ///< as for products
+};
+
+/// With w = exp(-2 pi i / length).
+enum class TwiddleKind : std::uint8_t {
+  powers,  ///< w to the product of the element's coordinates
+  chirp,   ///< of rank 1: w^(j^2 / 2)
+  filter,  ///< of rank 1: the transform of 1 / chirp[|j|] for |j| < length, over its own extent
+};
+
+/// () -> the real and the imaginary parts of a table that a Fourier transform needs, in f32 or f64.
+/// It is computed once, with the plan.
+struct Twiddles {
+  TwiddleKind kind = TwiddleKind::powers;
+  std::int64_t length = 1;
+  std::vector<Type> results;
+};
+
+/// (x) -> a `Fourier` of x along its last axis, and a workspace: a call of a vendor's library.
+struct FourierCall {
+  std::string name;
+  std::vector<Type> results;
+  FourierKind kind = FourierKind::forward;
+};
+
 /// (x...) -> `results`: an operation that a user defined. The definition stays with the pending
 /// graph and is bound at each run, so that no cache keeps the user's closures.
 struct External {
@@ -347,7 +424,8 @@ using Operation =
                  op::Scan, op::Loop, op::Sort, op::External, op::Result, op::Matmul, op::Conv,
                  op::LibraryCall, op::Composite, op::LinearCall, op::ExternalGradient,
                  op::DynamicSlice, op::DynamicUpdate, op::For, op::Series, op::Subscript,
-                 op::Assign, op::Checkpoint, op::DynamicReshape>;
+                 op::Assign, op::Checkpoint, op::DynamicReshape, op::Linalg, op::LinalgCall,
+                 op::Fourier, op::Twiddles, op::FourierCall>;
 
 /// What passes may assume of every operation of one kind.
 enum class Trait : std::uint16_t {
@@ -358,7 +436,7 @@ enum class Trait : std::uint16_t {
   combines = 1 << 3,   ///< it is a reduction or a scan
   product = 1 << 4,    ///< it is a matrix product or a convolution
   tuple = 1 << 5,      ///< it is a tuple whatever its attributes are; see `is_tuple`
-  opaque = 1 << 6,     ///< it has kernels of its own, into which nothing is fused
+  opaque = 1 << 6,     ///< it is expensive, and has kernels of its own unless a nest can hold it
   in_region = 1 << 7,  ///< a region may hold it
   distinct = 1 << 8,   ///< two equal nodes are not merged: each is bound, or called, by itself
   internal = 1 << 9,   ///< only passes make it, so the reader of `.kir` text does not know it

@@ -140,6 +140,12 @@ inline constexpr auto scan_names = list("scan.sum", "scan.prod", "scan.min", "sc
                                         "scan.recurrence", "scan.custom");
 inline constexpr auto conv_names =
     list("conv.forward", "conv.backward_data", "conv.backward_filter");
+inline constexpr auto linalg_names =
+    list("linalg.solve", "linalg.solve_triangular", "linalg.lu", "linalg.cholesky", "linalg.qr",
+         "linalg.eigh", "linalg.eigvalsh", "linalg.svd", "linalg.svdvals");
+inline constexpr auto fourier_names =
+    list("fft.forward", "fft.backward", "fft.real_forward", "fft.real_backward");
+inline constexpr auto twiddle_names = list("twiddles.powers", "twiddles.chirp", "twiddles.filter");
 
 consteval auto make_rows() {
   using namespace op;
@@ -217,6 +223,24 @@ consteval auto make_rows() {
         optional(&ProductOptions::tf32, "tf32"), optional(&ProductOptions::libraries, "libraries"),
         optional(&ProductOptions::autotune, "autotune"),
         optional(&ProductOptions::workspace_limit, "workspace_limit")),
+
+    row<Linalg>(linalg_names, tuple | opaque,
+        in_name(&Linalg::kind), optional(&Linalg::lower, "lower"),
+        optional(&Linalg::unit_diagonal, "unit_diagonal"),
+        optional(&Linalg::libraries, "libraries"), unwritten(&Linalg::results)),
+    row<LinalgCall>("external", tuple | opaque | internal,
+        required(&LinalgCall::name, "name"), unwritten(&LinalgCall::results),
+        unwritten(&LinalgCall::kind), unwritten(&LinalgCall::lower),
+        unwritten(&LinalgCall::unit_diagonal), unwritten(&LinalgCall::provider)),
+    row<Fourier>(fourier_names, opaque,
+        in_name(&Fourier::kind), required(&Fourier::axis, "axis"),
+        optional(&Fourier::libraries, "libraries")),
+    row<Twiddles>(twiddle_names, tuple | opaque,
+        in_name(&Twiddles::kind), required(&Twiddles::length, "length"),
+        unwritten(&Twiddles::results)),
+    row<FourierCall>("external", tuple | opaque | internal,
+        required(&FourierCall::name, "name"), unwritten(&FourierCall::results),
+        unwritten(&FourierCall::kind)),
 
     row<External>("external", tuple | opaque | distinct,
         required(&External::name, "name"), unwritten(&External::results),

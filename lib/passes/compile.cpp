@@ -54,7 +54,11 @@ LoopCompiler loop_compiler(const ir::Graph& graph, const ir::Target& target,
 
 ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const CompileOptions& options) {
   verify_after("record", [&] { ir::verify(graph); });
-  ir::Graph result = optimize(graph, options.fuse, options.observer);
+  ir::Graph result = offload_linalg(graph, target, options.libraries.linalg);
+  verify_after("linalg", [&] { verify_rewrite(graph, result); });
+  result = decompose_transforms(std::move(result), target, options.libraries.fourier);
+  verify_after("fourier", [&] { verify_rewrite(graph, result); });
+  result = optimize(result, options.fuse, options.observer);
 
   const auto verify_rewritten = [optimized = verifying() ? result : ir::Graph(), &result] {
     verify_rewrite(optimized, result);
@@ -67,7 +71,7 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
     verify_scatters_parallel(result, target);
   });
   finished("scatters", result, options);
-  result = offload_products(std::move(result), target, options.libraries, options.fuse,
+  result = offload_products(std::move(result), target, options.libraries.products, options.fuse,
                             options.schedules);
   verify_after("libraries", [&] { verify_rewritten(); });
   result = expand_products(std::move(result), target);

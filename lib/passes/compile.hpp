@@ -9,8 +9,8 @@
 #include "ir/kernel/program.hpp"
 #include "ir/target.hpp"
 #include "passes/generate/generate.hpp"
+#include "passes/libraries.hpp"
 #include "passes/optimize.hpp"
-#include "passes/products/offload.hpp"
 
 namespace kiln::detail::passes {
 

@@ -44,6 +44,8 @@ std::string operation_text(const ir::Node& node) {
   if (const auto* input = node.as<ir::op::Input>()) return fmt::format("input {}", input->index);
   if (const auto* external = node.as<ir::op::External>()) return ir::text::quoted(external->name);
   if (const auto* call = node.as<ir::op::LibraryCall>()) return ir::text::quoted(call->name);
+  if (const auto* call = node.as<ir::op::LinalgCall>()) return ir::text::quoted(call->name);
+  if (const auto* call = node.as<ir::op::FourierCall>()) return ir::text::quoted(call->name);
   return std::string(ir::name_of(node.operation));
 }
 

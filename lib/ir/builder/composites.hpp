@@ -31,7 +31,11 @@ enum class CompositeKind : std::uint8_t {
   /// The maximum over the axes, which are the last. A tie goes to the first element or, where the
   /// maximum is the lowest value and there is a parameter, to the position which that gives.
   first_max,
-  stop_gradient,  ///< x itself, as a constant
+  stop_gradient,   ///< x itself, as a constant
+  determinant,     ///< over the axes, which are the last two
+  pseudo_inverse,  ///< of the matrices in the last two axes
+  euclidean_norm,  ///< over the axes, which the result keeps
+  refined,         ///< x itself, by a formula that rounds less
 };
 
 namespace formula {

@@ -51,5 +51,8 @@ Results run(const op::For& loop, const Type& type, Operands operands);
 Results run(const op::Sort& sort, const Type& type, Operands operands);
 Results run(const op::Matmul& matmul, const Type& type, Operands operands);
 Results run(const op::Conv& conv, const Type& type, Operands operands);
+Results run(const op::Linalg& linalg, const Type& type, Operands operands);
+Results run(const op::Fourier& fourier, const Type& type, Operands operands);
+Results run(const op::Twiddles& table, const Type& type, Operands operands);
 
 }  // namespace kiln::detail::ir::interpreter

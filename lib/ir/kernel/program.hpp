@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -25,6 +26,8 @@ struct LogicalBuffer {
   bool zeroed = false;                 ///< must be filled with zeros on every run
   /// The dynamic extents whose bounds are factors of `bytes`. It needs only their real values.
   std::vector<DynamicExtent> extents;
+  /// Makes it a table, which the plan fills once and keeps. No step writes or releases it.
+  std::shared_ptr<const std::vector<std::byte>> contents;
 };
 
 /// The run-time value of the graph's scalar number `index`.

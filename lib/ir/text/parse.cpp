@@ -5,6 +5,7 @@
 #include <istream>
 #include <unordered_map>
 
+#include "ir/linalg.hpp"
 #include "ir/regions.hpp"
 #include "ir/support.hpp"
 #include "ir/text/print.hpp"
@@ -117,6 +118,7 @@ class BlockParser {
     d.operation_text = word;
     d.operation = *known;
     if (auto* external = std::get_if<op::External>(&d.operation)) external->results = d.types;
+    if (auto* table = std::get_if<op::Twiddles>(&d.operation)) table->results = d.types;
   }
 
   void arguments(Definition& d) {
@@ -252,6 +254,12 @@ class BlockParser {
     Node node{.operands = operand_nodes(d)};
     node.operation = std::move(d.operation);
     try {
+      if (auto* function = std::get_if<op::Linalg>(&node.operation)) {
+        std::vector<Type> types;
+        types.reserve(node.operands.size());
+        for (const NodeId operand : node.operands) types.push_back(graph_[operand].type);
+        *function = linalg(*function, types);
+      }
       const auto declared = d.types.empty() ? std::nullopt : std::optional(d.types[0]);
       node.type = infer_type(graph_, node.operation, node.operands, declared);
     } catch (const ValueError& error) {

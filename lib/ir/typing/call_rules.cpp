@@ -20,6 +20,16 @@ Type rule(const Use& use, const op::LibraryCall& call) {
   return first_of(call.results);
 }
 
+Type rule(const Use& use, const op::LinalgCall& call) {
+  use.takes_at_least(1);
+  return first_of(call.results);
+}
+
+Type rule(const Use& use, const op::FourierCall& call) {
+  use.takes(1);
+  return first_of(call.results);
+}
+
 Type rule(const Use& use, const op::DynamicReshape& reshape) {
   use.takes(1);
   const Type type = first_of(reshape.results);

@@ -81,8 +81,14 @@ Type rule(const Use& use, const op::Sort& sort);
 Type rule(const Use& use, const op::Matmul& matmul);
 Type rule(const Use& use, const op::Conv& conv);
 
+Type rule(const Use& use, const op::Linalg& linalg);
+Type rule(const Use& use, const op::Fourier& fourier);
+Type rule(const Use& use, const op::Twiddles& table);
+
 Type rule(const Use& use, const op::External& external);
 Type rule(const Use& use, const op::LibraryCall& call);
+Type rule(const Use& use, const op::LinalgCall& call);
+Type rule(const Use& use, const op::FourierCall& call);
 Type rule(const Use& use, const op::DynamicReshape& reshape);
 Type rule(const Use& use, const op::Composite& composite);
 Type rule(const Use& use, const op::LinearCall& call);

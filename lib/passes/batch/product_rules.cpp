@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/builder/matrices.hpp"
 #include "passes/batch/rules.hpp"
 
 namespace kiln::detail::passes::batching {
@@ -36,13 +37,6 @@ Value split_from(Value x, std::size_t axis, std::int64_t size) {
     split.push_back(i == axis ? shape[i] / size : shape[i]);
   }
   return transposed_back(reshaped(x, split), first_moved_to(axis, split.size()));
-}
-
-Value matrix_transpose(Value x) {
-  Integers order(shape_of(x).size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.back(), order[order.size() - 2]);
-  return transposed(x, order);
 }
 
 }  // namespace
@@ -77,6 +71,11 @@ Value rule(const Step& step, const op::Conv& conv) {
   const Value first = merged_into(step.stacked(0), 1);
   return convolve(grouped, first, merged_into(step.stacked(1), gives_filter ? 1 : 0),
                   gives_filter ? 0 : 1);
+}
+
+// A solver's shared matrix stays one matrix, which broadcasts.
+Values rule(const Step& step, const op::Linalg& linalg) {
+  return apply_linalg(linalg, step.aligned(0, step.rank_from(0)));
 }
 
 }  // namespace kiln::detail::passes::batching

@@ -176,6 +176,11 @@ Value rule(const Step& step, op::Sort sort) {
   return step.add(sort, {step.x()});
 }
 
+Value rule(const Step& step, op::Fourier fourier) {
+  ++fourier.axis;
+  return step.add(fourier, {step.x()});
+}
+
 std::optional<Values> as_list(std::optional<Values> values) { return values; }
 std::optional<Values> as_list(std::optional<Value> value) {
   if (!value) return std::nullopt;

@@ -54,6 +54,7 @@ std::optional<Values> apply_rule(const Step& step);
 
 Value rule(const Step& step, const op::Matmul& matmul);
 Value rule(const Step& step, const op::Conv& conv);
+Values rule(const Step& step, const op::Linalg& linalg);
 
 std::optional<Values> rule(const Step& step, const op::For& loop);
 Values rule(const Step& step, const op::Checkpoint& checkpoint);

@@ -8,13 +8,16 @@
 
 #include <algorithm>
 
+#include "ir/interpret/interpret.hpp"
 #include "ir/support.hpp"
 #include "ir/typing/infer.hpp"
 #include "passes/buffers/assignment.hpp"
 #include "passes/buffers/reuse_kernels.hpp"
+#include "passes/fourier/write.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
+#include "passes/linalg/emit.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/pipelines.hpp"
 #include "passes/schedule/search.hpp"
@@ -52,6 +55,7 @@ ir::LogicalBufferId logical_buffer_for(const Buffer& buffer, BufferAssignment& a
   switch (buffer.role) {
     case Buffer::Role::report: return assignment.report(buffer.node, buffer.axis);
     case Buffer::Role::scratch: return assignment.temporary(buffer.bytes(), buffer.zeroed);
+    case Buffer::Role::table: return assignment.table(buffer.contents);
     default: return assignment.of(buffer.node);
   }
 }
@@ -80,6 +84,10 @@ PlacedNest add_kernels(const ir::Graph& graph, const Fusion& fusion, const Clust
   if (built.refusal == Reason::dynamic_axis) throw NeedsExactExtents();
   if (!built.nest)
     fail("a kernel that was planned cannot be built: {}", text_of(built.refusal).cause);
+  if (!built.nest->transforms.empty()) {
+    add_launches(fourier::write_kernel(std::move(*built.nest), target), assignment);
+    return {};
+  }
   if (built.alternative) choose_form(built, target);
   for (const bool updates : {true, false}) {
     for (BufferId id = 0; id < built.nest->buffers.size(); ++id) {
@@ -134,6 +142,23 @@ ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignme
   return call;
 }
 
+void add_tables(const ir::Graph& graph, const Cluster& cluster, BufferAssignment& assignment) {
+  const std::vector<ir::HostTensor> parts = ir::interpret(graph[cluster.members[0]], {});
+  for (const NodeId output : cluster.outputs)
+    assignment.give_table(parts[graph[output].as<ir::op::Result>()->index].bytes, output);
+}
+
+/// Matrices that no library takes get a kernel in place of their call.
+void add_call(ir::Call call, const ir::Target& target, BufferAssignment& assignment) {
+  const auto* function = std::get_if<ir::op::LinalgCall>(&call.operation);
+  if (function == nullptr || function->provider != ir::op::LinalgProvider::generated) {
+    assignment.add_step(std::move(call));
+    return;
+  }
+  const auto temporary = [&](std::int64_t bytes) { return assignment.temporary(bytes); };
+  assignment.add_step(linalg::launch_for(call, target, temporary));
+}
+
 }  // namespace
 
 Assembly assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target& target,
@@ -147,8 +172,10 @@ Assembly assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target
     } else if (graph[cluster.members[0]].is<ir::op::DynamicReshape>()) {
       const ir::Call call = call_for(graph, cluster, assignment);
       assignment.add_step(ir::Copy{call.operands[0], call.results[0], /*reshapes=*/true});
+    } else if (graph[cluster.members[0]].is<ir::op::Twiddles>()) {
+      add_tables(graph, cluster, assignment);
     } else if (is_opaque(graph[cluster.members[0]])) {
-      assignment.add_step(call_for(graph, cluster, assignment));
+      add_call(call_for(graph, cluster, assignment), target, assignment);
     } else if (cluster.is_staged) {
       nests.push_back(add_pipeline(graph, fusion, cluster, target, options, assignment));
     } else {

@@ -5,6 +5,7 @@
 
 #include "passes/buffers/assignment.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "ir/liveness.hpp"
@@ -47,6 +48,22 @@ BufferAssignment::BufferAssignment(const ir::Graph& graph, const Fusion& fusion,
 ir::LogicalBufferId BufferAssignment::temporary(std::int64_t bytes, bool zeroed) {
   program_.buffers.push_back({.bytes = bytes, .zeroed = zeroed});
   return static_cast<ir::LogicalBufferId>(program_.buffers.size() - 1);
+}
+
+ir::LogicalBufferId BufferAssignment::table(
+    std::shared_ptr<const std::vector<std::byte>> contents) {
+  const auto known = std::ranges::find_if(program_.buffers, [&](const ir::LogicalBuffer& buffer) {
+    return buffer.contents && *buffer.contents == *contents;
+  });
+  const auto id = static_cast<ir::LogicalBufferId>(known - program_.buffers.begin());
+  if (known == program_.buffers.end())
+    program_.buffers.push_back({.bytes = std::ssize(*contents), .contents = std::move(contents)});
+  return id;
+}
+
+void BufferAssignment::give_table(std::vector<std::byte> contents, ir::NodeId to) {
+  give(table(std::make_shared<const std::vector<std::byte>>(std::move(contents))), to);
+  ++uses_[to];
 }
 
 ir::LogicalBufferId BufferAssignment::of(ir::NodeId node) {
@@ -100,7 +117,8 @@ void BufferAssignment::mark_last_uses() {
   for (const ir::IndexCheck& check : program_.checks) needed_later[check.buffer] = true;
   for (ir::Step& step : std::views::reverse(program_.steps)) {
     for (const ir::LogicalBufferId buffer : ir::buffers_of(step)) {
-      if (!needed_later[buffer] && !program_.buffers[buffer].input)
+      if (!needed_later[buffer] && !program_.buffers[buffer].input &&
+          !program_.buffers[buffer].contents)
         step.last_uses.push_back(buffer);
       needed_later[buffer] = true;
     }

@@ -17,6 +17,10 @@ class BufferAssignment {
 
   /// A buffer that belongs to no node.
   ir::LogicalBufferId temporary(std::int64_t bytes, bool zeroed = false);
+  /// A buffer with constant contents. Equal ones are one.
+  ir::LogicalBufferId table(std::shared_ptr<const std::vector<std::byte>> contents);
+  /// Makes the table a node's buffer, which it never gives up.
+  void give_table(std::vector<std::byte> contents, ir::NodeId to);
   /// The buffer of a node, or of what it reshapes. It is made on first use.
   ir::LogicalBufferId of(ir::NodeId node);
   /// The buffer that reports a bad index along one axis of a gather or scatter.

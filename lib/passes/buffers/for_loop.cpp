@@ -167,6 +167,7 @@ class LoopAssembler {
   }
 
   LogicalBufferId place(const ir::LogicalBuffer& buffer) {
+    if (buffer.contents) return assignment_.table(buffer.contents);
     // The buffer serves every turn, so it has the size of its extents' bounds.
     if (!buffer.input) return assignment_.temporary(buffer.bytes, buffer.zeroed);
     if (is_state(*buffer.input)) return states_[*buffer.input - 1];
@@ -226,7 +227,7 @@ class LoopAssembler {
     std::vector<LogicalBufferId> outputs;
     for (const LogicalBufferId id : part.outputs) {
       const ir::LogicalBuffer& buffer = part.buffers[id];
-      const bool is_borrowed = buffer.input && !is_state(*buffer.input);
+      const bool is_borrowed = buffer.contents || (buffer.input && !is_state(*buffer.input));
       const bool is_taken = is_borrowed || std::ranges::count(outputs, placed[id]) > 0;
       outputs.push_back(placed[id]);
       if (!overwrite || !is_taken || buffer.bytes == 0) continue;

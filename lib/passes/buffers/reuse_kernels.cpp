@@ -9,7 +9,7 @@ namespace {
 
 GeneratedKernels renumbered(GeneratedKernels kernels, const Signature& from, const Signature& to) {
   for (Buffer& buffer : kernels.buffers) {
-    if (buffer.role == Buffer::Role::scratch) continue;
+    if (buffer.role == Buffer::Role::scratch || buffer.role == Buffer::Role::table) continue;
     buffer.node = to.node_for(from, buffer.node);
     if (buffer.target) buffer.target = to.node_for(from, *buffer.target);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/fourier/cost.hpp"
 #include "passes/fuse/memo.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/nest/nodes.hpp"
@@ -26,6 +27,11 @@ Assessment build_and_cost(const ir::Graph& graph, const Group& group, const ir::
   const auto room = static_cast<std::size_t>(target.argument_bytes / 8) - arguments_for_sizes;
   if (limited && built.nest->argument_count() > std::min(room, max_arguments))
     return {.refusal = Reason::too_many_arguments};
+  if (!built.nest->transforms.empty()) {
+    std::optional<Estimate> cost = fourier::estimate(*built.nest, target);
+    if (!cost) return {.refusal = Reason::too_large};
+    return {std::move(cost)};
+  }
   double copied = 0;
   for (const BufferId id : updates_needing_copies(graph, *built.nest, hopefully)) {
     // Storing the values apart moves no more than a copy of the target, unless they outnumber it.

@@ -68,6 +68,15 @@ Value pulled_back(const Step& step, const op::Composite& function) {
     case Kind::nan_extreme: return to_extremes(step, function.axes);
     case Kind::first_max: return to_first_max(step, function.axes);
     case Kind::stop_gradient: return zeros_like(x);
+    case Kind::determinant:
+      return reshaped(g, with_ones(shape_of(x), function.axes)) * determinant_slope(x);
+    case Kind::pseudo_inverse: return through_pseudo_inverse(x, y, g);
+    case Kind::refined: return g;
+    case Kind::euclidean_norm: {
+      const Value length = select(equal(y, 0), 1, y);
+      const auto part = [&](Value of_x) { return g * (of_x / length); };
+      return is_complex(x.dtype()) ? complex(part(real(x)), part(imag(x))) : part(x);
+    }
   }
   fail("no composite has the number {}", static_cast<int>(function.kind));
 }

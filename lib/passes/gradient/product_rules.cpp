@@ -1,17 +1,10 @@
 // The pullbacks of matrix products and convolutions, which are others of their kind.
 
+#include "ir/builder/matrices.hpp"
 #include "passes/gradient/rules.hpp"
 
 namespace kiln::detail::passes::gradient {
 namespace {
-
-/// The conjugate transpose of each matrix.
-Value adjoint(Value x) {
-  Integers order;
-  while (order.size() < shape_of(x).size()) order.push_back(std::ssize(order));
-  std::swap(order.back(), order[order.size() - 2]);
-  return transposed(conjugate(x), order);
-}
 
 /// The rows of a batch of matrices as one matrix.
 Value stacked(Value x) {

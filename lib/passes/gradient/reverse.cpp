@@ -128,6 +128,8 @@ class Reversal {
       rule(step, *loop, given_to(step));
     } else if (const auto* checkpoint = step.node.as<op::Checkpoint>()) {
       rule(step, *checkpoint, given_to(step));
+    } else if (const auto* linalg = step.node.as<op::Linalg>()) {
+      if (step.node.type.count() > 0) rule(step, *linalg, given_to(step));
     } else {
       reverse(step);
     }

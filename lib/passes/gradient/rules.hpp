@@ -126,9 +126,16 @@ void rule(const Step& step, const op::Scan& scan);
 
 void rule(const Step& step, const op::Matmul& matmul);
 void rule(const Step& step, const op::Conv& conv);
+void rule(const Step& step, const op::Fourier& fourier);
 
 // For these, `cotangents` has an entry for each result, and `step.g` is not used.
 void rule(const Step& step, const op::For& loop, Given cotangents);
 void rule(const Step& step, const op::Checkpoint& checkpoint, Given cotangents);
+void rule(const Step& step, const op::Linalg& linalg, Given cotangents);
+
+/// The gradient of each determinant of `a` by its matrix, which a singular one has too.
+Value determinant_slope(Value a);
+/// The cotangent of `a`, from that of its pseudo-inverse `p`.
+Value through_pseudo_inverse(Value a, Value p, Value g);
 
 }  // namespace kiln::detail::passes::gradient

@@ -198,6 +198,7 @@ class Printer {
       case Kind::compute: return call(ir::info(term.op).name, term);
       case Kind::check: return call("check", term) + ", to " + buffer(term.buffer);
       case Kind::philox: return fmt::format("{}[{}]", call("philox", term), index(term.index));
+      case Kind::linalg: return call(ir::name_of(term.node->operation), term);
       case Kind::sort: return call("sort", term);
       case Kind::loop: return call("while", term);
       case Kind::result: return fmt::format("%{}.{}", term.operands[0], term.imm);

@@ -23,6 +23,7 @@ Word word_for(const Nest& nest, TermId id) {
       return {finds_a_start ? "" : std::string(ir::info(term.op).name), cost_of(term)};
     }
     case Term::Kind::philox: return {"random", cost_of(term)};
+    case Term::Kind::linalg: return {std::string(problem_of(term).name()), foremost};
     case Term::Kind::sort: return {"sort", foremost};
     case Term::Kind::loop: return {"loop", cost_of(term)};
     case Term::Kind::check: return {"index", foremost};
@@ -34,10 +35,10 @@ Word word_for(const Nest& nest, TermId id) {
 
 }  // namespace
 
-std::string kernel_name(const LoopNest& loops, const Block& kernel, std::string_view label) {
+std::string kernel_name(const Nest& nest, std::string_view label) {
   std::vector<Word> words;
-  for (TermId id = 0; id < loops.nest->size(); ++id) {
-    Word word = word_for(*loops.nest, id);
+  for (TermId id = 0; id < nest.size(); ++id) {
+    Word word = word_for(nest, id);
     if (!word.text.empty() && std::ranges::count(words, word.text, &Word::text) == 0)
       words.push_back(std::move(word));
   }
@@ -46,7 +47,11 @@ std::string kernel_name(const LoopNest& loops, const Block& kernel, std::string_
 
   std::string name(label);
   for (const Word& word : words) name += '_' + word.text;
-  if (words.empty()) name += "_copy";
+  return words.empty() && nest.transforms.empty() ? name + "_copy" : name;
+}
+
+std::string kernel_name(const LoopNest& loops, const Block& kernel, std::string_view label) {
+  std::string name = kernel_name(*loops.nest, label);
   const For* outermost = kernel.front().as<For>();
   if (outermost != nullptr && outermost->deals_chunks())
     name += &kernel == &loops.kernels.back() ? "_chunks" : "_totals";

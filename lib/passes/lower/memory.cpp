@@ -103,7 +103,7 @@ Memory::Block Memory::crossing_block(const Job& job, const Family& family,
                                      std::int64_t offset) const {
   const Element& any = *family.begin()->second;
   const bool irregular = any.address.base != no_value && b_.lanes(any.address.base) > 1;
-  if (any.mask != no_value || (!irregular && std::abs(any.address.stride) <= 1)) return {offset};
+  if (!irregular && std::abs(any.address.stride) <= 1) return {offset};
   int width = 1;
   while (width < job.lanes && family.contains(offset + width)) ++width;
   if (!irregular && width == any.address.stride) return {offset, width};
@@ -114,7 +114,16 @@ Memory::Block Memory::crossing_block(const Job& job, const Family& family,
 void Memory::crossing(const Job& job, const Family& family, Block block) {
   const Affine& address = family.begin()->second->address;
   const Value base = base_of(address);
+  const Value mask = family.begin()->second->mask;
   const bool dense = b_.lanes(base) == 1 && address.stride == block.width;
+  const auto mask_of = [&](int piece) {
+    if (mask == no_value || b_.lanes(mask) == 1) return mask;
+    if (!dense) return b_.extract(mask, piece);
+    std::vector<int> rows(job.lanes);
+    for (int lane = 0; lane < job.lanes; ++lane)
+      rows[lane] = ((piece * job.lanes) + lane) / block.width;
+    return b_.permute(mask, mask, std::move(rows));
+  };
   const int pieces = dense ? block.width : job.lanes;
   const int piece_lanes = dense ? job.lanes : block.width;
   const auto index_of = [&](int piece) { return dense ? base : b_.extract(base, piece); };
@@ -131,12 +140,14 @@ void Memory::crossing(const Job& job, const Family& family, Block block) {
     for (int piece = 0; piece < pieces; ++piece) {
       const int first = piece * piece_lanes;
       b_.store(access, index_of(piece), offset_of(piece),
-               slice_lanes(b_, vectors[first / job.lanes], first % job.lanes, piece_lanes));
+               slice_lanes(b_, vectors[first / job.lanes], first % job.lanes, piece_lanes),
+               mask_of(piece));
     }
     return;
   }
   for (int piece = 0; piece < pieces; ++piece) {
-    vectors.push_back(b_.load(access, index_of(piece), offset_of(piece), piece_lanes));
+    vectors.push_back(
+        b_.load(access, index_of(piece), offset_of(piece), piece_lanes, mask_of(piece)));
   }
   vectors = to_columns(b_, concatenate(b_, std::move(vectors), job.lanes));
   for (int i = 0; i < block.width; ++i) family.at(block.first + i)->value = vectors[i];

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "ir/support.hpp"
+#include "passes/linalg/emit.hpp"
 #include "passes/lower/combination.hpp"
 #include "passes/lower/functions.hpp"
 #include "passes/lower/sorting_network.hpp"
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -92,6 +94,7 @@ Values TermWriter::compute(TermId id, Point& point) {
     case Kind::loop:
       return emit_loop(b_, *term.node->as<ir::op::Loop>(), std::move(operands),
                        is_needed(id, point));
+    case Kind::linalg: return linalg::emit(b_, problem_of(term), operands);
     case Kind::check: {
       const Value bad = b_.both(b_.negate(operands[1]), is_needed(id, point));
       const Value seen = bad_indices_.at(id);

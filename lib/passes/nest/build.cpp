@@ -13,8 +13,10 @@
 
 #include "ir/checked.hpp"
 #include "passes/nest/components.hpp"
+#include "passes/nest/matrix_rows.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/nest/term_builder.hpp"
+#include "passes/nest/transform_rows.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -277,7 +279,15 @@ Built build(const ir::Graph& graph, const Group& group) {
 
 Built build_nest(const ir::Graph& graph, const Group& group) {
   try {
-    return build(graph, group);
+    if (has_transforms(graph, group)) return with_transforms_in_rows(graph, group);
+    Built by_matrix = with_matrices_in_rows(graph, group);
+    if (needs_matrix_rows(graph, group)) return by_matrix;
+    if (!by_matrix.nest) return build(graph, group);
+    // A long chain of products is too deep a nest of loops to be worth building.
+    Group bounded = group;
+    bounded.max_terms = std::min<std::size_t>(group.max_terms, most_unrolled_terms);
+    by_matrix.alternative = build(graph, bounded).nest;
+    return by_matrix;
   } catch (const ir::IndexOverflow&) {
     return {{}, Reason::complex_index};
   }

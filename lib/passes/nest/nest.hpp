@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -41,6 +42,9 @@ struct Term {
     loop,    ///< the `Loop` `node`, run where `mask` holds
     sort,    ///< the `Sort` `node` of its n operands: their n values, then their n positions
     result,  ///< (tuple): its part number imm
+    /// A tuple too: the `Linalg` `node` for one matrix of imm rows. Its operands and its parts are
+    /// the elements of whole matrices in row-major order, a complex one as two.
+    linalg,
   };
   /// What a reduction takes at each step.
   enum class Feed : std::uint8_t {
@@ -72,6 +76,7 @@ struct Buffer {
     report,   ///< receives the bad index of `axis` of the gather or scatter `node`
     scratch,  ///< passes between the kernels of a split nest, or the stages of a pipeline
     series,   ///< the `table` of the `ir::LoopBegin` around the kernel
+    table,    ///< holds `contents`
   };
   Role role = Role::input;
   ir::NodeId node = 0;
@@ -82,6 +87,7 @@ struct Buffer {
   bool zeroed = false;  ///< scratch that must start as zeros
   /// For an output of which only a part is written: the node whose elements it must start with.
   std::optional<ir::NodeId> target;
+  std::shared_ptr<const std::vector<std::byte>> contents;
 
   [[nodiscard]] std::int64_t bytes() const { return count * size_of(dtype); }
   bool operator==(const Buffer&) const = default;
@@ -106,6 +112,15 @@ struct Limit {
   std::int64_t factor = 1;
 };
 
+/// A complex Fourier transform of each row, whose result stays on chip. A load from `result` has
+/// the index of an element within its row, and the part as its `imm`.
+struct RowTransform {
+  ir::Var axis = no_var;
+  TermId real = no_term, imag = no_term;  ///< its input
+  BufferId result = 0;
+  bool backward = false;
+};
+
 class Nest {
  public:
   ir::IndexPool indices;
@@ -118,6 +133,8 @@ class Nest {
   std::vector<Buffer> buffers;
   std::vector<Store> stores;
   std::map<ir::Var, Limit> limits;
+  /// In order. A nest that has any is not scheduled as loops, but written by passes/fourier.
+  std::vector<RowTransform> transforms;
   /// By buffer and address, the position in the tensor without its axes of one element. None if two
   /// have that address, as one that is out of range may. A `rewritten` nest has no such record.
   std::map<std::pair<BufferId, ir::Index>, std::optional<Position>> positions;

@@ -43,6 +43,7 @@ std::optional<Section> section_of(const ir::Graph& graph, const ir::Node& node) 
 }
 
 bool is_opaque(const ir::Node& node) {
+  if (node.is<Linalg>() || node.is<Fourier>()) return false;
   const auto* sort = node.as<Sort>();
   return sort != nullptr ? !sort->as_network : has_trait(node.operation, ir::Trait::opaque);
 }

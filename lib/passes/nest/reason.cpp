@@ -53,6 +53,10 @@ ReasonText text_of(Reason reason) {
     case Reason::dynamic_axis:
       return {"dynamic_axis", "their loops would not end together along an extent that changes",
               "put the axis whose extent changes in the same place in both"};
+    case Reason::transform_rows:
+      return {"transform_rows",
+              "a Fourier transform shares its kernel only with element-wise work on its own rows",
+              "transform along one axis, and keep reductions, updates and other rows out of it"};
     case Reason::too_large:
       return {"too_large", "one kernel would be too large to compile quickly",
               "write a long repetition as a while_loop, a scan or a reduction"};

@@ -22,6 +22,7 @@ enum class Reason : std::uint8_t {
   shapes_differ,
   overwrites_operand,
   dynamic_axis,
+  transform_rows,
   // It would pass a limit.
   too_large,
   complex_index,

@@ -40,6 +40,8 @@ TermId TermBuilder::integer(DType dtype, std::int64_t value) {
 }
 
 TermId TermBuilder::index_value(DType dtype, Index index) {
+  if (writes_out_ && pool_.sum(index).terms.empty())
+    return integer(dtype, pool_.sum(index).constant);
   return nest_.add({.kind = Kind::index, .dtype = dtype, .index = index});
 }
 
@@ -170,7 +172,9 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
           [&](const Update&) { return updated(id, place); },
           [&](const DynamicUpdate&) { return updated(id, place); },
           [&](const Gather&) { return gather(id, place); },
-          [&](const Reduce&) { return single(reduce(node, place)); },
+          [&](const Reduce&) {
+            return writes_out_ ? written_out(node, place) : single(reduce(node, place));
+          },
           [&](const Scan&) { return single(scan(node, place)); },
           [&](const Loop&) {
             return nest_.add({.kind = Kind::loop,
@@ -179,7 +183,9 @@ TermId TermBuilder::compute_node(ir::NodeId id, const Place& place) {
                               .mask = place.mask,
                               .node = &node});
           },
+          [&](const Linalg&) { return linalg_tuple(node, place); },
           [&](const Result& op) {
+            if (graph_[node.operands[0]].is<Linalg>()) return linalg_result(node, place, 0);
             return graph_[node.operands[0]].is<Sort>()
                        ? sorted(node, place)
                        : result(value(node.operands[0], place), dtype, op.index);
@@ -202,6 +208,7 @@ TermId TermBuilder::load(ir::NodeId id, const Place& place, std::int64_t part) {
             .mask = safe ? no_term : place.mask,
             .buffer = nest_.add_buffer(buffer)};
   note_position(term.buffer, term.index, place.at, type.shape);
+  if (writes_out_) term.imm += take_field(term.index);
   return nest_.add(std::move(term));
 }
 
@@ -216,6 +223,8 @@ void TermBuilder::note_position(BufferId buffer, Index address, const Position& 
 
 TermId TermBuilder::complex_part(ir::NodeId id, const Place& place, std::int64_t part) {
   if (!is_inlined(id)) return load(id, place, part);
+  if (graph_[id].is<ir::op::Fourier>()) return read_transform(id, place, part);
+  if (graph_[id].is<ir::op::Result>()) return linalg_result(graph_[id], place, part);
   return is_update(graph_[id]) ? value(id, place) : operand(graph_[id], part, place);
 }
 
@@ -501,8 +510,10 @@ void TermBuilder::store(ir::NodeId id, const Place& place) {
   note_position(store.buffer, store.address, at, node.type.shape);
   if (!probing_ && !follows_limits(updates ? domain_of(graph_, node) : node.type.shape, place.at))
     refuse(Reason::dynamic_axis, node.type.dtype);
-  for (; store.part <= (pair ? 1 : 0); ++store.part) {
-    store.value = pair ? complex_part(source, from, store.part) : value(source, from);
+  const std::int64_t field = writes_out_ ? take_field(store.address) : 0;
+  for (std::int64_t part = 0; part <= (pair ? 1 : 0); ++part) {
+    store.part = field + part;
+    store.value = pair ? complex_part(source, from, part) : value(source, from);
     nest_.stores.push_back(store);
   }
 }

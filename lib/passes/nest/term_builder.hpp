@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -33,11 +34,18 @@ class TermBuilder {
   /// While `probing`, a scan may be read anywhere, and the terms are only good for `demands`.
   TermBuilder(const ir::Graph& graph, const Group& group, Nest& nest, bool probing);
 
+  /// From now on a reduction becomes a chain of terms, or is refused.
+  void write_out_reductions() { writes_out_ = true; }
+
   /// Adds the stores that write the node's element at `place`.
   void store(ir::NodeId id, const Place& place);
+  /// The real (0) or imaginary (1) part of a complex node's element.
+  TermId complex_part(ir::NodeId id, const Place& place, std::int64_t part);
   /// Where another output has read each element of this one exactly once, if it has.
   [[nodiscard]] const Place* covering(ir::NodeId id) const;
 
+  /// Whether 0 <= index < extent. None if it always is.
+  TermId within(ir::Index index, std::int64_t extent);
   /// A new loop variable, with a limit if its extent is a multiple of a dynamic one.
   ir::Var add_variable(std::int64_t extent);
   /// The reduction axis of that extent which lies just inside `outer`.
@@ -48,6 +56,9 @@ class TermBuilder {
   [[nodiscard]] Reason refusal() const { return refusal_; }
   /// If an index was refused, the node to store so that the chain of views is shorter.
   [[nodiscard]] std::optional<ir::NodeId> cut() const { return cut_; }
+
+  /// Stands in for `complex_part` on the Fourier transforms among the group's members.
+  std::function<TermId(ir::NodeId, const Place&, std::int64_t part)> read_transform;
 
  private:
   struct Coordinate {
@@ -74,7 +85,6 @@ class TermBuilder {
   std::vector<TermId> operands(const ir::Node& node, const Place& place);
   TermId load(ir::NodeId id, const Place& place, std::int64_t part = 0);
   void note_position(BufferId buffer, ir::Index address, const Position& at, const Shape& shape);
-  TermId complex_part(ir::NodeId id, const Place& place, std::int64_t part);
   TermId map(const ir::Node& node, const Place& place);
   TermId view(ir::NodeId id, const Place& place);
   TermId through_view(const ir::Node& node, ir::NodeId source, const Place& place);
@@ -90,6 +100,12 @@ class TermBuilder {
   TermId gather(ir::NodeId id, const Place& place);
   TermId reduce(const ir::Node& node, const Place& place);
   TermId scan(const ir::Node& node, const Place& place);
+  TermId written_out(const ir::Node& node, const Place& place);
+  TermId scaled_product(const std::vector<TermId>& factors, DType dtype);
+  TermId linalg_tuple(const ir::Node& node, const Place& in_stack);
+  TermId linalg_result(const ir::Node& node, const Place& place, std::int64_t part);
+  /// Takes an element's place within its matrix out of an address, and gives it.
+  std::int64_t take_field(ir::Index& address);
   Coordinate coordinate(ir::NodeId id, std::size_t axis, const Place& place);
   /// The first of `span` elements along an axis of the node's first operand. A negative `given`
   /// counts from the end, and one that is out of range is reported where `mask` holds.
@@ -111,7 +127,6 @@ class TermBuilder {
   TermId integer(DType dtype, std::int64_t value);
   TermId index_value(DType dtype, ir::Index index);
   TermId result(TermId tuple, DType dtype, std::int64_t part);
-  TermId within(ir::Index index, std::int64_t extent);
   TermId both(TermId a, TermId b);
   TermId refuse(Reason reason, DType dtype);
   [[nodiscard]] bool is_false(TermId condition) const;
@@ -125,6 +140,7 @@ class TermBuilder {
   Nest& nest_;
   ir::IndexPool& pool_;
   bool probing_;
+  bool writes_out_ = false;
   std::map<std::tuple<ir::NodeId, Position, TermId, bool>, TermId> values_;
   std::map<ir::NodeId, Place> coverings_;
   std::map<ir::Var, int> depths_;                      ///< of the reduction axes; rows have none

@@ -43,13 +43,19 @@ int cost_of(const Term& term) {
       const auto& op = *term.node->as<ir::op::Loop>();
       return typical_trips * (2 + region_cost(op.condition) + region_cost(op.body));
     }
+    case Kind::linalg: return static_cast<int>(problem_of(term).operations());
     default: return 1;
   }
 }
 
 int code_size_of(const Term& term) {
+  if (term.kind == Term::Kind::linalg) return static_cast<int>(problem_of(term).code_size());
   constexpr int largest_inlined = 30;  // more expensive operations are calls or loops
   return term.kind == Term::Kind::sort ? cost_of(term) : std::min(cost_of(term), largest_inlined);
+}
+
+linalg::Problem problem_of(const Term& term) {
+  return linalg::Problem::of(*term.node->as<ir::op::Linalg>(), term.imm, term.operands.size());
 }
 
 bool is_in_order(const Term& term) {

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "passes/linalg/problem.hpp"
 #include "passes/nest/nest.hpp"
 
 // Facts about single terms.
@@ -13,6 +14,9 @@ int cost_of(const Term& term);
 
 /// The instructions that it adds to a kernel, roughly.
 int code_size_of(const Term& term);
+
+/// What a `linalg` term computes.
+linalg::Problem problem_of(const Term& term);
 
 /// Of a reduction or a scan: whether every kernel must combine its elements in one order, whether
 /// its combiner is a user's function, and the combiner's name.

@@ -50,7 +50,7 @@ const ir::op::ProductOptions& options_of(const ir::Node& product) {
 
 class Offloader {
  public:
-  Offloader(const ir::Graph& graph, const ir::Target& target, const Libraries& libraries,
+  Offloader(const ir::Graph& graph, const ir::Target& target, const ProductLibraries& libraries,
             bool fuses, const ScheduleOptions& schedules)
       : graph_(graph),
         target_(target),
@@ -134,7 +134,7 @@ class Offloader {
 
   const ir::Graph& graph_;
   const ir::Target& target_;
-  const Libraries& libraries_;
+  const ProductLibraries& libraries_;
   bool fuses_;
   const ScheduleOptions& schedules_;
   std::vector<std::optional<NodeId>> readers_;
@@ -143,8 +143,9 @@ class Offloader {
 
 }  // namespace
 
-ir::Graph offload_products(ir::Graph graph, const ir::Target& target, const Libraries& libraries,
-                           bool fuses, const ScheduleOptions& schedules) {
+ir::Graph offload_products(ir::Graph graph, const ir::Target& target,
+                           const ProductLibraries& libraries, bool fuses,
+                           const ScheduleOptions& schedules) {
   if (!libraries || std::ranges::none_of(graph.nodes, ir::is_product, &ir::Node::operation))
     return graph;
   return with_calls(graph, Offloader(graph, target, libraries, fuses, schedules).choose_calls());

@@ -126,8 +126,8 @@ class Lowering {
   Planes lower(const Node& node, std::vector<Planes> operands) {
     const auto is_pair = [](const Planes& planes) { return planes.size() == 2; };
     if (node.is<op::Input>()) return input(node);
-    if (node.is<op::External>() || node.is<op::For>() || node.is<op::DynamicReshape>())
-      return external(node);
+    if (listed_results(node.operation) != nullptr) return external(node);
+    if (node.is<op::Fourier>()) return split(external(node)[0]);
     if (node.is<op::Result>()) return result(node);
     if (!regions_of(node.operation).empty())
       return tuple(node.operation, node.type.shape, operands);

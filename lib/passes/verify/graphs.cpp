@@ -77,6 +77,9 @@ void verify_complex_lowered(const Graph& graph) {
       return std::ranges::all_of(
           node.operands, [&](NodeId part) { return graph[part].type.shape == node.type.shape; });
     }
+    // These take and give the parts of their elements, as memory does.
+    const Node& source = node.is<op::Result>() ? graph[node.operands[0]] : node;
+    if (source.is<op::Linalg>() || source.is<op::Fourier>()) return true;
     const bool meets_memory = node.is<op::Input>() || assigns_window(node) || is_opaque(node) ||
                               (node.is<op::Result>() && is_opaque(graph[node.operands[0]])) ||
                               is_map(node, ScalarOp::real) || is_map(node, ScalarOp::imag);

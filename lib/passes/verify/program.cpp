@@ -44,7 +44,8 @@ class ProgramVerifier {
   void add_buffer(const ir::LogicalBuffer& buffer, const std::vector<bool>& donated) {
     const std::size_t id = states_.size();
     ensure(buffer.bytes >= 0, "buffer {} has {} bytes", id, buffer.bytes);
-    states_.push_back(buffer.input || buffer.zeroed ? State::written : State::unwritten);
+    states_.push_back(buffer.input || buffer.zeroed || buffer.contents ? State::written
+                                                                       : State::unwritten);
     if (!buffer.input) return;
     const auto input = inputs_.extract(*buffer.input);
     ensure(input && input.mapped() == buffer.bytes, "buffer {} does not match input {}", id,
@@ -68,6 +69,7 @@ class ProgramVerifier {
 
   void write(LogicalBufferId buffer, std::int64_t bytes = 0) {
     live(buffer, bytes) = State::written;
+    ensure(!program_.buffers[buffer].contents, "buffer {} is written, but is a table", buffer);
     ensure(!program_.buffers[buffer].input || program_.buffers[buffer].overwritten,
            "buffer {} is written, but holds an input", buffer);
   }
@@ -160,7 +162,8 @@ class ProgramVerifier {
       kept[check.buffer] = true;
     }
     for (LogicalBufferId buffer = 0; buffer < states_.size(); ++buffer) {
-      ensure(states_[buffer] != State::written || kept[buffer] || program_.buffers[buffer].input,
+      ensure(states_[buffer] != State::written || kept[buffer] || program_.buffers[buffer].input ||
+                 program_.buffers[buffer].contents,
              "buffer {} is never released", buffer);
     }
   }

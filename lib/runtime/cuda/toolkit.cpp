@@ -23,7 +23,7 @@ std::vector<std::string> roots_of(int major) {
 SharedLibrary open_library(const ToolkitLibrary& library, const std::vector<int>& majors) {
   std::vector<std::string> paths;
   for (const int major : majors) {
-    const std::string file = fmt::format("{}.{}", library.file, major);
+    const std::string file = fmt::format("{}.{}", library.file, major - library.lag);
     paths.push_back(file);
     // A root is a toolkit, one Python wheel, or the folder `nvidia` that holds the wheels: one for
     // each library of CUDA 12, and one for all of CUDA 13.

@@ -25,11 +25,16 @@ struct ToolkitLibrary {
   std::string_view title;  ///< as NVIDIA names it
   std::string_view file;   ///< without its version
   std::string_view wheel;  ///< its folder among NVIDIA's Python packages
+  int lag = 0;             ///< how far its own major version is behind CUDA's
 };
 
 inline constexpr ToolkitLibrary nvrtc_library{"NVRTC", "libnvrtc.so", "cuda_nvrtc"};
 inline constexpr ToolkitLibrary cublas_library{"cuBLASLt", "libcublasLt.so", "cublas"};
 inline constexpr ToolkitLibrary cudnn_library{"cuDNN", "libcudnn.so", "cudnn"};
+inline constexpr ToolkitLibrary full_cublas_library{"cuBLAS", "libcublas.so", "cublas"};
+inline constexpr ToolkitLibrary cusolver_library{"cuSOLVER for CUDA", "libcusolver.so", "cusolver",
+                                                 1};
+inline constexpr ToolkitLibrary cufft_library{"cuFFT for CUDA", "libcufft.so", "cufft", 1};
 
 /// Opens the first of these major versions that is installed. Each is looked for by the loader,
 /// then under `CUDA_HOME`, `CUDA_PATH` and /usr/local. Throws a `DeviceError` that says what to

@@ -13,6 +13,12 @@ StepSummary summarize_call(const ir::Call& call) {
   StepSummary summary{"call", std::string(ir::name_of(call.operation)), "a library routine"};
   if (const auto* library = std::get_if<ir::op::LibraryCall>(&call.operation)) {
     summary.name = library->name;
+  } else if (const auto* linalg = std::get_if<ir::op::LinalgCall>(&call.operation)) {
+    summary.name = linalg->name;
+    if (linalg->provider == ir::op::LinalgProvider::host_library)
+      summary.schedule += ", on the CPU";
+  } else if (const auto* fourier = std::get_if<ir::op::FourierCall>(&call.operation)) {
+    summary.name = fourier->name;
   } else if (const auto* external = std::get_if<ir::op::External>(&call.operation)) {
     summary.name = ir::text::quoted(external->name);
     summary.schedule = "a custom operation";

@@ -13,6 +13,7 @@
 #include "runtime/support/isolate.hpp"
 #include "runtime/transfer/transfer.hpp"
 #include "runtime/vendor/choose.hpp"
+#include "runtime/vendor/routines.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -44,8 +45,9 @@ void call_host(const ir::Call& call, Arguments addresses) {
   ++counters.kernels_launched;
 }
 
-/// Runs the host function on copies of a device's buffers.
-void call_through_host(const ir::Call& call, DeviceState& device, Arguments on_device) {
+/// Runs an action of the CPU's on copies of a device's buffers.
+void call_through_host(const ir::Call& call, const Action& action, DeviceState& device,
+                       Arguments on_device) {
   std::vector<BufferRef> buffers;
   std::vector<Address> on_host;
   for (const auto* types : {&call.operand_types, &call.result_types}) {
@@ -57,8 +59,8 @@ void call_through_host(const ir::Call& call, DeviceState& device, Arguments on_d
   for (std::size_t i = 0; i < operands; ++i) {
     download(device, reinterpret_cast<void*>(on_host[i]), on_device[i], buffers[i]->bytes);
   }
-  on_host.push_back(on_device.back());
-  call_host(call, on_host);
+  on_host.insert(on_host.end(), on_device.begin() + std::ssize(on_host), on_device.end());
+  action(on_host);
   for (std::size_t i = operands; i < buffers.size(); ++i) {
     upload(device, on_device[i], reinterpret_cast<void*>(on_host[i]), buffers[i]->bytes);
   }
@@ -111,6 +113,28 @@ Action prepare_kernel(const ir::Call& call, const DeviceKernel& kernel, DeviceSt
   };
 }
 
+Action action_of(vendor::Routine routine) {
+  return [run = std::move(routine.run)](Arguments buffers) {
+    isolated([&] { run(buffers); });
+    ++counters.kernels_launched;
+  };
+}
+
+Action through_host(const ir::Call& call, Action action, DeviceState& device) {
+  return [call, action = std::move(action), &device](Arguments addresses) {
+    call_through_host(call, action, device, addresses);
+  };
+}
+
+Action prepare_linalg(const ir::Call& call, DeviceState& device, bool fallback) {
+  const auto& function = std::get<ir::op::LinalgCall>(call.operation);
+  if (function.provider == ir::op::LinalgProvider::library)
+    return action_of(vendor::routine_for(function, call.operand_types, device));
+  fall_back(device, fmt::format("has no library for {}", function.name), fallback);
+  return through_host(
+      call, action_of(vendor::routine_for(function, call.operand_types, host_device())), device);
+}
+
 }  // namespace
 
 void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceState& device,
@@ -120,6 +144,14 @@ void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceSt
     step.action = [run = vendor::resolve(*library, device)](Arguments buffers) {
       isolated([&] { run(buffers); });
     };
+    return;
+  }
+  if (std::holds_alternative<ir::op::LinalgCall>(call.operation)) {
+    step.action = prepare_linalg(call, device, fallback);
+    return;
+  }
+  if (const auto* transform = std::get_if<ir::op::FourierCall>(&call.operation)) {
+    step.action = action_of(vendor::routine_for(*transform, call.operand_types[0], device));
     return;
   }
   const auto* external = std::get_if<ir::op::External>(&call.operation);
@@ -138,14 +170,10 @@ void prepare_call(const ir::Call& call, const Definitions& definitions, DeviceSt
                       device.info.id);
   }
   step.definition = position_of(definitions, external->serial);
-  if (device.is_host()) {
-    step.action = [call](Arguments addresses) { call_host(call, addresses); };
-    return;
-  }
+  step.action = [call](Arguments addresses) { call_host(call, addresses); };
+  if (device.is_host()) return;
   fall_back(device, fmt::format("has no kernel for {}", external->name), fallback);
-  step.action = [call, &device](Arguments addresses) {
-    call_through_host(call, device, addresses);
-  };
+  step.action = through_host(call, std::move(step.action), device);
 }
 
 }  // namespace kiln::detail::runtime

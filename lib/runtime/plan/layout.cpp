@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "ir/support.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/transfer/transfer.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
@@ -120,6 +122,7 @@ class Layout {
     std::optional<PhysicalBufferId>& physical = physical_[id];
     if (physical) return *physical;
     const ir::LogicalBuffer& logical = program_.buffers[id];
+    if (logical.contents) return *(physical = add_table(*logical.contents));
     if (const auto idle = idle_.find(key_of(logical)); idle != idle_.end()) {
       physical = idle->second.physical;
       idle_.erase(idle);
@@ -131,6 +134,15 @@ class Layout {
     }
     if (logical.zeroed && logical.bytes > 0) plan_.steps[step].zero.push_back(*physical);
     return *physical;
+  }
+
+  PhysicalBufferId add_table(const std::vector<std::byte>& contents) {
+    const auto id = static_cast<PhysicalBufferId>(plan_.buffers.size());
+    plan_.buffers.push_back({std::ssize(contents), {}});
+    BufferRef table = plan_.device->pool.allocate(std::ssize(contents));
+    upload(*plan_.device, table->address, contents.data(), std::ssize(contents));
+    plan_.tables.emplace_back(id, std::move(table));
+    return id;
   }
 
   const ir::Program& program_;

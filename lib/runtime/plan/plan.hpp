@@ -13,6 +13,7 @@
 #include "kiln/device.hpp"
 #include "passes/compile.hpp"
 #include "runtime/device/backend.hpp"
+#include "runtime/device/memory.hpp"
 #include "runtime/graph/definitions.hpp"
 
 namespace kiln::detail::runtime {
@@ -28,8 +29,8 @@ using Arguments = std::span<const std::uint64_t>;
 using Action = std::function<void(Arguments)>;
 
 /// A program made ready for one device: its kernels loaded, and the life of each buffer laid out.
-/// It names no address and holds nothing of the user's, and any number of threads may run it at
-/// once.
+/// It names no address but those of its tables and holds nothing of the user's, and any number of
+/// threads may run it at once.
 struct Plan {
   /// A size in bytes, as `ir::LogicalBuffer` has it.
   struct Size {
@@ -74,6 +75,8 @@ struct Plan {
   std::vector<ir::IndexCheck> checks;  ///< with physical buffers for logical ones
   /// The first step that overwrites an input. Nothing is allocated once it has begun.
   std::size_t first_overwrite = SIZE_MAX;
+  /// The buffers with constant contents, which every run shares.
+  std::vector<std::pair<PhysicalBufferId, BufferRef>> tables;
 };
 
 /// A graph's program, and the device that will run it.

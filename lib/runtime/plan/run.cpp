@@ -12,6 +12,7 @@ void Run::start(const Plan& plan) {
   next_step_ = inputs_ = 0;
   bytes_moved_ = 0;
   if (slots_.size() < plan.buffers.size()) slots_.resize(plan.buffers.size());
+  for (const auto& [id, table] : plan.tables) slots_[id] = {table.get(), table};
 }
 
 void Run::add_series(const ir::op::Series& series) {
