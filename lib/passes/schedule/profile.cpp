@@ -69,7 +69,7 @@ class Surveyor {
     if (term.kind == Kind::load) access(term.buffer, term.index, false, axis);
     profile_.has_random |= term.kind == Kind::philox;
     profile_.has_gather |= is_gather(nest_, id);
-    profile_.has_loop |= term.kind == Kind::loop;
+    profile_.has_loop |= term.kind == Kind::loop || term.kind == Kind::linalg;
     if (term.var == no_var) return;
     profile_.scans += term.kind == Kind::scan ? 1 : 0;
     profile_.in_order |= is_in_order(term);
