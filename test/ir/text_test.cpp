@@ -33,7 +33,7 @@ std::string replaced(std::string_view text, char from, std::string_view to) {
 // Users keep files, so none of these may change. New operations get a file of their own.
 TEST(Text, ReadsAndWritesVersion1AsItAlwaysHas) {
   std::string all;
-  for (const std::string name : {"version1", "loops"}) {
+  for (const std::string name : {"version1", "loops", "matrices", "fourier"}) {
     const std::string text = kiln::test::source_file("test/ir/data/" + name + ".kir");
     EXPECT_EQ(print(parse(text)), text);
     all += text;
@@ -50,6 +50,31 @@ TEST(Text, GivesAStoredLoopItsMeaning) {
   const Graph graph = parse(kiln::test::source_file("test/ir/data/loops.kir"));
   const HostTensor sums = interpret(graph, {&ones, 1})[0];
   for (int i = 0; i < 15; ++i) EXPECT_EQ(sums.at(i).real.as_double(), i < 12 ? (i / 3) + 1 : 1);
+}
+
+/// The elements of all the outputs of a stored file, for the input [[4, 2], [2, 4]].
+std::vector<double> stored_values(const std::string& name) {
+  HostTensor a({DType::f64, {2, 2}});
+  for (int i = 0; i < 4; ++i) a.set(i, {Literal::floating(DType::f64, i % 3 == 0 ? 4 : 2)});
+  std::vector<double> values;
+  for (const HostTensor& output :
+       interpret(parse(kiln::test::source_file("test/ir/data/" + name)), {&a, 1})) {
+    for (int i = 0; i < output.type.count(); ++i) values.push_back(output.at(i).real.as_double());
+  }
+  return values;
+}
+
+TEST(Text, GivesStoredMatricesAndTransformsTheirMeaning) {
+  const auto near = [](const std::vector<double>& values) {
+    return testing::Pointwise(testing::DoubleNear(1e-14), values);
+  };
+  // clang-format off
+  EXPECT_THAT(stored_values("matrices.kir"), near({
+      1, 0, 0, 1,   2, 0, 1, std::sqrt(3),   4, 2, -2, 2,   4, 2, 0.5, 3,
+      -std::sqrt(5), -std::sqrt(0.6), 0, std::sqrt(2.4),   2, 6,   2, 6,   6, 2,   6, 2}));
+  EXPECT_THAT(stored_values("fourier.kir"), near({
+      12, 0, 0, 4,   16, 8, 8, 16,   0, 0, 0, -1,   0, -1,   0.5, 0, -0.5, 0}));
+  // clang-format on
 }
 
 TEST(Text, InfersTypesAndTakesLiteralsAsOperands) {

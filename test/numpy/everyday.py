@@ -255,7 +255,7 @@ def overlapping(f: Function) -> Draw:
         x = p.emit("flatten", [x], moved(np.ravel, x))
         y, mode = p.fresh(x.type, (draw_extent(p.dice, min(p.size, 1000)),), finite=True), p.dice.randrange(3)
         taps = min(x.size, y.size)
-        if taps > 128 and x.type.kind & INEXACT:  # the error of a transform is spread over all its results
+        if taps >= 128 and x.type.kind & INEXACT:  # the error of a transform is spread over all its results
             error = 32 * x.type.working.eps * np.linalg.norm(moderate(x)) * np.linalg.norm(moderate(y))
             result = approximate(x.type, f(x.wide(), y.wide(), OVERLAPS[mode]), error, [x, y])
         else:

@@ -10,6 +10,7 @@ import combining as c
 import elementwise as e
 import everyday as d
 import movement as m
+import spectral
 import subscripts as s
 from element_types import ANY, BITS, BOOL, BOOLS, FLOATS, I32, I64, INEXACT, INTEGERS, NUMBERS, ORDERED, REALS
 from elementwise import Map, one, part, truth
@@ -243,6 +244,7 @@ TABLE: list[tuple[int, list[Row | Map]]] = [
         Row("broadcast_arrays", d.broadcast_arrays),
         Row("repeat_each", d.repeat_each),
     ]),
+    (5, [Row(name, draw) for name, draw in spectral.FUNCTIONS.items()]),
 ]  # fmt: skip
 
 NAMES = {"load"} | {row.name for _, rows in TABLE for row in rows}

@@ -59,7 +59,9 @@ TEST(RandomGraphs, HoldEveryOperationAndAreMostlyComparedBitForBit) {
           std::ranges::all_of(expected.of(id).slack, [](double s) { return s <= either_zero; });
     }
   }
-  EXPECT_THAT(unseen, testing::ElementsAre("external", "parameter"));
+  // The tables are made for the transforms, when those are compiled.
+  EXPECT_THAT(unseen, testing::ElementsAre("external", "parameter", "twiddles.chirp",
+                                           "twiddles.filter", "twiddles.powers"));
   EXPECT_GT(exact, outputs * 2 / 3);
 }
 

@@ -17,17 +17,21 @@ std::set<std::string>& shared_suites() {
 /// The test that stands for its suite, if that is not the first. These need few kernels.
 const std::set<std::string> representatives{
     "Derivatives.OfFunctionsOfTwoThatBroadcast",
+    "Factors.SolveTriangular",
+    "Fft.FusesAWindowAndAMagnitude",
+    "FftLengths.OfColumns",
     "Gradients.ComeWithExtraOutputs",
-    "Subscripts.AssignSlices",
     "Interface.RunsNothingAtTheCall",
     "LargeProducts.KeepEveryBitOfAFloatUnlessTf32IsSet",
+    "Linalg.TakesPowers",
     "LongScans.ProductsLeaveTheRangeOnlyInTheirResults",
     "Networks.MaxPoolGivesItsGradientToTheFirstOfEquals",
     "Numbers.ContractOnlyUnnamedProducts",
     "Printing.ComputesOnlyTheEdgesOfAHugeTensor",
     "Products.ConvolveWithUnequalPadding",
-    "Rows.AroundPowersOfTwo",
     "Ranges.TheSignOfAComplexZeroHasAGradient",
+    "Rows.AroundPowersOfTwo",
+    "Subscripts.AssignSlices",
     "Tensors.ShareANamedExpression",
     "ViewChains.StoreAViewWhoseIndexWouldOverflow",
 };

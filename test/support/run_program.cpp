@@ -40,6 +40,8 @@ class Runner {
       if (buffer.input) {
         buffers_.emplace_back(Memory::holding(inputs[*buffer.input].bytes))->misalignment =
             misalignments[*buffer.input];
+      } else if (buffer.contents) {
+        buffers_.emplace_back(Memory::holding(*buffer.contents));
       } else {
         buffers_.emplace_back(buffer.zeroed ? Memory::holding(std::vector<std::byte>(bytes))
                                             : Memory::uninitialised(bytes));

@@ -37,7 +37,8 @@ class InFolder(unittest.TestCase):
 class Libraries(unittest.TestCase):
     def test_each_has_a_version_or_a_reason(self) -> None:
         rows = json.loads(kiln("devices", "--json").stdout)["libraries"]
-        self.assertEqual({row["name"] for row in rows}, {"NVRTC", "cuBLASLt", "cuDNN", "oneDNN", "OpenBLAS"})
+        names = {"NVRTC", "cuBLASLt", "cuDNN", "cuFFT", "cuSOLVER", "oneDNN", "OpenBLAS"}
+        self.assertEqual({row["name"] for row in rows}, names)
         text = kiln("devices").stdout
         for row in rows:
             self.assertNotEqual(row["version"] is None, row["reason"] is None)
@@ -138,6 +139,8 @@ class Headers(InFolder):
             CUDA={"cuda.h": "#define CUDA_VERSION 12000"},
             CUBLAS={"cublasLt.h": "#define CUBLAS_VER_MAJOR 11"},
             CUDNN={"cudnn.h": "#define CUDNN_VERSION 7605"},
+            CUFFT={"cufft.h": "#define CUFFT_VER_MAJOR 10"},
+            CUSOLVER={"cusolverDn.h": "#define CUSOLVER_VER_MAJOR 10"},
             NCCL={"nccl.h": "#define NCCL_VERSION_CODE 2604"},
             ONEDNN={"oneapi/dnnl/dnnl.h": "#define DNNL_VERSION_MAJOR 1"},
             OPENBLAS={"openblas_config.h": '#define OPENBLAS_VERSION " OpenBLAS 0.2.20 "'},

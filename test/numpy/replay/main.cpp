@@ -26,8 +26,8 @@ namespace {
 class Session {
  public:
   Session() {
-    for (const auto rows :
-         {unary_rows, binary_rows, promoting_rows, subscript_rows, function_rows, everyday_rows}) {
+    for (const auto rows : {unary_rows, binary_rows, promoting_rows, subscript_rows, function_rows,
+                            everyday_rows, spectral_rows}) {
       for (const Row& row : rows()) table_.emplace(row.name, row.call);
     }
   }

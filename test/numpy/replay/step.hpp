@@ -159,5 +159,6 @@ std::vector<Row> promoting_rows();
 std::vector<Row> subscript_rows();
 std::vector<Row> function_rows();
 std::vector<Row> everyday_rows();
+std::vector<Row> spectral_rows();
 
 }  // namespace replay

@@ -36,6 +36,10 @@ Slack combining_slack(const ir::Node& node, Operands operands, const ir::HostTen
 /// The bounds of a `Matmul` or a `Conv`.
 Slack product_slack(const ir::Node& node, Operands operands);
 
+Slack fourier_slack(const ir::Node& node, const Expected& x);
+/// The bounds of one result of a `Linalg`.
+Slack linalg_slack(const ir::Node& node, Operands operands, const Expected& result);
+
 /// A tensor of f64 with `f(position)` for each element of `like`.
 template <class F>
 ir::HostTensor tabulate(const Expected& like, F f) {

@@ -38,6 +38,8 @@ void check_defined(Node node, Operands operands) {
 Slack slack_of(const Node& node, Operands operands, Expected& result) {
   if (node.is<op::Map>()) return map_slack(node, operands, result);
   if (is_product(node.operation)) return product_slack(node, operands);
+  if (node.is<op::Fourier>()) return fourier_slack(node, *operands[0]);
+  if (node.is<op::Linalg>()) return linalg_slack(node, operands, result);
   const auto* scatter = node.as<op::Scatter>();
   const bool combines = node.is<op::Reduce>() || node.is<op::Scan>() ||
                         (scatter != nullptr && scatter->mode != op::ScatterMode::assign);

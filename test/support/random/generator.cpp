@@ -36,7 +36,7 @@ constexpr std::array all_steps{
     KILN_STEP(custom_scan, 2),   KILN_STEP(loop, 2),         KILN_STEP(sort, 2),
     KILN_STEP(matmul, 3),        KILN_STEP(conv, 3),         KILN_STEP(gradient, 7),
     KILN_STEP(overwrite, 5),     KILN_STEP(moving_slice, 3), KILN_STEP(moving_update, 3),
-    KILN_STEP(fori_loop, 3),
+    KILN_STEP(fori_loop, 3),     KILN_STEP(fourier, 3),      KILN_STEP(linalg, 2),
 #undef KILN_STEP
 };
 

@@ -118,6 +118,8 @@ NodeId sort(Generator& g, NodeId x);
 
 NodeId matmul(Generator& g, NodeId x);
 NodeId conv(Generator& g, NodeId x);
+NodeId fourier(Generator& g, NodeId x);
+NodeId linalg(Generator& g, NodeId x);
 NodeId gradient(Generator& g, NodeId x);
 
 }  // namespace steps
