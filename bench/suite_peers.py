@@ -28,8 +28,8 @@ def projection_of(peer: NumPy, x: Array) -> float:
     return float(sample @ direction) * math.sqrt(12 / squares) if squares else 0.0
 
 
-def digest(peer: NumPy, result: Any) -> dict[str, float]:
-    outputs = result if isinstance(result, tuple) else (result,)
+def digest(peer: NumPy, result: Any, compared: int | None) -> dict[str, float]:
+    outputs = result[:compared] if isinstance(result, tuple) else (result,)
     real = [peer.cast(x.real + x.imag if "complex" in str(x.dtype) else x, "float64") for x in outputs]
     return {
         "checksum": sum(float(abs(x).mean()) for x in real),
@@ -38,7 +38,12 @@ def digest(peer: NumPy, result: Any) -> dict[str, float]:
 
 
 def measure(peer: NumPy, program: Program, timing: bool) -> dict[str, float]:
-    inputs = [peer.cast(peer.put(noise(shape, seed)), program.dtype) for seed, shape in enumerate(program.shapes)]
+    inputs = []
+    for seed, shape in enumerate(program.shapes):
+        host = noise(shape, seed)
+        if program.prepare and seed == 0:
+            host = program.prepare(host)
+        inputs.append(peer.cast(peer.put(host), program.dtype))
     call = peer.prepare(program.run)
     if isinstance(peer, TorchCompile):
         peer.xp.compiler.reset()
@@ -52,7 +57,8 @@ def measure(peer: NumPy, program: Program, timing: bool) -> dict[str, float]:
         return (time.perf_counter() - start) * 1e3 / calls, result
 
     first, result = batch(1)
-    row = digest(peer, result) | {"tolerance": program.tolerance or TOLERANCES.get(program.dtype, USUAL_TOLERANCE)}
+    row = digest(peer, result, program.compared)
+    row["tolerance"] = program.tolerance or TOLERANCES.get(program.dtype, USUAL_TOLERANCE)
     del result
     if not timing:
         return row

@@ -21,6 +21,8 @@ class Program:
     dtype: str = "float32"
     loops: bool = False  # torch.compile then compiles the loop's body, not the whole
     tolerance: float | None = None  # the relative error that is allowed, if not the usual one for the type
+    prepare: Callable[[np.ndarray], np.ndarray] | None = None  # changes the first input, before anything is timed
+    compared: int | None = None  # how many of the outputs are unique, and so compared, if not all
 
 
 def noise(shape: tuple[int, ...], seed: int) -> np.ndarray:
