@@ -81,6 +81,8 @@ kiln_example(train "Epoch 2: [^\n]* [78][0-9]\\.[0-9]+% right, 0 new kernels, \\
 kiln_example(lstm "Step 150: error 0\\.00[^\n]* 0 new kernels" --steps 150 --length 12)
 kiln_example(conjugate_gradient "largest error is [0-9.]+e-1[0-9]" --cells 64)
 kiln_example(lattice_boltzmann "fastest flow is 1\\.[2-9]" --diameter 8 --reynolds 30 --steps 600)
+kiln_example(turbulence "kept 9[0-9.]+% of its energy" --cells 64 --steps 20)
+kiln_example(kalman "which is (0\\.9[7-9]|1\\.0[0-2]|1 )" --filters 10000 --steps 20)
 kiln_example(corners "[0-9]+ corners in 512 x 512 pixels")
 target_compile_definitions(corners PRIVATE KILN_EXAMPLE_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 kiln_example(online_rnn "Sample 4000: error 0\\.00[^\n]* 0 new plans" --samples 4000)
