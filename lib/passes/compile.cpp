@@ -137,6 +137,10 @@ std::string describe_fusion(const ir::Graph& graph, const ir::Target& target,
   }
   int number = 0;
   for (const Cluster& cluster : fusion.clusters) {
+    if (optimized[cluster.members[0]].is<ir::op::Twiddles>()) {
+      for (const ir::NodeId id : cluster.members) text += printer.line(id) + '\n';
+      continue;
+    }
     text += fmt::format("kernel {} ({}) -> ({}) {{\n", number++, names(printer, cluster.inputs),
                         names(printer, cluster.outputs));
     for (const ir::NodeId id : nodes_in(optimized, cluster))

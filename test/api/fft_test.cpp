@@ -175,6 +175,7 @@ TEST_P(Fft, FusesAWindowAndAMagnitude) {
     return abs(fft::rfft(as_strided(signal, {30, 256}, {64, 1}) * window));
   };
   const Tensor signal = noise<float>({(29 * 64) + 256});
+  EXPECT_EQ(explain(spectrogram(signal)).starts_with("1 kernel "), fused());
   EXPECT_FUSED_KERNELS(1, Tensor(spectrogram(signal)));
   EXPECT_LT(error_of(signal, spectrogram), 4);
 }
@@ -187,6 +188,15 @@ TEST_P(Fft, FusesAProductAndItsInverse) {
   const Tensor rows = noise<float>({6, 300});
   EXPECT_FUSED_KERNELS(1, filtered(rows));
   EXPECT_LT(error_of(rows, filtered), 6);
+}
+
+TEST_P(Fft, TakesAKernelForEachAxis) {
+  const Tensor image = noise<float>({64, 96});
+  const Tensor spectrum = fft::rfft2(image);
+  EXPECT_FUSED_KERNELS(2, spectrum);
+  const Tensor again = fft::irfft2(spectrum);
+  EXPECT_FUSED_KERNELS(2, again);
+  EXPECT_LT(max(abs(again - image)).item(), 1e-5);
 }
 
 TEST_P(Fft, KeepsANanInItsRow) {

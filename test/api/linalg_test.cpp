@@ -226,6 +226,20 @@ TEST_P(Factors, ComeInSeveralPanels) {
   }
 }
 
+TEST_P(Factors, HaveEigenvectorsInSeveralPanels) {
+  const auto check = []<class T>(const Case<T>& it) {
+    const Tensor x = it.stacked({random_matrix<T>(it.rows, it.rows, 6)})(0);
+    const Tensor a = x + conj(transpose(x));
+    const auto [w, v] = eigh(a);
+    const double error = it.tolerance() * max(w).item();
+    EXPECT_LT(max(abs(matmul(a, v) - v * w)).item(), error);
+    EXPECT_LT(max(abs(matmul(conj(transpose(v)), v) - eye<float>(it.rows))).item(), it.tolerance());
+    EXPECT_LT(max(abs(eigvalsh(a) - w)).item(), error);
+  };
+  check(Case<double>{320, 320, 1});
+  check(Case<Single>{290, 290, 1});
+}
+
 template <TensorLike X>
 auto near(const X& x, const std::vector<double>& values, double tolerance = 1e-12) {
   return testing::Matches(testing::Pointwise(testing::DoubleNear(tolerance), values))(

@@ -42,6 +42,19 @@ Reason why_apart(const passes::Compilation& compiled, std::size_t kernel, bool f
   return is_opaque(kernel) || is_opaque(kernel + 1) ? Reason::own_kernels : Reason::independent;
 }
 
+/// Tables are constants of the plan, and no kernel computes them.
+void leave_out_tables(passes::Compilation& compiled) {
+  std::vector<passes::Cluster>& clusters = compiled.fusion.clusters;
+  const auto is_table = [&](const passes::Cluster& cluster) {
+    return compiled.graph[cluster.members[0]].is<ir::op::Twiddles>();
+  };
+  std::vector<std::uint32_t> numbers{0};
+  for (const passes::Cluster& cluster : clusters)
+    numbers.push_back(numbers.back() + (is_table(cluster) ? 0 : 1));
+  for (ir::Step& step : compiled.program.steps) step.cluster = numbers[step.cluster];
+  std::erase_if(clusters, is_table);
+}
+
 Subject subject_of(std::span<const Handle> values) {
   runtime::Preview preview = runtime::preview(values, false);
   const runtime::DeviceInfo& device = preview.device->info;
@@ -58,6 +71,7 @@ Subject subject_of(std::span<const Handle> values) {
 Explanation explain(const Subject& subject) {
   passes::Compilation compiled =
       passes::compile_in_stages(subject.graph, subject.target, subject.options);
+  leave_out_tables(compiled);
   const std::vector<Stored> uses = find_uses(compiled, subject);
   Explanation result{subject.target_name, subject.notes};
   for (const passes::Cluster& cluster : compiled.fusion.clusters) {

@@ -33,12 +33,15 @@ bool has_small_factors(std::int64_t length) {
   return length == 1;
 }
 
-Value conjugated(Value z, bool wanted = true) { return wanted ? complex(real(z), -imag(z)) : z; }
-
-/// The plain formula, with none of the care for infinities that a complex `mul` takes.
-Value times(Value a, Value b) {
-  return complex(fma(real(a), real(b), -imag(a) * imag(b)),
-                 fma(real(a), imag(b), imag(a) * real(b)));
+/// z times the factor w, or times its conjugate for a backward transform, with none of the care for
+/// infinities that a complex `mul` takes. Nothing is computed from w alone, which might be given a
+/// kernel of its own.
+Value times(Value z, Value w, FourierKind kind) {
+  const Value ii = imag(z) * imag(w);
+  const Value ri = real(z) * imag(w);
+  const bool is_forward = kind == FourierKind::forward;
+  return complex(fma(real(z), real(w), is_forward ? -ii : ii),
+                 fma(imag(z), real(w), is_forward ? ri : -ri));
 }
 
 Value as_column(Value vector) { return reshaped(vector, {shape_of(vector)[0], 1}); }
@@ -83,7 +86,7 @@ class Decomposer {
     if (!has_small_factors(length)) return reshaped(by_chirp(reshaped(x, signals), kind), shape);
     if (length > fourier::longest_on_chip(target_, complex_, inner))
       return reshaped(in_four_steps(reshaped(x, signals), kind), shape);
-    return add_node(ir::op::Fourier{kind, static_cast<std::int64_t>(axis), false}, {x});
+    return add_node(ir::op::Fourier{kind, static_cast<std::int64_t>(axis)}, {x});
   }
 
   /// How many kernels a contiguous signal with small factors passes through.
@@ -161,10 +164,9 @@ class Decomposer {
     const std::int64_t n = length / m;
     const Value columns =
         without_library().of_complex(reshaped(x, {shape[0], n, m * shape[2]}), 1, kind);
-    const Value twiddles = conjugated(powers(length, {n, m}), kind == FourierKind::backward);
-    const Value turned =
-        times(reshaped(columns, {shape[0], n, m, shape[2]}), reshaped(twiddles, {n, m, 1}));
-    return add_node(ir::op::Fourier{kind, 1, false}, {transposed(turned, {0, 2, 1, 3})});
+    const Value turned = times(reshaped(columns, {shape[0], n, m, shape[2]}),
+                               reshaped(powers(length, {n, m}), {n, m, 1}), kind);
+    return add_node(ir::op::Fourier{kind, 1}, {transposed(turned, {0, 2, 1, 3})});
   }
 
   // Since 2 j k = j^2 + k^2 - (k - j)^2, the sum is a convolution between two products with a
@@ -187,19 +189,23 @@ class Decomposer {
       filter = plain.of_complex(complex(real(tap) * weight, -imag(tap) * weight), 0,
                                 FourierKind::forward);
     }
-    const bool is_backward = kind == FourierKind::backward;
-    chirp = as_column(conjugated(chirp, is_backward));
+    chirp = as_column(chirp);
     const Value spectrum =
-        plain.of_complex(padded(times(x, chirp), 1, 0, extent), 1, FourierKind::forward);
-    const Value whole = plain.of_complex(
-        times(spectrum, as_column(conjugated(filter, is_backward))), 1, FourierKind::backward);
-    return times(sliced(whole, 1, 0, length), chirp);
+        plain.of_complex(padded(times(x, chirp, kind), 1, 0, extent), 1, FourierKind::forward);
+    const Value whole =
+        plain.of_complex(times(spectrum, as_column(filter), kind), 1, FourierKind::backward);
+    return times(sliced(whole, 1, 0, length), chirp, kind);
   }
 
-  /// With a = z[k] and b = conj(z[half - k]), it is (a + b) + i w (a - b).
-  static Value merge_mirrored(Value a, Value mirror, Value w) {
-    const Value turned = times(w, complex(real(a) - real(mirror), imag(a) + imag(mirror)));
-    return complex(real(a) + real(mirror) - imag(turned), imag(a) - imag(mirror) + real(turned));
+  /// With b = conj(mirror), it is (a + b) - i w^k (a - b) for a forward transform, and
+  /// (a + b) + i w^-k (a - b) for a backward one.
+  Value merge_mirrored(Value a, Value mirror, std::int64_t length, FourierKind kind) {
+    const Value gap = complex(real(a) - real(mirror), imag(a) + imag(mirror));
+    const Value turned = times(gap, as_column(powers(length, {shape_of(a)[1]})), kind);
+    const Value re = real(a) + real(mirror);
+    const Value im = imag(a) - imag(mirror);
+    return kind == FourierKind::forward ? complex(re + imag(turned), im - real(turned))
+                                        : complex(re - imag(turned), im + real(turned));
   }
 
   Value of_real(Value x) {
@@ -211,8 +217,7 @@ class Decomposer {
         of_complex(complex(every_other(x, 0), every_other(x, 1)), 1, FourierKind::forward);
     const Value closed = add_node(ir::op::Pad{{0, 0, 0}, ir::op::PadMode::wrap}, {z},
                                   ir::Type{complex_, with_extent(shape_of(z), 1, half + 1)});
-    const Value twice =
-        merge_mirrored(closed, flipped(closed, 1), -as_column(powers(length, {half + 1})));
+    const Value twice = merge_mirrored(closed, flipped(closed, 1), length, FourierKind::forward);
     return complex(real(twice) * 0.5, imag(twice) * 0.5);
   }
 
@@ -227,13 +232,12 @@ class Decomposer {
     if (length == 1) return real(spectrum);
     const Value mirror = flipped(sliced(spectrum, 1, 1, half), 1);
     if (length % 2 == 1) {
-      const Value whole =
-          add_node(ir::op::Concatenate{1}, {with_real_start(spectrum), conjugated(mirror)});
+      const Value whole = add_node(ir::op::Concatenate{1}, {with_real_start(spectrum),
+                                                            complex(real(mirror), -imag(mirror))});
       return real(of_complex(whole, 1, FourierKind::backward));
     }
-    const Value packed =
-        merge_mirrored(with_real_start(sliced(spectrum, 1, 0, half)), with_real_start(mirror),
-                       conjugated(as_column(powers(length, {half}))));
+    const Value packed = merge_mirrored(with_real_start(sliced(spectrum, 1, 0, half)),
+                                        with_real_start(mirror), length, FourierKind::backward);
     const Value z =
         reshaped(of_complex(packed, 1, FourierKind::backward), {shape[0], half, 1, shape[2]});
     return reshaped(add_node(ir::op::Concatenate{2}, {real(z), imag(z)}), shape);

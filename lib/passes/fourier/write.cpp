@@ -285,8 +285,22 @@ std::string describe(const KernelPlan& plan) {
     }
     transforms.push_back(fmt::format("{}", fmt::join(radices, " x ")));
   }
-  return fmt::format("fft: radices {}, {} row{} to a group", fmt::join(transforms, " and "),
-                     plan.rows, plan.rows > 1 ? "s" : "");
+  return fmt::format("radices {}, {} row{} to a group", fmt::join(transforms, " and "), plan.rows,
+                     plan.rows > 1 ? "s" : "");
+}
+
+/// What stands for the loop IR in a dump.
+std::string list_passes(const KernelPlan& plan) {
+  std::string text;
+  for (const TransformPlan& transform : plan.transforms) {
+    text += "transform:\n";
+    for (const Pass& pass : transform.passes) {
+      text +=
+          fmt::format("  {} to {}\n", pass.radix > 1 ? fmt::format("radix {}", pass.radix) : "copy",
+                      pass.slot ? fmt::format("slot {}", *pass.slot) : "the outputs");
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -308,7 +322,7 @@ GeneratedKernels write_kernel(Nest nest, const ir::Target& target) {
       KernelWriter(loops, *plan, twiddles, target).write(kernel_name(*loops.nest, "fft"));
   launch.groups = plan->groups;
   launch.schedule = describe(*plan);
-  launch.loops = "# " + launch.schedule + '\n';
+  launch.loops = list_passes(*plan);
   launch.bytes = cost->bytes();
   launch.operations = cost->operations;
   return {loops.nest->buffers, {std::move(launch)}, cost->nanoseconds() - cost->launching_ns};

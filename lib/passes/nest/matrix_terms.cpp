@@ -103,10 +103,6 @@ TermId TermBuilder::written_out(const ir::Node& node, const Place& place) {
   if (op.combiner > Combiner::max || steps > linalg::most_fused_elements || is_half(dtype))
     return refuse(Reason::shapes_differ, dtype);
 
-  // A loop adds a long sum in blocks, and so would give other bits than a chain.
-  constexpr std::int64_t longest_in_order = 16;
-  if (op.in_order && steps > longest_in_order) return refuse(Reason::repeated_work, dtype);
-
   Shape reduced;
   for (const std::int64_t axis : op.axes) reduced.push_back(source.type.shape[axis]);
   const auto place_at = [&](std::int64_t step) {

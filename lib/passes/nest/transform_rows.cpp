@@ -59,7 +59,8 @@ class TransformNest {
 
   Built build() {
     for (const ir::NodeId id : group_.outputs) store(id);
-    for (TermId id = 0; id < nest_.size(); ++id) fits_ &= nest_[id].kind <= Term::Kind::compute;
+    for (TermId id = 0; id < nest_.size(); ++id)
+      fits_ &= nest_[id].kind <= Term::Kind::compute && !wraps_across_signals(nest_[id]);
     if (!fits_ || nest_.transforms.empty()) return {{}, Reason::transform_rows};
     if (nest_.transforms.size() > most_transforms) return {{}, Reason::too_large};
     if (builder_.refusal() != Reason::none) return {{}, builder_.refusal(), builder_.cut()};
@@ -73,6 +74,17 @@ class TransformNest {
   ir::Index add_row(std::int64_t extent) {
     if (extent == 1) return ir::Index::zero;
     return pool_.variable(nest_.rows.emplace_back(pool_.add_variable(extent)));
+  }
+
+  /// Whether a load rolls or mirrors an axis inside the signals' own, along which lanes would have
+  /// to gather. That is nearly always the end of a transform along that axis, where it is free.
+  [[nodiscard]] bool wraps_across_signals(const Term& term) {
+    if (term.kind != Term::Kind::load) return false;
+    return std::ranges::any_of(pool_.atoms_in(term.index), [&](ir::AtomId id) {
+      const ir::Atom& atom = pool_.atom(id);
+      return atom.kind == ir::Atom::Kind::mod && (atom.vars & ~pool_.vars(inner_)) == 0 &&
+             (pool_.sum(atom.a).constant != 0 || pool_.range(atom.a).low < 0);
+    });
   }
 
   [[nodiscard]] Position position(const Shape& shape, std::int64_t length, ir::Index along) {
