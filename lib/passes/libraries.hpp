@@ -1,7 +1,7 @@
 #pragma once
 
 #include "passes/fourier/decompose.hpp"
-#include "passes/linalg/offload.hpp"
+#include "passes/linalg/calls/offload.hpp"
 #include "passes/products/offload.hpp"
 
 namespace kiln::detail::passes {

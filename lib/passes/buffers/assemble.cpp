@@ -13,7 +13,7 @@
 #include "ir/typing/infer.hpp"
 #include "passes/buffers/assignment.hpp"
 #include "passes/buffers/reuse_kernels.hpp"
-#include "passes/fourier/write.hpp"
+#include "passes/fourier/kernel/write.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/generalize/dynamic_axes.hpp"

@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "ir/support.hpp"
-#include "passes/fourier/mapping.hpp"
+#include "passes/fourier/kernel/mapping.hpp"
 
 namespace kiln::detail::passes::fourier {
 namespace {

@@ -10,7 +10,7 @@
 // to the outputs' terms where it can. A backward transform is a forward one with the real and
 // imaginary parts exchanged before and after.
 
-#include "passes/fourier/write.hpp"
+#include "passes/fourier/kernel/write.hpp"
 
 #include <fmt/ranges.h>
 
@@ -23,7 +23,7 @@
 #include "ir/support.hpp"
 #include "passes/fourier/butterfly.hpp"
 #include "passes/fourier/cost.hpp"
-#include "passes/fourier/terms.hpp"
+#include "passes/fourier/kernel/terms.hpp"
 #include "passes/lower/kernel_name.hpp"
 
 namespace kiln::detail::passes::fourier {

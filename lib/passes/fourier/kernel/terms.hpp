@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "passes/fourier/mapping.hpp"
+#include "passes/fourier/kernel/mapping.hpp"
 #include "passes/lower/memory.hpp"
 
 namespace kiln::detail::passes::fourier {

@@ -1,4 +1,4 @@
-#include "passes/fourier/terms.hpp"
+#include "passes/fourier/kernel/terms.hpp"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 // not be given a NaN to iterate on. All of that is ordinary work on tensors, so it is added to the
 // graph around the call, where it fuses with its neighbours.
 
-#include "passes/linalg/offload.hpp"
+#include "passes/linalg/calls/offload.hpp"
 
 #include <algorithm>
 #include <cmath>
