@@ -33,7 +33,7 @@ using passes::Pattern;
 constexpr std::int64_t large = 1 << 20;
 /// Exact plans that a family makes first. Most new extents need no new kernel, and the first
 /// variable extent does. Large windows may be a stencil's shifts, whose overlap the compiler uses.
-constexpr int exact_plans = 3, exact_plans_if_large = 8;
+constexpr int exact_plans = 3, exact_plans_if_large = 8, never = INT32_MAX;
 constexpr std::size_t most_plans = 32;
 constexpr double planning_ns_per_node = 100'000;
 /// The share of its time that a plan is taken to lose by having variable extents.
@@ -100,7 +100,7 @@ int exact_plans_for(const Pattern& seen, std::span<const std::int64_t> numbers,
     if (!passes::is_extent(number)) continue;
     const bool is_large = largest_with(snapshot, number) >= large;
     // Kernels unroll such an axis, and would leave most of their lanes idle if they could not.
-    if (is_large && passes::is_tiny(number)) return INT32_MAX;
+    if (is_large && passes::is_tiny(number)) return never;
     any_tiny |= passes::is_tiny(number);
     any_large |= is_large;
   }
@@ -228,8 +228,10 @@ PlanCache::Shared PlanCache::make_for_any_extents(const Snapshot& snapshot, Devi
   Family family = after_miss(key, numbers());
   family.misses -= are_new ? 0 : 1;
   Shared plan;
-  if ((are_new || !family.plans.empty()) && family.seen.has_variable_extents() &&
-      family.misses > exact_plans_for(family.seen, numbers(), snapshot)) {
+  const int exact = exact_plans_for(family.seen, numbers(), snapshot);
+  // Extents that have left their size class will go on changing.
+  const bool is_due = family.plans.empty() ? are_new && family.misses > exact : exact != never;
+  if (is_due && family.seen.has_variable_extents()) {
     Pattern pattern = family.seen;
     pattern.choose_ranges(numbers(), {});
     plan = make_for(std::move(pattern), snapshot, device);
