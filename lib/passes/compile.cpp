@@ -17,6 +17,7 @@
 #include "passes/products/expand.hpp"
 #include "passes/products/offload.hpp"
 #include "passes/sort/expand.hpp"
+#include "passes/sort/selection.hpp"
 #include "passes/verify/fusion.hpp"
 #include "passes/verify/graphs.hpp"
 #include "passes/verify/program.hpp"
@@ -64,7 +65,7 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
     verify_rewrite(optimized, result);
     verify_optimized(result);
   };
-  if (options.fuse) result = make_softmax_online(std::move(result), target);
+  if (options.fuse) result = make_softmax_online(prune_sorts(std::move(result)), target);
   result = parallelize_scatters(std::move(result), target);
   verify_after("scatters", [&] {
     verify_rewritten();
