@@ -73,6 +73,13 @@ Pool::Pool(DeviceState& device)
   return {buffer, false};
 }
 
+BufferRef Pool::allocate_table(std::int64_t bytes) {
+  BufferRef table = allocate(bytes);
+  const std::scoped_lock guard(lock_);
+  add_in_use(0, -std::exchange(table->bytes, 0));
+  return table;
+}
+
 void Pool::recycle(Buffer* buffer) noexcept {
   const auto [index, capacity] = size_class(buffer->capacity);
   {

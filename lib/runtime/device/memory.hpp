@@ -50,6 +50,8 @@ class Pool {
 
   /// Throws `OutOfMemory` if there is no room even without the idle buffers.
   BufferRef allocate(std::int64_t bytes);
+  /// The same for a constant that a plan keeps, which is not among the `live_bytes` of `Stats`.
+  BufferRef allocate_table(std::int64_t bytes);
   /// Throws `OutOfMemory` for a request of this size.
   [[noreturn]] void refuse(std::int64_t bytes) const;
   void recycle(Buffer* buffer) noexcept;

@@ -139,7 +139,7 @@ class Layout {
   PhysicalBufferId add_table(const std::vector<std::byte>& contents) {
     const auto id = static_cast<PhysicalBufferId>(plan_.buffers.size());
     plan_.buffers.push_back({std::ssize(contents), {}});
-    BufferRef table = plan_.device->pool.allocate(std::ssize(contents));
+    BufferRef table = plan_.device->pool.allocate_table(std::ssize(contents));
     upload(*plan_.device, table->address, contents.data(), std::ssize(contents));
     plan_.tables.emplace_back(id, std::move(table));
     return id;
