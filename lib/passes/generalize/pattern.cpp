@@ -11,11 +11,9 @@
 namespace kiln::detail::passes {
 namespace {
 
-constexpr std::int64_t smallest_class = 64;
-
 /// Classes double. The small ones grow faster, since planning costs more than they can waste.
-std::int64_t size_class(std::int64_t extent) {
-  std::int64_t top = smallest_class;
+std::int64_t size_class(std::int64_t extent, std::int64_t first_class) {
+  std::int64_t top = first_class;
   while (top - (top / 16) < extent) top *= top < 4096 ? 4 : 2;
   return top;
 }
@@ -63,7 +61,7 @@ bool Pattern::widen(std::span<const std::int64_t> numbers) {
 
 // A bound just under a power of two fills its tiles.
 void Pattern::choose_ranges(std::span<const std::int64_t> numbers,
-                            std::span<const std::int64_t> others) {
+                            std::span<const std::int64_t> others, std::int64_t first_class) {
   std::set<std::int64_t> taken(others.begin(), others.end());
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     if (variable_of_[i] == constant && is_extent(numbers[i])) taken.insert(numbers[i]);
@@ -74,7 +72,7 @@ void Pattern::choose_ranges(std::span<const std::int64_t> numbers,
   for (Variable& variable : variables_) {
     const std::int64_t extent = numbers[variable.position];
     if (!is_extent(extent)) continue;
-    const std::int64_t top = size_class(extent);
+    const std::int64_t top = size_class(extent, first_class);
     const std::int64_t lowest = std::max(extent, top - (top / 4));
     std::int64_t bound = top;
     while (bound >= lowest && !is_free(bound)) --bound;
@@ -82,7 +80,7 @@ void Pattern::choose_ranges(std::span<const std::int64_t> numbers,
       for (bound = top; !is_free(bound);) ++bound;
     }
     variable.bound = bound;
-    variable.least = top == smallest_class ? 1 : top / 8;
+    variable.least = top == first_class ? 1 : top / 8;
     taken.insert(bound);
   }
 }

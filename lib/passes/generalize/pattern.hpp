@@ -16,6 +16,7 @@ class Pattern {
     std::int64_t least = 0, bound = 0;
   };
   static constexpr std::int32_t constant = -1;
+  static constexpr std::int64_t narrowest_class = 64;
 
   Pattern() = default;
   /// Admits these numbers alone.
@@ -31,8 +32,10 @@ class Pattern {
   bool widen(std::span<const std::int64_t> numbers);
 
   /// Gives each variable extent the range of its size class, and a bound that can be its name
-  /// beside the extents in `others` (see `ir::DynamicExtent`).
-  void choose_ranges(std::span<const std::int64_t> numbers, std::span<const std::int64_t> others);
+  /// beside the extents in `others` (see `ir::DynamicExtent`). All extents up to about
+  /// `first_class`, a power of two, are in one class.
+  void choose_ranges(std::span<const std::int64_t> numbers, std::span<const std::int64_t> others,
+                     std::int64_t first_class = narrowest_class);
 
   [[nodiscard]] std::size_t size() const { return values_.size(); }
   [[nodiscard]] bool has_variable_extents() const;

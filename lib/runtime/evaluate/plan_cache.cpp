@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <set>
 
 #include "passes/generalize/dynamic_axes.hpp"
 #include "passes/generalize/generalize.hpp"
@@ -35,6 +36,8 @@ constexpr std::int64_t large = 1 << 20;
 /// variable extent does. Large windows may be a stencil's shifts, whose overlap the compiler uses.
 constexpr int exact_plans = 3, exact_plans_if_large = 8, never = INT32_MAX;
 constexpr std::size_t most_plans = 32;
+constexpr std::size_t long_graph = 64;
+constexpr std::int64_t widest_first_class = 4096;
 constexpr double planning_ns_per_node = 100'000;
 /// The share of its time that a plan is taken to lose by having variable extents.
 constexpr double loss = 0.5;
@@ -46,9 +49,10 @@ struct Family {
   std::vector<PlanCache::Shared> plans;
 };
 
-/// Weighed in words of structure, which is roughly what a plan's memory follows.
+/// Weighed in words of structure, which is roughly what a plan's memory follows. Its tables count
+/// as further words, so that all of them together stay within half a gigabyte.
 struct Families : LruCache<std::shared_ptr<const Family>> {
-  static constexpr std::size_t overhead = 128;
+  static constexpr std::size_t overhead = 128, word_bytes = 1024;
   Families() : LruCache(4096 * overhead) {}
 };
 
@@ -69,8 +73,10 @@ void keep(std::uint64_t key, Family family, const PlanCache::Shared& added) {
   if (added) family.plans.push_back(added);
   if (family.plans.size() > most_plans) family.plans.erase(family.plans.begin());
   std::size_t weight = Families::overhead + family.seen.size();
-  for (const PlanCache::Shared& plan : family.plans)
+  for (const PlanCache::Shared& plan : family.plans) {
     weight += Families::overhead + plan->structure.size() + (plan->edges.size() / 2);
+    for (const auto& [id, table] : plan->tables) weight += table->capacity / Families::word_bytes;
+  }
   immortal<Families>().insert(key, std::make_shared<const Family>(std::move(family)), weight,
                               [](const auto& /*old*/) { return false; });
 }
@@ -106,6 +112,29 @@ int exact_plans_for(const Pattern& seen, std::span<const std::int64_t> numbers,
   }
   if (any_large) return exact_plans_if_large;
   return any_tiny ? 1 : exact_plans;  // each tiny extent has kernels of its own
+}
+
+/// A long graph is slow to plan. If its variable extents are a small part of its work, as the length
+/// of a text is beside a network's weights, one wide size class costs less than several plans.
+std::int64_t first_class_for(const Pattern& seen, std::span<const std::int64_t> numbers,
+                             const Snapshot& snapshot) {
+  std::set<std::int64_t> varying;
+  for (const Pattern::Variable& variable : seen.variables())
+    varying.insert(numbers[variable.position]);
+  std::int64_t largest = 0;
+  for (const Entry& entry : snapshot.entries()) largest = std::max(largest, entry.node->count);
+
+  const auto stays_small = [&](std::int64_t bound) {
+    return std::ranges::all_of(snapshot.entries(), [&](const Entry& entry) {
+      double count = 1;
+      for (const std::int64_t extent : entry.node->type.shape)
+        count *= static_cast<double>(varying.contains(extent) ? std::max(extent, bound) : extent);
+      return count <= static_cast<double>(std::max(entry.node->count, largest / 2));
+    });
+  };
+  std::int64_t bound = snapshot.entries().size() >= long_graph ? widest_first_class : 0;
+  while (bound > Pattern::narrowest_class && !stays_small(bound)) bound /= 4;
+  return std::max(bound, Pattern::narrowest_class);
 }
 
 bool has_large_window(const Snapshot& snapshot) {
@@ -232,9 +261,14 @@ PlanCache::Shared PlanCache::make_for_any_extents(const Snapshot& snapshot, Devi
   // Extents that have left their size class will go on changing.
   const bool is_due = family.plans.empty() ? are_new && family.misses > exact : exact != never;
   if (is_due && family.seen.has_variable_extents()) {
-    Pattern pattern = family.seen;
-    pattern.choose_ranges(numbers(), {});
-    plan = make_for(std::move(pattern), snapshot, device);
+    const auto attempt = [&](std::int64_t first_class) {
+      Pattern pattern = family.seen;
+      pattern.choose_ranges(numbers(), {}, first_class);
+      return make_for(std::move(pattern), snapshot, device);
+    };
+    const std::int64_t first_class = first_class_for(family.seen, numbers(), snapshot);
+    plan = attempt(first_class);
+    if (!plan && first_class > Pattern::narrowest_class) plan = attempt(Pattern::narrowest_class);
     if (!plan) {
       log(Verbosity::events, "the extents change, but an operation needs them to be constants");
       // The next ones may differ from these in fewer places.

@@ -8,7 +8,7 @@
 // The row itself is never stored. Its producers, a matrix product too, are written twice: once
 // for the reduction, with which they fuse, and once for the few elements that were picked.
 
-#include "passes/sort/selection.hpp"
+#include "passes/selection.hpp"
 
 #include <algorithm>
 #include <bit>
