@@ -97,7 +97,8 @@ class Producers {
       }
       members_.insert(members_.begin(), id);
       has_product_ |= is_product;
-      for (const NodeId operand : is_map ? node.operands : std::vector<NodeId>()) ++reached[operand];
+      for (const NodeId operand : is_map ? node.operands : std::vector<NodeId>())
+        ++reached[operand];
     }
   }
 
@@ -240,10 +241,10 @@ class Selector {
     // The rest of the row is one more block, which is always taken and comes last.
     const DType index = index_type(shape.back() + block);
     const Value picked = sorted(cast(along(bests, last).positions, index), last, false).values;
-    const Value starts =
-        add_node(ir::op::Pad{Integers(shape.size())}, {picked, picked.constant(shape.back() / block)},
-                 ir::Type{index, ending_in(shape, {k_ + 1})}) *
-        block;
+    const Value starts = add_node(ir::op::Pad{Integers(shape.size())},
+                                  {picked, picked.constant(shape.back() / block)},
+                                  ir::Type{index, ending_in(shape, {k_ + 1})}) *
+                         block;
     const Value spans =
         reshaped(starts, ending_in(shape, {k_ + 1, 1})) + positions(*x.graph, index, block);
     const Value candidates = sliced(reshaped(spans, ending_in(shape, {(k_ + 1) * block})), last, 0,

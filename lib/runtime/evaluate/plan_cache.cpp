@@ -10,8 +10,8 @@
 #include "runtime/evaluate/plan_cache.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <set>
+#include <utility>
 
 #include "passes/generalize/dynamic_axes.hpp"
 #include "passes/generalize/generalize.hpp"
@@ -114,8 +114,9 @@ int exact_plans_for(const Pattern& seen, std::span<const std::int64_t> numbers,
   return any_tiny ? 1 : exact_plans;  // each tiny extent has kernels of its own
 }
 
-/// A long graph is slow to plan. If its variable extents are a small part of its work, as the length
-/// of a text is beside a network's weights, one wide size class costs less than several plans.
+/// A long graph is slow to plan. If its variable extents are a small part of its work, as the
+/// length of a text is beside a network's weights, one wide size class costs less than several
+/// plans.
 std::int64_t first_class_for(const Pattern& seen, std::span<const std::int64_t> numbers,
                              const Snapshot& snapshot) {
   std::set<std::int64_t> varying;
