@@ -147,6 +147,7 @@ inline constexpr auto fourier_names =
     list("fft.forward", "fft.backward", "fft.real_forward", "fft.real_backward");
 inline constexpr auto twiddle_names = list("twiddles.powers", "twiddles.chirp", "twiddles.filter");
 
+// NOLINTNEXTLINE(readability-function-size): it is one table
 consteval auto make_rows() {
   using namespace op;
   using enum Trait;

@@ -8,6 +8,7 @@
 #include <complex>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "ir/interpret/primitives.hpp"
 
@@ -135,8 +136,7 @@ Parts qr(Matrix a) {
     a(k, k) = beta;
   }
   Matrix q = Matrix::identity(a.rows, count);
-  for (auto it = reflections.rbegin(); it != reflections.rend(); ++it)
-    reflect(q, it->first, it->second);
+  for (const auto& [v, tau] : std::views::reverse(reflections)) reflect(q, v, tau);
   return {q, Matrix::of(count, a.columns, [&](auto i, auto j) { return i <= j ? a(i, j) : 0; })};
 }
 
