@@ -113,6 +113,24 @@ TEST_P(GeneratedProducts, TakeTheirProducersAndEpiloguesIntoOneKernel) {
               testing::ElementsAre(HasSubstr("product")));
 }
 
+TEST_P(GeneratedProducts, AreReducedAlongTheirRowsWithoutBeingStored) {
+  constexpr std::string_view nearest = R"(
+    %t = transpose(%b, permutation=[1, 0])
+    %p = matmul(%a, %t)
+    %d = neg(%p)
+    %y = reduce.argmin(%d, axes=[1]))";
+  for (const auto& [m, k, n] : {std::array{70, 5, 37}, {256, 8, 64}, {3, 4, 9}}) {
+    const std::string a = fmt::format("i32[{}, {}]", m, k);
+    check(a, fmt::format("i32[{}, {}]", n, k), nearest);
+    check(fmt::format("f32[{}, {}]", m, k), fmt::format("f32[{}, {}]", k, n),
+          "%p = matmul(%a, %b)\n%y = reduce.max(%p, axes=[1])");
+  }
+  // The first kernel packs the factor whose rows the lanes take.
+  const std::vector kernels = schedules("f32[65536, 16]", "f32[500, 16]", nearest);
+  ASSERT_EQ(kernels.size(), 2);
+  EXPECT_TRUE(kernels[1].starts_with("product")) << kernels[1];
+}
+
 TEST_P(GeneratedProducts, KeepTheirTilesWhereFusionWouldLoseThem) {
   EXPECT_THAT(schedules("f32[8, 64, 32, 32]", "f32[64, 32, 3, 3]",
                         "%y: f32[8, 32, 64, 64] = conv.backward_data(%a, %b, strides=[2, 2], "

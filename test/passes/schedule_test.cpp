@@ -374,6 +374,35 @@ TEST_P(Schedules, ScattersWhosePositionsRepeat) {
   }
 }
 
+TEST_P(Schedules, ScattersOfWholeRows) {
+  for (const int width : {3, 16, 301}) {
+    for (const char* mode : {"assign", "add"}) {
+      seen.clear();
+      check({9, width}, fmt::format(R"(
+        %raw: u8[60, 1] = input(1)
+        %values: i32[60, {0}] = input(2)
+        %rows = rem(%raw, 11)
+        %columns: i32[{0}] = iota()
+        %y = scatter.{1}(%x, %values, %rows, %columns, checked=false)
+        output %y)",
+                                    width, mode));
+    }
+  }
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("bands")), !target.is_gpu()) << seen;
+}
+
+TEST_P(Schedules, RowsThatOverlapAreNotScatteredSideBySide) {
+  check({400}, R"(
+    %raw: u8[60, 1] = input(1)
+    %values: i32[60, 40] = input(2)
+    %starts: i32[60, 1] = cast(%raw)
+    %columns: i32[40] = iota()
+    %at = add(%starts, %columns)
+    %y = scatter.add(%x, %values, %at, checked=false)
+    output %y)");
+  EXPECT_THAT(seen, testing::Not(testing::HasSubstr("bands")));
+}
+
 TEST(CostModel, LeavesAGatherItsFirstCacheHoweverFastMemoryIs) {
   const ir::Graph graph = ir::parse(R"(kir 1
     %table: f32[65536] = input(0)

@@ -95,7 +95,7 @@ class Counter {
       const double own = is_far ? rates_.load_ns : rates_.cached_load_ns;
       wait = std::max(wait, is_gather(nest_, id) ? own + rates_.load_ns : own);
       if (is_gather(nest_, id)) {
-        work_.gathers += static_cast<double>(nest_.points(vars));
+        work_.gathers += static_cast<double>(nest_.points(vars)) / elements_to_a_line(term);
         work_.table_bytes = std::max(work_.table_bytes, static_cast<double>(bytes));
       }
     }
@@ -317,6 +317,19 @@ class Counter {
     }
     if (accumulator.status) work_.stalls_ns += 2 * rates_.load_ns;
     work_.all_reduces |= accumulator.status.has_value();
+  }
+
+  /// A gather of whole rows misses the cache only once for each line.
+  [[nodiscard]] double elements_to_a_line(const Term& load) const {
+    const ir::IndexPool& pool = nest_.indices;
+    std::int64_t run = 1;
+    for (const auto& [id, stride] : pool.sum(load.index).terms) {
+      const ir::Atom& atom = pool.atom(id);
+      if (atom.kind == ir::Atom::Kind::variable && pool.slope(load.index, atom.id) == 1)
+        run = pool.extent(atom.id);
+    }
+    return static_cast<double>(
+        std::min<std::int64_t>(run, rates_.line_bytes / size_of(load.dtype)));
   }
 
   /// `share` is that of the visits which make the access.

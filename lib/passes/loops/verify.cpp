@@ -109,13 +109,13 @@ class Verifier {
       const Store& store = nest_.stores[position];
       require_known(nest_.inputs(store), nest_.indices.vars(store.address));
       ++writes_[position];
-      if (!store.collides) continue;
-      const auto is = [](LoopKind kind) { return [=](const For* it) { return it->kind == kind; }; };
-      require(std::ranges::all_of(open_, is(LoopKind::serial)) || !store.in_order,
-              "stores that must keep their order run in parallel");
       const bool is_private = std::ranges::count(loops_.privatized, store.buffer) > 0;
-      require(std::ranges::none_of(open_, is(LoopKind::lane)) || !target_.simd || is_private,
-              "stores that may collide share a vector");
+      for (const For* loop : open_) {
+        if (loop->kind == LoopKind::serial || !nest_.collides_along(store, loop->axis)) continue;
+        require(!store.in_order, "stores that must keep their order run in parallel");
+        require(loop->kind != LoopKind::lane || !target_.simd || is_private,
+                "stores that may collide share a vector");
+      }
     }
   }
 

@@ -27,7 +27,7 @@ class LoopWriter {
         ends_early_(context_.nest.limits.contains(loop.axis)),
         tile_(loop.is_lockstep() ? Tile::from(loop, context_.target)
                                  : Tile::in(loop.body, loop.axis, context_.target)) {
-    site_.is_parallel |= loop.kind != LoopKind::serial;
+    if (loop.kind != LoopKind::serial) site_.parallel_axes.push_back(loop.axis);
     const auto open = site.windows.find(loop.axis);
     window_ = open != site.windows.end() ? open->second
                                          : Window{.first = context_.number(0),

@@ -29,10 +29,10 @@ struct Window {
 struct Site {
   /// The unrolled copies of the statements here. Those of the innermost axis are neighbours.
   std::vector<Point>* points = nullptr;
-  std::map<ir::Var, Window> windows;  ///< of the axes whose tiles have not been entered yet
-  const Tile* tile = nullptr;         ///< the innermost that has
-  unsigned bound_dimensions = 0;      ///< of the thread group, as bits
-  bool is_parallel = false;           ///< a loop around it is not serial
+  std::map<ir::Var, Window> windows;   ///< of the axes whose tiles have not been entered yet
+  const Tile* tile = nullptr;          ///< the innermost that has
+  unsigned bound_dimensions = 0;       ///< of the thread group, as bits
+  std::vector<ir::Var> parallel_axes;  ///< of the loops around it that are not serial
   Accumulators* accumulators = nullptr;
 
   /// Threads along a dimension that no loop binds here all hold the same values, and only the

@@ -159,7 +159,8 @@ void TermWriter::write(const Write& write, const Site& site) {
       for (const Element& element : elements) copies_.combine(store.buffer, element, lanes);
       continue;
     }
-    if (store.collides && site.is_parallel) {
+    if (std::ranges::any_of(site.parallel_axes,
+                            [&](ir::Var axis) { return nest_.collides_along(store, axis); })) {
       for (const Element& element : elements) {
         b_.atomic(operation_of(store.mode), context_.array(store.buffer, true),
                   emitter_.indexing.value(element.address), element.value, element.mask);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <ranges>
 
 namespace kiln::detail::passes {
@@ -51,6 +52,22 @@ std::vector<TermId> Nest::inputs(const Store& store) const {
   if (store.mask != no_term) result.push_back(store.mask);
   add_data_of(store.address, result);
   return result;
+}
+
+// They do not if `var` is the address's lowest digit.
+bool Nest::collides_along(const Store& store, ir::Var var) const {
+  if (!store.collides || indices.extent(var) == 1) return false;
+  std::int64_t own = 0;
+  std::int64_t others = 0;
+  for (const auto& [id, stride] : indices.sum(store.address).terms) {
+    const ir::Atom& atom = indices.atom(id);
+    if (atom.kind == ir::Atom::Kind::variable && atom.id == var) {
+      own = stride;
+    } else {
+      others = std::gcd(others, stride);
+    }
+  }
+  return own <= 0 || (others != 0 && others / own < indices.extent(var));
 }
 
 std::size_t Nest::argument_count() const {

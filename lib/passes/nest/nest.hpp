@@ -151,6 +151,10 @@ class Nest {
   [[nodiscard]] const std::vector<TermId>& inputs(TermId id) const { return terms_[id].inputs; }
   [[nodiscard]] std::vector<TermId> inputs(const Store& store) const;
 
+  /// Whether two elements of the store that differ in `var` may have one address. Those of a row
+  /// that is scattered whole do not.
+  [[nodiscard]] bool collides_along(const Store& store, ir::Var var) const;
+
   /// Its buffers and scalars: the arguments that its kernels cannot do without.
   [[nodiscard]] std::size_t argument_count() const;
   [[nodiscard]] ir::VarSet row_vars() const;

@@ -13,6 +13,7 @@
 
 #include "ir/support.hpp"
 #include "ir/typing/products.hpp"
+#include "passes/products/neighbourhood.hpp"
 #include "passes/products/sum_of_products.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/rewrite.hpp"
@@ -32,7 +33,7 @@ std::int64_t step_from_end(const Shape& shape, std::size_t back) {
   return ir::row_major_strides(shape)[shape.size() - back];
 }
 
-SumOfProducts matmul(Value a, Value b, const Shape& result) {
+SumOfProducts matmul(Value a, Value b, const Shape& result, bool rows_are_reduced) {
   const std::int64_t depth = shape_of(a).back();
   const std::int64_t columns = result.back();
   const std::int64_t rows = result[result.size() - 2];
@@ -56,7 +57,10 @@ SumOfProducts matmul(Value a, Value b, const Shape& result) {
   }
   kept.push_back({rows, depth, 0});
   kept.push_back({columns, 0, 1});
-  return {a, b, kept, {{depth, 1, columns}}, kept.size() - 1};
+  if (!rows_are_reduced) return {a, b, kept, {{depth, 1, columns}}, kept.size() - 1};
+  // Each lane then takes a row, so the factors trade their parts.
+  for (SumOfProducts::Loop& loop : kept) std::swap(loop.in_a, loop.in_b);
+  return {b, a, kept, {{depth, columns, 1}}, kept.size() - 2, /*needs_dense_columns=*/true};
 }
 
 /// x with the zeros that the windows of a convolution cover.
@@ -175,14 +179,24 @@ Value convolution(const Conv& conv, Value a, Value b, const Shape& result,
       reshaped(add_sum_of_products(backward_filter(conv, a, b, result), target), result));
 }
 
-std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir::Target& target) {
-  if (!ir::is_product(node.operation)) return std::nullopt;
+/// Whether nothing is wanted of a matrix product but one value for each of its rows.
+bool has_rows_reduced(const ir::Graph& graph, const std::vector<ir::NodeId>& epilogue) {
+  const Shape& shape = graph[epilogue.front()].type.shape;
+  const ir::Node& last = graph[epilogue.back()];
+  const auto* reduce = last.as<ir::op::Reduce>();
+  return reduce != nullptr && graph[last.operands[0]].type.shape == shape &&
+         reduce->axes == Integers{std::ssize(shape) - 1} && shape[-1] > 1 && shape[-2] > 1;
+}
+
+ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool rows_are_reduced,
+                  const ir::Target& target) {
   const auto& [dtype, shape] = node.type;
   const Value a = widened(Value{&out, node.operands[0]});
   const Value b = widened(Value{&out, node.operands[1]});
   const auto* conv = node.as<Conv>();
-  const Value sums = conv != nullptr ? convolution(*conv, a, b, shape, target)
-                                     : add_sum_of_products(matmul(a, b, shape), target);
+  const Value sums = conv != nullptr
+                         ? convolution(*conv, a, b, shape, target)
+                         : add_sum_of_products(matmul(a, b, shape, rows_are_reduced), target);
   return cast(reshaped(sums, shape), dtype).id;
 }
 
@@ -190,8 +204,14 @@ std::optional<ir::NodeId> expand(ir::Graph& out, const ir::Node& node, const ir:
 
 ir::Graph expand_products(ir::Graph graph, const ir::Target& target) {
   if (std::ranges::none_of(graph.nodes, ir::is_product, &ir::Node::operation)) return graph;
-  return remove_dead_code(rewrite(
-      graph, [&](ir::Graph& out, const ir::Node& node) { return expand(out, node, target); }));
+  const std::vector readers = sole_readers(graph);
+  ir::NodeId next = 0;
+  return remove_dead_code(
+      rewrite(graph, [&](ir::Graph& out, const ir::Node& node) -> std::optional<ir::NodeId> {
+        const ir::NodeId id = next++;
+        if (!ir::is_product(node.operation)) return std::nullopt;
+        return expand(out, node, has_rows_reduced(graph, epilogue_of(graph, readers, id)), target);
+      }));
 }
 
 }  // namespace kiln::detail::passes

@@ -12,6 +12,10 @@ using ir::NodeId;
 /// Element-wise operations on either side. More would not change which way is faster.
 constexpr std::size_t most_maps = 24;
 
+bool maps_reals(const ir::Node& node) {
+  return node.is<ir::op::Map>() && !is_complex(node.type.dtype);
+}
+
 }  // namespace
 
 std::vector<std::optional<NodeId>> sole_readers(const ir::Graph& graph) {
@@ -27,15 +31,23 @@ std::vector<std::optional<NodeId>> sole_readers(const ir::Graph& graph) {
   return readers;
 }
 
+std::vector<NodeId> epilogue_of(const ir::Graph& graph,
+                                const std::vector<std::optional<NodeId>>& readers, NodeId first) {
+  std::vector chain{first};
+  while (const std::optional<NodeId> next = readers[chain.back()]) {
+    const auto* reduce = graph[*next].as<ir::op::Reduce>();
+    if (reduce != nullptr && reduce->combiner != ir::Combiner::custom) chain.push_back(*next);
+    if (!maps_reals(graph[*next]) || chain.size() == most_maps) break;
+    chain.push_back(*next);
+  }
+  return chain;
+}
+
 Neighbourhood::Neighbourhood(const ir::Graph& whole,
                              const std::vector<std::optional<NodeId>>& readers, NodeId centre) {
-  const auto is_real_map = [&](NodeId id) {
-    return whole[id].is<ir::op::Map>() && !is_complex(whole[id].type.dtype);
-  };
-  std::set<NodeId> computed{centre};
-  NodeId last = centre;
-  while (computed.size() < most_maps && readers[last] && is_real_map(*readers[last]))
-    computed.insert(last = *readers[last]);
+  const auto is_real_map = [&](NodeId id) { return maps_reals(whole[id]); };
+  const std::vector<NodeId> chain = epilogue_of(whole, readers, centre);
+  std::set<NodeId> computed(chain.begin(), chain.end());
 
   std::set<NodeId> members;
   std::size_t producers = 0;
@@ -62,7 +74,7 @@ Neighbourhood::Neighbourhood(const ir::Graph& whole,
     for (NodeId& operand : operands) operand = local.at(operand);
     local[id] = graph.add(node.operation, node.type, std::move(operands));
   }
-  graph.outputs = {local.at(last)};
+  graph.outputs = {local.at(chain.back())};
 }
 
 }  // namespace kiln::detail::passes

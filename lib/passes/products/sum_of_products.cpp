@@ -56,16 +56,22 @@ void pack_panels(SumOfProducts& work, std::int64_t widest) {
   for (std::size_t i = 0; i < order.size(); ++i) order[i]->in_b = strides[i];
 }
 
-/// A CPU's inner loop has no room for the masks of padding, or for gathers.
-void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
+/// How often each element of `b` is used, or 0 if the product is too small to repay any copy.
+std::int64_t uses_of_b(const SumOfProducts& work) {
   double products = 1;
-  std::int64_t uses_of_b = 1;
+  std::int64_t uses = 1;
   for (const Loop& loop : work.summed) products *= static_cast<double>(loop.extent);
   for (const Loop& loop : work.kept) {
     products *= static_cast<double>(loop.extent);
-    if (loop.in_b == 0) uses_of_b *= loop.extent;
+    if (loop.in_b == 0) uses *= loop.extent;
   }
-  if (products < many_products || work.kept.size() + work.summed.size() == max_rank) return;
+  return products < many_products || work.kept.size() + work.summed.size() == max_rank ? 0 : uses;
+}
+
+/// A CPU's inner loop has no room for the masks of padding, or for gathers.
+void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
+  const std::int64_t uses = uses_of_b(work);
+  if (uses == 0) return;
 
   const ir::Graph& graph = *work.a.graph;
   if (graph[work.a.id].is<ir::op::Pad>()) {
@@ -82,7 +88,8 @@ void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
   const int sixteenths = target.vector_bytes == 64 ? 15 : 12;  // narrower machines cannot scatter
   const bool has_rows = last.in_a == 1 && last.extent > lanes &&
                         16 * last.extent >= sixteenths * round_up(last.extent, tile);
-  if (!ready && !has_rows && uses_of_b >= many_uses && 2 * columns.extent >= lanes) {
+  if (!ready && (!has_rows || work.needs_dense_columns) && uses >= many_uses &&
+      2 * columns.extent >= lanes) {
     pack_panels(work, lanes * product_vectors(target));
   }
 }
@@ -90,7 +97,11 @@ void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
 }  // namespace
 
 Value add_sum_of_products(SumOfProducts work, const ir::Target& target) {
-  if (!target.is_gpu()) pack_for_cpu(work, target);
+  if (!target.is_gpu()) {
+    pack_for_cpu(work, target);
+  } else if (work.needs_dense_columns && uses_of_b(work) >= many_uses) {
+    pack_panels(work, work.kept[work.columns].extent);
+  }
   Shape shape;
   Integers in_a;
   Integers in_b;

@@ -15,6 +15,8 @@ struct SumOfProducts {
   ir::formula::Value a, b;
   std::vector<Loop> kept, summed;
   std::size_t columns = 0;  ///< the kept loop, of `b` alone, that is best for SIMD lanes
+  /// Lanes or threads can lie only along those, since the other side of the result is reduced.
+  bool needs_dense_columns = false;
 };
 
 /// Adds the views, the product and the sum. The result has the kept loops' elements, in order.

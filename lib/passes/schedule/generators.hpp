@@ -11,8 +11,14 @@ namespace kiln::detail::passes {
 /// not change with.
 void propose_products(Proposals& proposals);
 
+/// The same for products that are themselves reduced along one of their sides.
+void propose_reduced_products(Proposals& proposals);
+
 /// Private copies of the small targets of a nest's scatters. Gives whether it has any.
 bool propose_histogram(Proposals& proposals);
+
+/// For a CPU's scatter of whole rows: lanes and groups along them, and all else in order.
+void propose_row_scatter(Proposals& proposals);
 
 /// For nests with no reduction, and for the rest.
 void propose_cpu_maps(Proposals& proposals);

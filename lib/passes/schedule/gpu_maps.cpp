@@ -16,10 +16,17 @@ int strip_for_rows(const SchedulingContext& at) {
   return at.extent(at.minor) >= 16 ? strip_along(at, at.minor.var, at.profile.row_size) : 1;
 }
 
+/// Atomics have no vectors, so a warp's fall in one cache line only if neighbouring threads take
+/// neighbouring elements.
+bool scatters_rows(const Nest& nest) {
+  return !nest.rows.empty() && std::ranges::any_of(nest.stores, [&](const Store& store) {
+    return store.collides && !nest.collides_along(store, nest.rows.back());
+  });
+}
+
 /// The elements as one line.
-Schedule flat(const SchedulingContext& at) {
+Schedule flat(const SchedulingContext& at, int strip) {
   const Profile& profile = at.profile;
-  const int strip = strip_for_rows(at);
   const bool is_large = profile.rows >= 4 * capacity(at.target) && !profile.has_loop;
   Tiler tiler = start(at, "flat");
   tiler.tile(at.minor,
@@ -75,15 +82,16 @@ void propose_gpu_maps(Proposals& proposals) {
   const SchedulingContext& plain =
       proposals.fused(proposals.profile().is_stencil ? 128 : INT64_MAX);
   const bool is_plane = plain.extent(plain.major) > 1;
-  proposals.add(is_plane ? planar(plain, strip_for_rows(plain) > 1 ? 1 : 4) : flat(plain));
+  const int strip = strip_for_rows(plain);
+  proposals.add(is_plane ? planar(plain, strip > 1 ? 1 : 4)
+                         : flat(plain, scatters_rows(proposals.nest()) ? 1 : strip));
   if (proposals.axes().size() < 2 || proposals.profile().has_loop) return;
   const std::vector<AxisList>& axes = proposals.axes();
   if (proposals.profile().repeats_work(axes[axes.size() - 2].back(), axes.back().back()))
     proposals.add(planar(proposals.fused(128), 4));
   // Where the outer axes are fused, each of a thread's rows needs a division of its own.
   if (is_plane && axes.size() == 3 && plain.groups[2] == axes[2])
-    proposals.add(
-        planar(proposals.fused({{axes[0], axes[1], axes[2]}}), strip_for_rows(plain) > 1 ? 1 : 4));
+    proposals.add(planar(proposals.fused({{axes[0], axes[1], axes[2]}}), strip > 1 ? 1 : 4));
 }
 
 }  // namespace kiln::detail::passes

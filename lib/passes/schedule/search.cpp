@@ -40,11 +40,13 @@ std::vector<Schedule> propose(Nest nest, const ir::Target& target, bool may_spli
     Schedule plain = proposals.fused({{{}, {}, proposals.nest().rows}}).start;
     plain.label = "serial";
     proposals.add(std::move(plain));
+    if (!target.is_gpu()) propose_row_scatter(proposals);
   } else if (proposals.profile().reductions == 0) {
     target.is_gpu() ? propose_gpu_maps(proposals) : propose_cpu_maps(proposals);
   } else {
     propose_products(proposals);
     target.is_gpu() ? propose_gpu_reductions(proposals) : propose_cpu_reductions(proposals);
+    propose_reduced_products(proposals);
   }
   return std::move(proposals).take();
 }

@@ -1,5 +1,7 @@
-// The schedule for many values that are scattered into small targets. Each group walks a long run
-// of the values, so that its private copies are filled and merged seldom.
+// Schedules for scatters whose positions may repeat. Where many values go into small targets, each
+// group walks a long run of them, so that its private copies are filled and merged seldom. Where
+// whole rows are scattered, different columns never meet, so each group takes a band of columns
+// from every row, and adds them in the order in which one thread would.
 
 #include <algorithm>
 
@@ -14,6 +16,8 @@ namespace {
 
 /// Enough groups that the last wave of them is a small part of the time.
 constexpr std::int64_t gpu_groups_per_processor = 12, cpu_groups_per_processor = 4;
+/// Memory is slow to give shorter pieces of its rows.
+constexpr std::int64_t least_band_bytes = 512;
 
 /// The targets of colliding stores that are worth copies, as far as there is room. None, if
 /// one that is left over needs the nest to run in one thread.
@@ -66,6 +70,25 @@ bool propose_histogram(Proposals& proposals) {
   for (const BufferId id : buffers) tiler.apply(transform::Privatize{id});
   proposals.add(tiler.finish());
   return true;
+}
+
+void propose_row_scatter(Proposals& proposals) {
+  const Nest& nest = proposals.nest();
+  if (nest.rows.empty() || !nest.limits.empty() || proposals.profile().reductions > 0 ||
+      std::ranges::any_of(nest.stores, [&](const Store& store) {
+        return nest.collides_along(store, nest.rows.back());
+      })) {
+    return;
+  }
+  const SchedulingContext& at =
+      proposals.fused({{{}, {nest.rows.begin(), nest.rows.end() - 1}, {nest.rows.back()}}});
+  const std::int64_t width = at.extent(at.minor);
+  Tiler tiler(at, "bands");
+  tiler.tile(at.minor, {lanes(power_of_two_for(width, cpu::lanes_for(at.profile, at.target)))});
+  const std::int64_t band = std::max<std::int64_t>(least_band_bytes / at.profile.widest_access,
+                                                   ceil_div(width, at.target.processors));
+  tiler.distribute({{at.minor, band}});
+  proposals.add(tiler.finish());
 }
 
 }  // namespace kiln::detail::passes
