@@ -374,10 +374,22 @@ TEST_P(Schedules, ScattersWhosePositionsRepeat) {
   }
 }
 
+TEST_P(Schedules, SmallMatricesAreReducedDownNarrowGroups) {
+  target.cache_bytes = 50 << 20;
+  target.processors = 132;
+  target.rates.launch_ns = 0;
+  check({515, 260}, R"(
+    %peak = reduce.max(%x, axes=[0], keepdims=true)
+    %d = sub(%x, %peak)
+    %y = reduce.sum(%d, axes=[0])
+    output %y)");
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("rows 2 threads x 4 lanes")), target.is_gpu())
+      << seen;
+}
+
 TEST_P(Schedules, ScattersOfWholeRows) {
   for (const int width : {3, 16, 301}) {
     for (const char* mode : {"assign", "add"}) {
-      seen.clear();
       check({9, width}, fmt::format(R"(
         %raw: u8[60, 1] = input(1)
         %values: i32[60, {0}] = input(2)

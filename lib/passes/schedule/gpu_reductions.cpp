@@ -157,7 +157,9 @@ class AcrossRows : Generator {
           std::min<std::int64_t>(resident_steps(resident_bytes), ceil_div(length_, 4));
       add(columns({threads(128)}, {unrolled(static_cast<int>(steps)), threads(4)}));
     }
-    if (!rows_suffice) chained_columns();
+    if (rows_suffice) return;
+    chained_columns();
+    narrow_columns();
   }
 
  private:
@@ -168,6 +170,23 @@ class AcrossRows : Generator {
         1, down, {longest_unrolled(profile_, count_of(across, LoopKind::lane), body_budget)});
     tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
     return tiler;
+  }
+
+  /// A small matrix takes about as long as a launch. Groups of a sector or two across fill the
+  /// device with no second launch, and with rows that have several reductions too.
+  void narrow_columns() {
+    const std::int64_t width = at_.extent(at_.minor);
+    const int strip = strip_along(at_, at_.minor.var, 4 * profile_.outer.size);
+    const int sector = std::max(1, target_.rates.line_bytes / profile_.widest_access / strip);
+    if (profile_.scans > 0 || width % strip != 0 || width < 256 || length_ < 256 ||
+        2 * profile_.read_bytes > static_cast<double>(target_.cache_bytes)) {
+      return;
+    }
+    const int across =
+        width / strip / sector > std::int64_t{2} * target_.processors ? 2 * sector : sector;
+    const int down = power_of_two_for(length_ / 12, std::max(1, large_group(512) / across));
+    const int steps = repeats_for(profile_, 64, strip, profile_.outer.size, 4);
+    add(columns({lanes(strip), threads(across)}, {unrolled(steps), threads(down)}));
   }
 
   /// The elements of a column that fit in that many bytes of a thread's registers.

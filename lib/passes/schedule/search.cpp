@@ -37,10 +37,10 @@ std::vector<Schedule> propose(Nest nest, const ir::Target& target, bool may_spli
   // The model does not see atomics take turns, so it is not asked whether private copies pay.
   if (propose_histogram(proposals)) return std::move(proposals).take();
   if (is_serial) {
+    if (!target.is_gpu()) propose_row_scatter(proposals);
     Schedule plain = proposals.fused({{{}, {}, proposals.nest().rows}}).start;
     plain.label = "serial";
     proposals.add(std::move(plain));
-    if (!target.is_gpu()) propose_row_scatter(proposals);
   } else if (proposals.profile().reductions == 0) {
     target.is_gpu() ? propose_gpu_maps(proposals) : propose_cpu_maps(proposals);
   } else {
