@@ -53,10 +53,16 @@ Handle power_norm(const Handle& sizes, double order, const Reduction& reduce) {
     return map(Op::pow, x, scalar(exponent, dtype(x)));
   };
   const Handle total = reduce(ir::Combiner::sum, to_the(sizes / unit, order));
-  if (order < 0) return to_the(total, 1 / order) * unit;
+  // Under an order of 1 the root is a power, which alone may be out of range.
+  const auto scaled_root = [&](const Handle& x) {
+    if (std::abs(order) >= 1) return to_the(x, 1 / order) * unit;
+    const Handle half = to_the(x, 0.5 / order);
+    return half * unit * half;
+  };
+  if (order < 0) return scaled_root(total);
   // The root's slope is infinite at zero, where the norm has a kink.
   const Handle vanishes = equal(total, 0);
-  return select(vanishes, 0, to_the(select(vanishes, 1, total), 1 / order) * unit);
+  return select(vanishes, 0, scaled_root(select(vanishes, 1, total)));
 }
 
 Handle kept_norm(const Handle& x, double order, const Reduction& reduce) {

@@ -4,6 +4,7 @@
 #include "kiln/optim.hpp"
 
 #include <cmath>
+#include <algorithm>
 
 #include "api/arithmetic.hpp"
 #include "api/same_type.hpp"
@@ -95,6 +96,14 @@ void Optimizer::update(const std::vector<detail::Handle*>& weights,
     ops::require_type("step", "weight", i, next[i], "the one that the optimizer was made for",
                       type);
     ops::require_type("step", "gradient", i, gradients[i], "its weight", type);
+  }
+
+  const auto is_traced = [](const Handle& it) { return it && runtime::is_traced(it); };
+  if (std::ranges::any_of(next, is_traced) || std::ranges::any_of(gradients, is_traced) ||
+      std::ranges::any_of(others, is_traced)) {
+    fail<ValueError>(
+        "step: it computes its results, so it cannot be recorded inside fori_loop, vmap or another "
+        "lambda; call it from a plain loop");
   }
 
   ++steps_;

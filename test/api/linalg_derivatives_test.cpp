@@ -147,6 +147,22 @@ TEST(FourierDerivatives, OfEachKind) {
 using MatrixGradients = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(MatrixGradients);
 
+TEST_P(MatrixGradients, OfADeterminantAreItsCofactorsAtAnyScale) {
+  const auto cofactors = [](const Tensor<float>& x) {
+    return std::get<0>(grad([](const auto& a) { return det(a); })(x)).to_vector();
+  };
+  const auto expect = [&](const std::vector<float>& diagonal, const std::vector<float>& slopes) {
+    EXPECT_THAT(cofactors(diag(tensor(diagonal))),
+                testing::Pointwise(testing::FloatEq(), diag(tensor(slopes)).to_vector()));
+  };
+  expect({1e4, 0, 0}, {0, 0, 0});
+  expect({1e8, 0, 1}, {0, 1e8, 0});
+  expect({1e-25, 1e-25}, {1e-25, 1e-25});
+  expect({1e20, 1e20}, {1e20, 1e20});
+  EXPECT_THAT(cofactors(tensor<float>({0, 1, 0, 0}, {2, 2})),
+              testing::Pointwise(testing::FloatNear(1e-6), {0.0F, 0.0F, -1.0F, 0.0F}));
+}
+
 TEST_P(MatrixGradients, RunOnTheDevice) {
   const Function gradient = [](const Doubles& at) {
     const auto loss = [](const Doubles& x) {

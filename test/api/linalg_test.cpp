@@ -295,6 +295,7 @@ TEST_P(Linalg, TakesNormsWithinRange) {
   EXPECT_TRUE(near(vector_norm(x, 3, 1) / scale, {cubic, cubic, cubic, 0}, 1e-5));
   EXPECT_TRUE(near(vector_norm(x, -1, 1) / scale * 7, {12, 12, 12, 0}, 1e-5));
   EXPECT_EQ(vector_norm(x, 0).item(), 6);
+  EXPECT_NEAR(vector_norm(full<float>({1000}, 1e-30F), 0.05).item() / 1e30, 1, 1e-3);
   EXPECT_TEXT(norm(tensor({inf, 1.0f, inf, nan}, {2, 2}), 1), "[inf nan]");
   EXPECT_NEAR(norm(tensor(std::vector<Double>{{3e200, 4e200}})).item() / 1e200, 5, 1e-14);
 

@@ -104,6 +104,18 @@ TEST_P(Optimizers, UpdateManySizesInPlaceInAFewKernels) {
   }
 }
 
+TEST_P(Optimizers, AreUnchangedByAStepThatIsRefused) {
+  Floats weights = tensor({1.0F, 2.0F});
+  optim::Adam adam{weights, {.rate = 0.5}};
+  const auto body = [&](auto /*i*/, Floats x) {
+    adam.step(x, x);
+    return x;
+  };
+  EXPECT_ERROR(fori_loop(0, 3, weights, body), ValueError, "step: it computes its results");
+  adam.step(weights, weights);
+  EXPECT_NEAR(weights(0).item(), 0.5, 1e-6);
+}
+
 TEST_P(Optimizers, GoOnFromASavedState) {
   const auto descend = [](optim::Adam& adam, Floats& w) { adam.step(w, sin(w)); };
   Floats weights = tensor({1.0F, 2.0F, 3.0F});

@@ -197,22 +197,30 @@ Value through_pseudo_inverse(Value a, Value p, Value g) {
          rules.times(adjoint(p), rules.times(g, adjoint(p)));
 }
 
-// It is the conjugate of det(a) a^-T. The cofactors are polynomials, so a pivot of zero may be
-// moved by a rounding error, which then cancels between the two factors.
+// It is the conjugate of the cofactors. With u = d w, for a diagonal d and a unit triangle w, the
+// adjugate of u is w^-1 times the products of all the pivots but one, which exist for a singular
+// matrix too (Stewart, 1998). Only a zero pivot with more in its row cannot be taken out. The
+// cofactors are polynomials, so that one is moved by a rounding error of its row.
 Value determinant_slope(Value a) {
   const Rules rules(true);
   const std::vector<Value> lu = rules.factors(LinalgKind::lu, a);
-  const bool single = real_type(a.dtype()) == DType::f32;
-  const double epsilon =
-      single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-  const Value nudge = cast(max(peak_of(a) * epsilon, single ? 1e-30 : 1e-290), a.dtype());
-  const Value u = lu[0] + select(equal(below_diagonal(a), 0) & equal(lu[0], 0), nudge, 0);
   const Matrices it = matrices_of(a);
-  const op::Reduce product{ir::Combiner::prod, {std::ssize(it.stack)}};
-  const Value determinant = add_node(product, {diagonal_of(u)}) * cast(lu[2], a.dtype());
-  const Value inverse =
-      rules.under_lower(u, rules.under_upper(u, identity(a, it.rows, it.rows)), true);
-  return unpermuted(inverse * conjugate(reshaped(determinant, it.each({1, 1}))), lu[1]);
+  const auto of_rows = [&](ir::Combiner combiner, Value x) {
+    return add_node(op::Reduce{combiner, {std::ssize(it.stack) + 1}, /*keepdims=*/true}, {x});
+  };
+  const double epsilon = real_type(a.dtype()) == DType::f32
+                             ? std::numeric_limits<float>::epsilon()
+                             : std::numeric_limits<double>::epsilon();
+  const Value on_diagonal = equal(below_diagonal(a), 0);
+  const Value rest = of_rows(ir::Combiner::max, select(below_diagonal(a) < 0, abs(lu[0]), 0));
+  Value pivots = as_column(diagonal_of(lu[0]));
+  pivots = pivots + select(equal(pivots, 0), cast(rest * epsilon, a.dtype()), 0);
+
+  const Value unit = select(on_diagonal, 1, lu[0] / select(equal(pivots, 0), 1, pivots));
+  const Value others = of_rows(ir::Combiner::prod, select(on_diagonal, 1, matrix_transpose(pivots)));
+  const Value scale = conjugate(others) * cast(reshaped(lu[2], it.each({1, 1})), a.dtype());
+  const Value inverse = rules.under_upper(unit, identity(a, it.rows, it.rows));
+  return unpermuted(rules.under_lower(lu[0], scale * inverse, true), lu[1]);
 }
 
 }  // namespace kiln::detail::passes::gradient
