@@ -17,12 +17,12 @@ namespace kl = kiln;
 using Floats = kl::Tensor<float>;
 using Index = std::int64_t;
 
-/// The best of three batches.
+/// The best of nine batches.
 double seconds_per_call(const std::function<void()>& call, int calls) {
   call();
   kl::synchronize();
   double best = 1e9;
-  for (int batch = 0; batch < 3; ++batch) {
+  for (int batch = 0; batch < 9; ++batch) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < calls; ++i) call();
     kl::synchronize();

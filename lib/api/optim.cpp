@@ -3,8 +3,8 @@
 
 #include "kiln/optim.hpp"
 
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 
 #include "api/arithmetic.hpp"
 #include "api/same_type.hpp"

@@ -292,6 +292,17 @@ TEST(Transforms, PrefetchScan) {
  +%1: i32 = prefix)"));
 }
 
+TEST(Transforms, PrefetchSweeps) {
+  const auto with = [](std::int64_t bytes_ahead) {
+    return Loops(row_scans)
+        .apply({Split{{k1}, 8}, Bind{{k1}, LoopKind::lane}, PrefetchSweeps{bytes_ahead}})
+        .run(cpu_target(32));
+  };
+  EXPECT_THAT(with(8192), testing::AllOf(testing::HasSubstr("prefetch in1[1000 i0 + k1 + 2048]"),
+                                         testing::HasSubstr("prefetch out0[1000 i0 + k1 + 2048]")));
+  EXPECT_THAT(with(2048), testing::Not(testing::HasSubstr("prefetch in1")));
+}
+
 TEST(Transforms, AllReduce) {
   EXPECT_EQ(Loops(normalise)
                 .apply({Split{{k1}, 64}, Bind{{k1}, LoopKind::thread}, Bind{{i0}, LoopKind::grid},

@@ -217,7 +217,8 @@ Value determinant_slope(Value a) {
   pivots = pivots + select(equal(pivots, 0), cast(rest * epsilon, a.dtype()), 0);
 
   const Value unit = select(on_diagonal, 1, lu[0] / select(equal(pivots, 0), 1, pivots));
-  const Value others = of_rows(ir::Combiner::prod, select(on_diagonal, 1, matrix_transpose(pivots)));
+  const Value others =
+      of_rows(ir::Combiner::prod, select(on_diagonal, 1, matrix_transpose(pivots)));
   const Value scale = conjugate(others) * cast(reshaped(lu[2], it.each({1, 1})), a.dtype());
   const Value inverse = rules.under_upper(unit, identity(a, it.rows, it.rows));
   return unpermuted(rules.under_lower(lu[0], scale * inverse, true), lu[1]);

@@ -182,11 +182,17 @@ void TermWriter::write(const Prefetch& prefetch, const Site& site) {
   const bool is_written = nest_.buffers[prefetch.buffer].role == Buffer::Role::output;
   for (Point& point : *site.points) {
     const Affine at = emitter_.indexing.evaluate(prefetch.index, point);
-    if (at.base == no_value || b_.lanes(at.base) > 1 || (context_.target.simd && at.stride != 1))
-      return;
-    if (!context_.target.simd && point.coordinate.at.offset % site.tile->strip() != 0) continue;
+    if (at.base == no_value || b_.lanes(at.base) > 1) return;
+    std::int64_t offset = at.offset;
+    if (!context_.target.simd) {
+      if (point.coordinate.at.offset % site.tile->strip() != 0) continue;
+    } else if (at.stride != 1) {
+      // The copies lie between the lanes, so each asks for a vector of what they cover together.
+      if (offset < 0 || offset >= at.stride) continue;
+      offset *= point.lanes();
+    }
     b_.prefetch(context_.array(prefetch.buffer, is_written),
-                b_.add(at.base, context_.size(prefetch.distance)), at.offset);
+                b_.add(at.base, context_.size(prefetch.distance)), offset);
   }
 }
 

@@ -135,7 +135,8 @@ class Generator {
     add(tiler);
     const std::int64_t row_groups = ceil_div(profile_.rows, tiler.tile_of(at_.minor));
     add_split(tiler, row_groups * (profile_.scans > 0 ? 8 : 1), 1024);
-    if (is_column && !narrow) a_few_lines_at_a_time(rows, {whole, inner_steps});
+    if (is_column && !narrow && (profile_.scans == 0 || 4 * row_groups < target_.processors))
+      a_few_lines_at_a_time(rows, {whole, inner_steps});
   }
 
  private:
@@ -175,7 +176,7 @@ class Generator {
   void add(Tiler tiler) {
     distribute_rows(tiler, at_,
                     group_elements / length_ / std::max<std::int64_t>(1, profile_.inner.extent));
-    proposals_.add(tiler.finish());
+    finish(tiler);
   }
 
   /// With a few chunks for each core, if the rows alone would leave some idle.
@@ -185,6 +186,13 @@ class Generator {
         std::min(ceil_div(std::int64_t{4} * target_.processors, row_groups), length_ / least_chunk);
     distribute_rows(tiler, at_, 1);
     tiler.split_reduction(round_up(ceil_div(length_, chunks), 64));
+    finish(tiler);
+  }
+
+  void finish(Tiler& tiler) {
+    const std::int64_t large = target_.cache_bytes / 4;
+    if (target_.simd && profile_.read_bytes >= static_cast<double>(large))
+      tiler.apply(transform::PrefetchSweeps{.least_bytes = large});
     proposals_.add(tiler.finish());
   }
 
@@ -228,11 +236,12 @@ void propose_cpu_reductions(Proposals& proposals) {
                                        profile.strided_bytes(proposals.axes().back().back());
   Generator generator(proposals,
                       proposals.fused(in_columns ? 2 : lanes_for(profile, proposals.target())));
-  // Components that cannot fill a vector are best taken together, so then that is proposed first.
+  // Components that cannot fill half a vector are best taken together, so then that is proposed
+  // first.
   const SchedulingContext* const components = proposals.fused_for_components();
   const int count =
       components != nullptr ? static_cast<int>(components->extent(components->minor)) : 0;
-  const bool are_few = count < lanes_for(profile, proposals.target());
+  const bool are_few = 2 * count <= lanes_for(profile, proposals.target());
   if (count > 0 && are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (!profile.in_order && profile.outer.extent > 1)
     generator.along_rows(1, generator.rows_sharing_loads(), false);

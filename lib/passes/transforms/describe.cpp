@@ -67,6 +67,9 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const PrefetchTile& it) {
             return fmt::format("prefetch {} rows down", it.rows_ahead);
           },
+          [](const PrefetchSweeps& it) {
+            return fmt::format("prefetch {} bytes on", it.bytes_ahead);
+          },
           [](const PrefetchScan& it) {
             return fmt::format("prefetch {} elements on", it.elements_ahead);
           },

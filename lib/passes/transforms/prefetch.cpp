@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "passes/transforms/find.hpp"
 
@@ -85,7 +86,52 @@ void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int
   for (const auto& [buffer, prefetch] : found) block.insert(block.begin(), prefetch);
 }
 
+/// The length of the rows of a matrix that an access sweeps from end to end, along two axes.
+std::optional<std::int64_t> swept_row(const ir::IndexPool& pool, ir::Index index, ir::Var a,
+                                      ir::Var b) {
+  if (pool.slope(index, a) != 1) std::swap(a, b);
+  if (pool.slope(index, a) != 1 || pool.slope(index, b) != pool.extent(a) || pool.has_data(index))
+    return std::nullopt;
+  return pool.extent(a);
+}
+
+void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction& reduction,
+                     std::set<BufferId>& done) {
+  Block& body = inside_loops(reduction.body);
+  Block prefetches;
+  const auto note = [&](BufferId id, ir::Index index, bool is_store) {
+    const Buffer& buffer = nest.buffers[id];
+    const auto row = swept_row(nest.indices, index, reduction.axis, nest.rows.back());
+    if (!row || buffer.bytes() < prefetch.least_bytes) return;
+    const std::int64_t ahead = prefetch.bytes_ahead / size_of(buffer.dtype);
+    const bool goes_down = nest.indices.slope(index, reduction.axis) != 1;
+    // Rows of whole lines may be stored past the cache.
+    const bool is_streamed = is_store && *row * size_of(buffer.dtype) % 64 == 0;
+    if ((goes_down || *row < ahead) && !is_streamed && done.insert(id).second)
+      prefetches.emplace_back(Prefetch{id, index, std::max(ahead, goes_down ? *row * 8 : 0)});
+  };
+  for (const Statement& statement : body) {
+    if (const Let* let = statement.as<Let>()) {
+      for (const TermId id : let->terms) {
+        if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index, false);
+      }
+    } else if (const Write* write = statement.as<Write>()) {
+      for (const std::size_t store : write->stores)
+        note(nest.stores[store].buffer, nest.stores[store].address, true);
+    }
+  }
+  body.insert(body.begin(), prefetches.begin(), prefetches.end());
+}
+
 }  // namespace
+
+void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
+  for (Block& kernel : loops.kernels) {
+    std::set<BufferId> done;
+    for (Reduction* reduction : row_reductions(kernel))
+      prefetch_sweeps(prefetch, *loops.nest, *reduction, done);
+  }
+}
 
 void apply(const PrefetchTile& prefetch, LoopNest& loops) {
   prefetch_in(*loops.nest, loops.kernels.front(), no_var, no_var, prefetch.rows_ahead);

@@ -130,6 +130,13 @@ struct PrefetchScan {
   std::int64_t elements_ahead = 1;
 };
 
+/// A CPU's own prefetcher loses track of a large matrix that is reduced or scanned along short
+/// rows, or down its columns. So each access to one fetches what lies further on.
+struct PrefetchSweeps {
+  std::int64_t bytes_ahead = 2048;
+  std::int64_t least_bytes = 0;  ///< of the matrix
+};
+
 /// A tile's rows are too short for a CPU to notice them in time, so each access to memory fetches
 /// what it will touch a few rows further down.
 struct PrefetchTile {
@@ -165,6 +172,7 @@ void apply(const AllReduce& share, LoopNest& loops);
 void apply(const Cache& cache, LoopNest& loops);
 void apply(const PrefetchRow& prefetch, LoopNest& loops);
 void apply(const PrefetchScan& prefetch, LoopNest& loops);
+void apply(const PrefetchSweeps& prefetch, LoopNest& loops);
 void apply(const PrefetchTile& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
 void apply(const WidenIndices& widen, LoopNest& loops);
@@ -177,8 +185,9 @@ using Transform =
                  transform::Reorder, transform::Bind, transform::HandleTail, transform::Interleave,
                  transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
                  transform::ChainScan, transform::AllReduce, transform::Cache,
-                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchTile,
-                 transform::Stream, transform::WidenIndices, transform::Privatize>;
+                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
+                 transform::PrefetchTile, transform::Stream, transform::WidenIndices,
+                 transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);
