@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "passes/loops/sizes.hpp"
 #include "passes/transforms/find.hpp"
 
 namespace kiln::detail::passes::transform {
@@ -107,8 +108,11 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
     const bool goes_down = nest.indices.slope(index, reduction.axis) != 1;
     // Rows of whole lines may be stored past the cache.
     const bool is_streamed = is_store && *row * size_of(buffer.dtype) % 64 == 0;
-    if ((goes_down || *row < ahead) && !is_streamed && done.insert(id).second)
-      prefetches.emplace_back(Prefetch{id, index, std::max(ahead, goes_down ? *row * 8 : 0)});
+    if ((!goes_down && *row >= ahead) || is_streamed || !done.insert(id).second) return;
+    // A few lines are walked side by side, each along its own length.
+    const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
+    const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);
+    prefetches.emplace_back(Prefetch{id, index, goes_down ? down : ahead});
   };
   for (const Statement& statement : body) {
     if (const Let* let = statement.as<Let>()) {
