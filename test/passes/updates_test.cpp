@@ -237,5 +237,18 @@ TEST_P(Updates, AMovingWindowThatDoesNotFitIsAnIndexError) {
   }
 }
 
+TEST_P(Updates, MayOverwriteAScatterWhole) {
+  checked(R"(
+    %x: c64[3] = input(0)
+    %added: c64[] = input(1)
+    %new: c64[1] = input(2)
+    %old = reduce.prod(%x, axes=[0], keepdims=true)
+    %target = update(%old, %new, starts=[0], steps=[3])
+    %at: i32[] = constant(0)
+    %lost = scatter.add(%target, %added, %at, unique=true)
+    %y = update(%lost, %target, starts=[0], steps=[-1])
+    output %y)");
+}
+
 }  // namespace
 }  // namespace kiln::test

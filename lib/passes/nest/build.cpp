@@ -278,6 +278,13 @@ Built build(const ir::Graph& graph, const Group& group) {
 }  // namespace
 
 Built build_nest(const ir::Graph& graph, const Group& group) {
+  // The builder would not notice this of a scatter whose result is overwritten before it is read.
+  const auto scatters_into_a_member = [&](ir::NodeId id) {
+    return graph[id].is<ir::op::Scatter>() &&
+           std::ranges::binary_search(group.members, storage_of(graph, graph[id].operands[0]));
+  };
+  if (std::ranges::any_of(group.members, scatters_into_a_member))
+    return {{}, Reason::update_target};
   try {
     if (has_transforms(graph, group)) return with_transforms_in_rows(graph, group);
     Built by_matrix = with_matrices_in_rows(graph, group);
