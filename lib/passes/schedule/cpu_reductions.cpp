@@ -135,8 +135,7 @@ class Generator {
     add(tiler);
     const std::int64_t row_groups = ceil_div(profile_.rows, tiler.tile_of(at_.minor));
     add_split(tiler, row_groups * (profile_.scans > 0 ? 8 : 1), 1024);
-    if (is_column && !narrow && (profile_.scans == 0 || 4 * row_groups < target_.processors))
-      a_few_lines_at_a_time(rows, {whole, inner_steps});
+    if (is_column && !narrow) a_few_lines_at_a_time(rows, {whole, inner_steps});
   }
 
  private:
@@ -208,6 +207,8 @@ class Generator {
     const std::int64_t span = scans ? 1024 : 4096;
     const std::int64_t row_groups = at_.extent(at_.major) * ceil_div(width_, span);
     const std::int64_t splits = ceil_div(std::int64_t{2} * target_.processors, row_groups);
+    if (scans && splits > 8 && 4 * profile_.rows >= target_.processors * tiler.tile_of(at_.minor))
+      return;
     const std::int64_t chunk = scans ? (length_ / (splits > 8 ? target_.processors : 1)) + 1
                                      : std::min<std::int64_t>(length_ / splits, 4096);
     tiler.tile_reductions(1, {unrolled(lines)}, others);
@@ -236,12 +237,11 @@ void propose_cpu_reductions(Proposals& proposals) {
                                        profile.strided_bytes(proposals.axes().back().back());
   Generator generator(proposals,
                       proposals.fused(in_columns ? 2 : lanes_for(profile, proposals.target())));
-  // Components that cannot fill half a vector are best taken together, so then that is proposed
-  // first.
+  // A few components that cannot fill a vector are best taken together, so that is proposed first.
   const SchedulingContext* const components = proposals.fused_for_components();
   const int count =
       components != nullptr ? static_cast<int>(components->extent(components->minor)) : 0;
-  const bool are_few = 2 * count <= lanes_for(profile, proposals.target());
+  const bool are_few = count <= 8 && count < lanes_for(profile, proposals.target());
   if (count > 0 && are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (!profile.in_order && profile.outer.extent > 1)
     generator.along_rows(1, generator.rows_sharing_loads(), false);
