@@ -131,6 +131,38 @@ TEST_P(GeneratedProducts, AreReducedAlongTheirRowsWithoutBeingStored) {
   EXPECT_TRUE(kernels[1].starts_with("product")) << kernels[1];
 }
 
+TEST(ThinProducts, AreTiledWithNoCopyOfALargeFactor) {
+  for (const char* body :
+       {"%b: f32[8000, 5000] = input(1)\n%y = matmul(%a, %b)",
+        "%b: f32[5000, 8000] = input(1)\n%t = transpose(%b, permutation=[1, 0])\n"
+        "%y = matmul(%a, %t)"}) {
+    const ir::Graph graph =
+        ir::parse(fmt::format("kir 1\n%a: f32[16, 8000] = input(0)\n{}\noutput %y", body));
+    const ir::Program program = passes::compile(graph, ir::cpu_target(64));
+    for (const ir::LogicalBuffer& buffer : program.buffers)
+      EXPECT_TRUE(buffer.input || buffer.bytes < graph[1].type.bytes() / 10) << body;
+    EXPECT_TRUE(std::ranges::any_of(program.steps, [](const ir::Step& step) {
+      return std::get<ir::Launch>(step.action).schedule.starts_with("product");
+    })) << body;
+  }
+}
+
+TEST(ThinProducts, HaveThePlainValues) {
+  ir::Target target = ir::cpu_target(32);
+  target.cache_bytes = 1 << 16;
+  target.near_cache_bytes = 1 << 14;
+  for (const char* body : {"%b: i32[700, 301] = input(1)\n%y = matmul(%a, %b)",
+                           "%b: i32[301, 700] = input(1)\n%t = transpose(%b, permutation=[1, 0])\n"
+                           "%y = matmul(%a, %t)"}) {
+    const ir::Graph graph =
+        ir::parse(fmt::format("kir 1\n%a: i32[11, 700] = input(0)\n{}\noutput %y", body));
+    const Engine engine = [&](const ir::Graph& it, const Tensors& inputs) {
+      return run_program(it, passes::compile(it, target), target, inputs);
+    };
+    EXPECT_EQ(fault_of(graph, engine), "") << body;
+  }
+}
+
 TEST_P(GeneratedProducts, KeepTheirTilesWhereFusionWouldLoseThem) {
   EXPECT_THAT(schedules("f32[8, 64, 32, 32]", "f32[64, 32, 3, 3]",
                         "%y: f32[8, 32, 64, 64] = conv.backward_data(%a, %b, strides=[2, 2], "

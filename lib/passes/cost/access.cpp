@@ -327,7 +327,23 @@ class AccessModel {
       const double stream = within(target_.rates.streams).strip;
       waste *= std::min(most_slowing, 1 + (target_.rates.stream_start_bytes / stream));
     }
-    return waste;
+    return waste * rereads(steps, in_lockstep);
+  }
+
+  /// A CPU fetches again what no longer is in its cache when a loop comes back to it.
+  [[nodiscard]] double rereads(const std::vector<Step>& steps, std::size_t in_lockstep) const {
+    const double room = static_cast<double>(target_.cache_bytes) / 2;
+    if (target_.is_gpu() || static_cast<double>(buffer_.bytes()) <= room) return 1;
+    double times = 1;
+    double bytes = element_;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].stride != 0) {
+        bytes *= steps[i].trips;
+      } else if (i >= in_lockstep && bytes > room) {
+        times *= steps[i].trips;
+      }
+    }
+    return times;
   }
 
   const ir::IndexPool& pool_;

@@ -15,6 +15,7 @@
 #include "ir/typing/products.hpp"
 #include "passes/products/neighbourhood.hpp"
 #include "passes/products/sum_of_products.hpp"
+#include "passes/schedule/generators.hpp"
 #include "passes/simplify/dead_code.hpp"
 #include "passes/simplify/rewrite.hpp"
 
@@ -33,7 +34,7 @@ std::int64_t step_from_end(const Shape& shape, std::size_t back) {
   return ir::row_major_strides(shape)[shape.size() - back];
 }
 
-SumOfProducts matmul(Value a, Value b, const Shape& result, bool rows_are_reduced) {
+SumOfProducts matmul(Value a, Value b, const Shape& result, bool lanes_take_rows) {
   const std::int64_t depth = shape_of(a).back();
   const std::int64_t columns = result.back();
   const std::int64_t rows = result[result.size() - 2];
@@ -57,8 +58,8 @@ SumOfProducts matmul(Value a, Value b, const Shape& result, bool rows_are_reduce
   }
   kept.push_back({rows, depth, 0});
   kept.push_back({columns, 0, 1});
-  if (!rows_are_reduced) return {a, b, kept, {{depth, 1, columns}}, kept.size() - 1};
-  // Each lane then takes a row, so the factors trade their parts.
+  if (!lanes_take_rows) return {a, b, kept, {{depth, 1, columns}}, kept.size() - 1};
+  // The factors trade their parts, so that it is `a` that is packed.
   for (SumOfProducts::Loop& loop : kept) std::swap(loop.in_a, loop.in_b);
   return {b, a, kept, {{depth, columns, 1}}, kept.size() - 2, /*needs_dense_columns=*/true};
 }
@@ -188,7 +189,15 @@ bool has_rows_reduced(const ir::Graph& graph, const std::vector<ir::NodeId>& epi
          reduce->axes == Integers{std::ssize(shape) - 1} && shape[-1] > 1 && shape[-2] > 1;
 }
 
-ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool rows_are_reduced,
+/// Whether a few rows meet the rows of a matrix that is too large for a CPU's cache.
+bool is_thin_by_transpose(const ir::Graph& graph, const ir::Node& product,
+                          const ir::Target& target) {
+  const ir::Node& b = graph[product.operands[1]];
+  return target.simd && b.is<ir::op::Transpose>() && b.type.bytes() >= target.cache_bytes &&
+         product.type.shape[-2] <= most_thin_rows;
+}
+
+ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool lanes_take_rows,
                   const ir::Target& target) {
   const auto& [dtype, shape] = node.type;
   const Value a = widened(Value{&out, node.operands[0]});
@@ -196,7 +205,7 @@ ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool rows_are_reduced,
   const auto* conv = node.as<Conv>();
   const Value sums = conv != nullptr
                          ? convolution(*conv, a, b, shape, target)
-                         : add_sum_of_products(matmul(a, b, shape, rows_are_reduced), target);
+                         : add_sum_of_products(matmul(a, b, shape, lanes_take_rows), target);
   return cast(reshaped(sums, shape), dtype).id;
 }
 
@@ -210,7 +219,9 @@ ir::Graph expand_products(ir::Graph graph, const ir::Target& target) {
       rewrite(graph, [&](ir::Graph& out, const ir::Node& node) -> std::optional<ir::NodeId> {
         const ir::NodeId id = next++;
         if (!ir::is_product(node.operation)) return std::nullopt;
-        return expand(out, node, has_rows_reduced(graph, epilogue_of(graph, readers, id)), target);
+        const bool lanes_take_rows = has_rows_reduced(graph, epilogue_of(graph, readers, id)) ||
+                                     is_thin_by_transpose(out, node, target);
+        return expand(out, node, lanes_take_rows, target);
       }));
 }
 

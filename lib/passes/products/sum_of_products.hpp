@@ -15,7 +15,7 @@ struct SumOfProducts {
   ir::formula::Value a, b;
   std::vector<Loop> kept, summed;
   std::size_t columns = 0;  ///< the kept loop, of `b` alone, that is best for SIMD lanes
-  /// Lanes or threads can lie only along those, since the other side of the result is reduced.
+  /// Lanes or threads are to lie along those, whatever the order of the result.
   bool needs_dense_columns = false;
 };
 

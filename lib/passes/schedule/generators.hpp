@@ -26,6 +26,10 @@ void propose_cpu_reductions(Proposals& proposals);
 void propose_gpu_maps(Proposals& proposals);
 void propose_gpu_reductions(Proposals& proposals);
 
+/// A product with no more rows than this uses each element of its other factor too seldom to repay
+/// a copy of it.
+inline constexpr std::int64_t most_thin_rows = 64;
+
 /// The SIMD registers across one tile of a product on the CPU. Packed factors come in panels of
 /// that width.
 inline int product_vectors(const ir::Target& target) { return target.vector_registers / 8; }

@@ -193,6 +193,7 @@ class ProductGenerator {
       tiler.handle_tail(at.major, Tail::shift);
       tiler.apply(transform::WidenIndices{});
     }
+    if (!target_.is_gpu()) propose_thin(tiler, at);
     tiler.distribute({{at.minor}, {at.major}, {at.batch}});
     proposals_.add(tiler.finish());
 
@@ -205,6 +206,21 @@ class ProductGenerator {
     const std::int64_t chunks = std::min(wanted / groups, length_ / least_chunk);
     if (!at.may_split || chunks < 2) return;
     tiler.split_reduction(round_up(ceil_div(length_, chunks), 16 * step));
+    proposals_.add(tiler.finish());
+  }
+
+  /// With few rows, the other factor comes from memory about as fast as it is multiplied. So a
+  /// group takes all the rows through a piece of it that stays in the second cache.
+  void propose_thin(Tiler tiler, const SchedulingContext& at) {
+    const std::int64_t rows = at.extent(at.major);
+    if (rows > most_thin_rows || profile_.read_bytes < static_cast<double>(target_.cache_bytes))
+      return;
+    tiler.distribute({{at.major, rows}, {at.minor}, {at.batch}});
+    const std::int64_t chunk =
+        target_.near_cache_bytes / 2 / (tiler.tile_of(at.minor) * profile_.widest_access);
+    if (at.may_split && length_ > 2 * chunk) tiler.split_reduction(round_up(chunk, 64));
+    if (target_.simd)
+      tiler.apply(transform::PrefetchSweeps{.least_bytes = target_.cache_bytes / 2});
     proposals_.add(tiler.finish());
   }
 
