@@ -79,8 +79,10 @@ void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
   }
   const std::int64_t lanes = target.vector_bytes / std::max(4, size_of(work.b.dtype()));
   const Loop& columns = work.kept[work.columns];
+  const std::int64_t bytes = graph[work.b.id].type.bytes();
+  const bool is_thin = uses <= most_thin_rows && bytes >= target.cache_bytes;
   const bool ready = columns.in_b == 1 && !graph[work.b.id].is<ir::op::Transpose>() &&
-                     graph[work.b.id].type.bytes() <= cached_bytes;
+                     (bytes <= cached_bytes || is_thin);
   // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
   const Loop& last = work.kept.back();
   const std::int64_t tile =
