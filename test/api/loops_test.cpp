@@ -270,6 +270,23 @@ TEST_P(PlainLoops, ThatWalkOneAxisAreOneKernel) {
   EXPECT_TRUE(kiln::all(walked == walk(start, true)).item());
 }
 
+TEST_P(PlainLoops, LookUpTablesInSlicesThatGrow) {
+  const auto total = [](int letters) {
+    const Tensor text = arange<int>(101) % letters;
+    const Tensor table = arange<int>(20) % 11;
+    eval(text, table);
+    Tensor h = zeros<int>(101);
+    for (int d = 2; d <= 60; ++d) {
+      Tensor next = zeros<int>(101);
+      next(slice(1, d)) = h(slice(d - 1)) + table(text(slice(d - 1)));
+      h = next;
+    }
+    return sum(h).item();
+  };
+  EXPECT_EQ(total(20), 7692);
+  EXPECT_ERROR(total(40), IndexError, "out of range");
+}
+
 using ChangingShapes = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_FUSED(ChangingShapes);
 

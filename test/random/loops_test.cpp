@@ -75,6 +75,10 @@ const std::vector<Statement>& statements() {
       STATEMENT(v(slice(n)) = sort(v(slice(n)), 0)),
       STATEMENT(u(i) = u(s & 1) + 1),
       STATEMENT(a(j, s & 3) += b(i, s & 1)),
+      STATEMENT(v(slice(n)) = v(slice(-n, {})) + u(b(i, slice(n)) & 1)),
+      STATEMENT(I next = zeros<Integer>(v.shape()); next(slice(n)) = v(slice(-n, {})) +
+                u(v(slice(n)) & 1); v = next),
+      STATEMENT(a(slice(m)) += v(a(slice(-m, {})) & 3)),
       STATEMENT(a = roll(a, (t * t) - 50, 1) + roll(b, i, 0)),
       STATEMENT(v += pad(b(i, slice(n)), {{(v.size() - n) / 2, (v.size() - n + 1) / 2}})),
       STATEMENT(u ^= pad(a(slice(2), k), {{i / 3, u.size() - 2 - (i / 3)}})),

@@ -25,6 +25,15 @@ std::uint64_t parts_read(const Nest& nest, TermId tuple) {
   return parts;
 }
 
+/// A vector repeated until it has that many lanes. A single value serves any number as it is.
+Value repeated(kernel::Builder& b, Value x, int lanes) {
+  const int own = b.lanes(x);
+  if (own == 1 || own == lanes) return x;
+  std::vector<int> pattern(lanes);
+  for (int lane = 0; lane < lanes; ++lane) pattern[lane] = lane % own;
+  return b.permute(x, x, std::move(pattern));
+}
+
 }  // namespace
 
 TermWriter::TermWriter(Emitter& emitter, int lanes)
@@ -98,7 +107,10 @@ Values TermWriter::compute(TermId id, Point& point) {
     case Kind::check: {
       const Value bad = b_.both(b_.negate(operands[1]), is_needed(id, point));
       const Value seen = bad_indices_.at(id);
-      b_.set(seen, b_.select(bad, operands[0], b_.get(seen)));
+      const Value before = b_.get(seen);
+      // The stages of a pipeline may have fewer lanes than its widest.
+      const int lanes = b_.lanes(before);
+      b_.set(seen, b_.select(repeated(b_, bad, lanes), repeated(b_, operands[0], lanes), before));
       return {operands[1]};
     }
     case Kind::scan: {  // of one element
