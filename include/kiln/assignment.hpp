@@ -74,6 +74,8 @@ concept Writable = std::is_same_v<X, Selection<Tensor<value_t<X>>, true>> ||
     return detail::compound<detail::Function::function>(std::forward<X>(x),                 \
                                                         std::forward<Y>(y));                \
   }                                                                                         \
+  template <int = 0>                                                                        \
+  void name(detail::AnyOperand, detail::TupleOperand);                                      \
   template <TensorLike X, detail::Operand Y>                                                \
     requires(!detail::Writable<X>)                                                          \
   void name(X&&, Y&&) = delete /* immutable: declare `kl::Tensor r`, not `auto r` */

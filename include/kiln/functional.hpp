@@ -39,6 +39,9 @@ template <detail::Tensors X, class Identity, class Op>
                           Values::unwrap("reduce", std::forward<Identity>(identity)),
                           Values::combiner("reduce", op), axes, options));
 }
+template <int = 0>
+void reduce(detail::Anything, detail::Anything, detail::Anything, const detail::AxesOrAll&,
+            detail::BareKeepdims);
 
 /// The running combination along an axis by `op(left, right)`, which must be associative. Captured
 /// tensors must not vary along the axis. For `rho * left + right`, use `linear_recurrence`.

@@ -5,6 +5,10 @@
 #if __cplusplus < 202002L
 #error "Kiln needs C++20: compile with -std=c++20 or later"
 #else
+// First, because GCC prints the chain of includes that leads to a line of advice.
+#include "kiln/detail/mistakes.hpp"
+
+// The interface.
 #include "kiln/activations.hpp"
 #include "kiln/any_tensor.hpp"
 #include "kiln/archives.hpp"

@@ -185,6 +185,8 @@ template <TensorLike X>
   return detail::wrap<detail::precise_real_t<X>>(
       detail::ops::vector_norm("norm", detail::handle_of(x), 2, axes, options));
 }
+template <int = 0>
+void norm(detail::Anything, const detail::AxesOrAll&, detail::BareKeepdims);
 
 /// The p-norm over some axes. An order of 0 counts the elements that are not zero, and an infinite
 /// one gives the largest or the least magnitude.
@@ -195,6 +197,9 @@ template <TensorLike X>
   return detail::wrap<detail::precise_real_t<X>>(
       detail::ops::vector_norm("vector_norm", detail::handle_of(x), order, axes, options));
 }
+template <int = 0>
+void vector_norm(detail::Anything, detail::Anything, const detail::AxesOrAll&,
+                 detail::BareKeepdims);
 
 /// The Frobenius norm (`"fro"`), or the sum of the singular values (`"nuc"`).
 template <TensorLike A>
@@ -210,6 +215,8 @@ template <TensorLike A>
   return detail::wrap<detail::precise_real_t<A>>(
       detail::ops::matrix_norm(detail::handle_of(a), order, options));
 }
+template <int = 0>
+void matrix_norm(detail::Anything, detail::Anything, detail::BareKeepdims);
 
 }  // namespace linalg
 }  // namespace kiln

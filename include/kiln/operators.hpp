@@ -68,4 +68,38 @@ KILN_BINARY(operator>, greater)
 /// Whether `a` is greater or equal.
 KILN_BINARY(operator>=, greater_equal)
 
+// These explain a tuple as an operand.
+#define KILN_NO_TUPLE(op)                                   \
+  template <int = 0>                                        \
+  void operator op(detail::Anything, detail::TupleOperand); \
+  template <int = 0>                                        \
+  void operator op(detail::TupleOperand, detail::AnyOperand);
+KILN_NO_TUPLE(+)
+KILN_NO_TUPLE(-)
+KILN_NO_TUPLE(*)
+KILN_NO_TUPLE(/)
+KILN_NO_TUPLE(%)
+KILN_NO_TUPLE(&)
+KILN_NO_TUPLE(|)
+KILN_NO_TUPLE(^)
+KILN_NO_TUPLE(<<)
+KILN_NO_TUPLE(>>)
+KILN_NO_TUPLE(&&)
+KILN_NO_TUPLE(||)
+KILN_NO_TUPLE(==)
+KILN_NO_TUPLE(!=)
+KILN_NO_TUPLE(<)
+KILN_NO_TUPLE(<=)
+KILN_NO_TUPLE(>)
+KILN_NO_TUPLE(>=)
+#undef KILN_NO_TUPLE
+template <int = 0>
+void operator+(detail::TupleOperand);
+template <int = 0>
+void operator-(detail::TupleOperand);
+template <int = 0>
+void operator~(detail::TupleOperand);
+template <int = 0>
+void operator!(detail::TupleOperand);
+
 }  // namespace kiln

@@ -85,7 +85,8 @@ template <class X, class Options>
 
 }  // namespace detail
 
-/// Defines `name(x)`, `name(x, axes)`, `name(x, axes, options)` and `name(x, keepdims)`.
+/// Defines `name(x)`, `name(x, axes)`, `name(x, axes, options)` and `name(x, keepdims)`, and
+/// explains `name(x, axes, true)`.
 #define KILN_REDUCTION(name, Options, Result)                                     \
   template <TensorLike X>                                                         \
   [[nodiscard]] auto name(X&& x, const detail::AxesOrAll& axes = all_axes,        \
@@ -98,7 +99,9 @@ template <class X, class Options>
   template <TensorLike X, std::same_as<Keepdims> K>                               \
   [[nodiscard]] auto name(X&& x, K tag) {                                         \
     return kiln::name(std::forward<X>(x), all_axes, tag);                         \
-  }
+  }                                                                               \
+  template <int = 0>                                                              \
+  void name(detail::Anything, const detail::AxesOrAll&, detail::BareKeepdims);
 
 /// The sum, in 64 bits for bools and integers. Floats are added in blocks, 16-bit ones as `float`.
 KILN_REDUCTION(sum, ReduceOptions, detail::sum_t<X>)
@@ -132,6 +135,12 @@ KILN_REDUCTION(count_nonzero, ReduceOptions, std::int64_t)
 KILN_REDUCTION(var, VarianceOptions, detail::magnitude_t<X>)
 /// The square root of `var`.
 KILN_REDUCTION(stddev, VarianceOptions, detail::magnitude_t<X>)
+
+// These explain a call that means `minimum` or `maximum`.
+template <int = 0>
+void min(detail::AnyOperand, detail::SecondOperand);
+template <int = 0>
+void max(detail::AnyOperand, detail::SecondOperand);
 
 /// Whether `a == b`, or `b` is finite and `abs(a - b) <= atol + rtol * abs(b)`.
 template <class A, class B>

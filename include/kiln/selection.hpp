@@ -139,8 +139,11 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
     if (Handle all = unmasked(values)) return selected_.assign_result(*target_, 0, std::move(all));
     selected_.assign(*target_, term_of(std::forward<Y>(values)));
   }
+  template <int = 0>
+  void operator=(TupleOperand) &&;
   void operator=(const Selection&) const& = delete;  // immutable: declare kl::Tensor r, not auto r
   template <class Y>
+    requires(!requires { std::tuple_size<std::remove_cvref_t<Y>>::value; })
   void operator=(Y&&) const& = delete;  // an immutable snapshot: declare kl::Tensor r, not auto r
 
   /// As `Selected::unmasked_right_operand`, for any right side.

@@ -81,6 +81,8 @@ template <TensorLike X, detail::Operand Q>
   return detail::wrap<detail::floating_t<X>>(
       detail::ops::quantile(detail::handle_of(x), detail::term_of(q), axes, options));
 }
+template <int = 0>
+void quantile(detail::Anything, detail::Anything, const detail::AxesOrAll&, detail::BareKeepdims);
 
 /// Defines `name(x, options)` and `name(x, y, options)`.
 #define KILN_COVARIANCE(name)                                                       \

@@ -12,10 +12,6 @@ namespace detail {
 /// Releases `target`, gives it `value`, and lets the runtime start work if too much is pending.
 KILN_API void assign(Handle& target, Handle value);
 
-template <class X, class T>
-concept ExpressionOf =
-    std::same_as<value_t<X>, T> && !std::derived_from<std::remove_cvref_t<X>, Tensor<T>>;
-
 }  // namespace detail
 
 /// An array of `T` with a run-time shape, computed when it is read. It is a value: copying is O(1),
@@ -33,11 +29,13 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   Tensor(Tensor&&) noexcept = default;
   ~Tensor() = default;
   /// The value of an expression. Nothing is computed yet.
-  template <detail::ExpressionOf<T> X>
+  template <TensorLike X>
+    requires std::is_same_v<value_t<X>, T> && (!std::derived_from<std::remove_cvref_t<X>, Tensor>)
   Tensor(X&& expression) : Tensor(std::in_place, detail::handle_of(std::forward<X>(expression))) {}
+  // Were it implicit, `f(Tensor<float>)` and `f(Tensor<double>)` would be ambiguous.
   template <TensorLike X>
     requires(!std::same_as<value_t<X>, T>)
-  explicit Tensor(const X&) = delete;  // the element types differ: use kl::astype<T>(x)
+  explicit Tensor(const X&) = delete;  // types differ: use kl::astype<T>(x), kl::zeros<T>(shape)
 
   /// Takes the shape and the value of `other`.
   Tensor& operator=(const Tensor& other) & {
@@ -49,9 +47,10 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
     detail::assign(value_, std::move(other.value_));
     return *this;
   }
-  template <TensorLike X>
-    requires(!std::same_as<value_t<X>, T>)
-  void operator=(const X&) & = delete;  // the element types differ: assign kl::astype<T>(x)
+  template <int = 0>
+  void operator=(detail::OtherType<T>) &;
+  template <int = 0>
+  void operator=(detail::TupleOperand) &;
 
   /// NumPy's `x[subscripts...]`, which may be assigned to where it is written.
   template <class... Subscripts>

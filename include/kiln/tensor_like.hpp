@@ -9,6 +9,7 @@
 
 #include "kiln/detail/element.hpp"
 #include "kiln/detail/handle.hpp"
+#include "kiln/detail/mistakes.hpp"
 #include "kiln/device.hpp"
 #include "kiln/shape.hpp"
 
@@ -175,6 +176,11 @@ class Readable {
   }
 
   explicit operator bool() const = delete;  // use x.item(), after kl::any or kl::all if need be
+  // An implicit conversion, even a deleted one, would make `f(float)` and `f(Tensor<float>)`
+  // ambiguous. `volatile` ranks this below any conversion that a derived class adds.
+  explicit operator T() const volatile = delete;  // use x.item() to read the only element
+  template <class Subscript>
+  void operator[](const Subscript&) const = delete;  // use parentheses: x(0), x(i, j)
 
  private:
   [[nodiscard]] const Self& self() const { return static_cast<const Self&>(*this); }
