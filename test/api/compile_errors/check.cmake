@@ -1,13 +1,33 @@
 # Compiles SOURCE with CXX and CLANG, and checks that each marked line gives a short error that
-# says why.
+# says why. A mark is one of:
+#
+#   // says: TEXT                     TEXT is somewhere in the output
+#   // says in N lines: TEXT          the line's own error has TEXT, and at most N lines
+#   // clang says in N lines: TEXT    the same, but GCC may leave TEXT out
 
-function(check_with)
+# Checks the error on line `number`, which ends where the next one starts.
+function(check_error output number most wanted)
+  string(FIND "${output}" "${SOURCE}:${number}:" start)
+  if(start EQUAL -1)
+    message(FATAL_ERROR "line ${number}: no error in:\n${output}")
+  endif()
+  string(SUBSTRING "${output}" ${start} -1 error)
+  string(REGEX REPLACE "\n([^\n]*: error: |[0-9]+ errors generated).*" "\n" error "${error}")
+  string(REGEX MATCHALL "\n" line_ends "${error}")
+  list(LENGTH line_ends length)
+  string(FIND "${error}" "${wanted}" found)
+  if(found EQUAL -1 OR length GREATER most)
+    message(FATAL_ERROR "line ${number}: expected '${wanted}' in ${most} lines, not:\n${error}")
+  endif()
+endfunction()
+
+function(check_with is_clang)
   execute_process(
     COMMAND ${ARGN} -std=c++20 -fsyntax-only -Werror=unused-result -I${INCLUDE}
             -idirafter ${HANA} -x c++ ${SOURCE}
     ERROR_VARIABLE output)
   # The compiler quotes the marked lines, whose marks must not count as its own words.
-  string(REGEX REPLACE "// says: [^\n]*" "" output "${output}")
+  string(REGEX REPLACE "// (clang )?says[ :][^\n]*" "" output "${output}")
 
   file(STRINGS ${SOURCE} lines)
   set(number 0)
@@ -22,6 +42,13 @@ function(check_with)
           message(FATAL_ERROR "line ${number}: no error with '${wanted}' in:\n${output}")
         endif()
       endforeach()
+    elseif(line MATCHES "// (clang )?says in ([0-9]+) lines: (.*)$")
+      math(EXPR mistakes "${mistakes} + 1")
+      if(is_clang OR NOT CMAKE_MATCH_1)
+        check_error("${output}" ${number} ${CMAKE_MATCH_2} "${CMAKE_MATCH_3}")
+      else()
+        check_error("${output}" ${number} ${CMAKE_MATCH_2} ": error: ")
+      endif()
     endif()
   endforeach()
 
@@ -40,7 +67,7 @@ function(check_with)
   endif()
 endfunction()
 
-check_with(${CLANG} -ferror-limit=0)
+check_with(TRUE ${CLANG} -ferror-limit=0)
 if(NOT CXX MATCHES "clang")
-  check_with(${CXX})
+  check_with(FALSE ${CXX})
 endif()
