@@ -71,6 +71,44 @@ TEST(Explain, DescribesCallsAndCopies) {
               AllOf(HasSubstr("\"opaque\": a custom operation; 8 kB"), HasSubstr("whole tensors")));
 }
 
+Tensor<float> stored_matrix(std::int64_t rows, std::int64_t columns) {
+  return tensor(std::vector<float>(rows * columns, 2.0F), {rows, columns});
+}
+
+TEST(Explain, NamesWhatForcesACopy) {
+  const DeviceScope scope("cpu");
+  Tensor<float> grid = name(stored_matrix(100, 100), "grid");
+  Tensor<float> old = grid;
+  grid(0) = 1;
+  EXPECT_THAT(explain(grid),
+              AllOf(HasSubstr("all of %grid is copied"), HasSubstr("held by another variable")));
+  {
+    const Tensor<float> change = name(sort(grid) - std::move(old), "change");
+    EXPECT_THAT(explain(change, grid), HasSubstr("%change in kernel 2 reads its old value"));
+  }
+  EXPECT_THAT(explain(grid), Not(HasSubstr("warning")));
+
+  const Tensor<float> doubled = stored_matrix(100, 100) * 2;
+  Tensor<float> edited = doubled;
+  edited(0) = 1;
+  EXPECT_THAT(explain(doubled, edited), HasSubstr("its old value is a result too"));
+}
+
+TEST(Explain, WarnsOfRepeatedWork) {
+  const DeviceScope scope("cpu");
+  const Tensor<int> places = tensor(std::vector<int>(1 << 24, 0));
+  const Tensor<float> found = take(name(exp(stored(1 << 20)), "table"), places);
+  EXPECT_THAT(explain(found), HasSubstr("each element of %table is computed about 16 times"));
+}
+
+TEST(Explain, WarnsOfReadsAcrossMemoryOnly) {
+  const DeviceScope scope("cpu");
+  const Tensor<float> x = name(stored_matrix(1 << 16, 64), "records");
+  EXPECT_THAT(explain(sum(x(slice(), 3))), HasSubstr("%records is read across memory"));
+  for (const Tensor<float>& y : {sum(x, 0), Tensor(transpose(x) + 1), nn::softmax(x)})
+    EXPECT_THAT(explain(y), Not(HasSubstr("warning")));
+}
+
 TEST(Explain, SaysWhyAGraphIsPlannedAgain) {
   const auto why = [](const Tensor<float>& y) {
     const auto preview = detail::runtime::preview(detail::handles_of(y), true);

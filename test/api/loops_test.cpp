@@ -206,7 +206,8 @@ TEST_P(PlainLoops, RunOnSeveralThreads) {
 TEST_P(PlainLoops, SayWhyTheyAreNotRolled) {
   const I x = counting<Integer>({20, 3});
   EXPECT_THAT(explain(running_sums(x)),
-              HasSubstr("a loop of 19 turns with 4 operations each is rolled"));
+              testing::AllOf(HasSubstr("a loop of 19 turns with 4 operations each is rolled"),
+                             HasSubstr("are of the turns unrolled")));
   I y = x;
   for (int t = 0; t < 4; ++t) y(0) = y(0) + y(1);
   EXPECT_THAT(explain(y), HasSubstr("not rolled: it is short"));

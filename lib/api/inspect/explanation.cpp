@@ -74,12 +74,15 @@ Explanation explain(const Subject& subject) {
   leave_out_tables(compiled);
   const std::vector<Stored> uses = find_uses(compiled, subject);
   Explanation result{subject.target_name, subject.notes};
+  const ir::NodePrinter printer(compiled.graph);
   for (const passes::Cluster& cluster : compiled.fusion.clusters) {
     KernelReport kernel{passes::nodes_in(compiled.graph, cluster), cluster.inputs};
     for (const ir::NodeId output : cluster.outputs) kernel.writes.push_back(uses[output]);
     if (std::ranges::all_of(kernel.writes, [](const Stored& use) { return use.readers.empty(); })) {
       kernel.apart = why_apart(compiled, result.kernels.size(), subject.options.fuse);
     }
+    kernel.warnings = warnings_of(compiled, result.kernels.size(), subject.target,
+                                  subject.options.donated, printer);
     result.kernels.push_back(std::move(kernel));
   }
   for (const ir::Step& step : compiled.program.steps) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/inspect/warnings.hpp"
 #include "passes/compilation.hpp"
 #include "runtime/observe/steps.hpp"
 #include "runtime/support/json.hpp"
@@ -37,6 +38,7 @@ struct KernelReport {
   std::vector<runtime::StepSummary> steps;
   /// Why it is apart from the next kernel, if no kernel reads it.
   passes::Reason apart = passes::Reason::none;
+  std::vector<Warning> warnings;
 };
 
 /// What the compiler makes of a graph, and why.

@@ -40,13 +40,18 @@ Json to_json(const Explanation& explanation) {
                          {"readers", Json::array(use.readers, [](std::size_t i) { return i; })},
                          {"reason", reason_json(use.reason)}});
   };
+  const auto warning = [&](const Warning& it) {
+    return Json::object(
+        {{"id", it.id}, {"value", value(it.value)}, {"cause", it.cause}, {"advice", it.advice}});
+  };
   const auto kernel = [&](const KernelReport& report) {
     return Json::object(
         {{"reads", Json::array(report.reads, value)},
          {"operations", Json::array(report.nodes, [&](ir::NodeId id) { return printer.line(id); })},
          {"steps", Json::array(report.steps, step_json)},
          {"writes", Json::array(report.writes, stored)},
-         {"apart", reason_json(report.apart)}});
+         {"apart", reason_json(report.apart)},
+         {"warnings", Json::array(report.warnings, warning)}});
   };
   return Json::object({{"target", explanation.target_name},
                        {"launches", explanation.launches},

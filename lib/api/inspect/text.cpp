@@ -35,11 +35,15 @@ class TextWriter {
     return printer_.name(id) + ": " + ir::to_string(explanation_.graph[id].type);
   }
 
-  /// Advice is given once, since a long program meets the same reason many times.
+  /// Advice is given once, since a long program meets the same cause many times.
+  void advise(std::string_view advice) {
+    if (advised_.insert(advice).second) row("try", advice);
+  }
+
   void write_reason(Reason reason) {
     if (reason == Reason::none) return;
     row("because", text_of(reason).cause);
-    if (advised_.insert(reason).second) row("try", text_of(reason).advice);
+    advise(text_of(reason).advice);
   }
 
   void write_stored(const Stored& stored) {
@@ -68,6 +72,10 @@ class TextWriter {
     for (const runtime::StepSummary& step : kernel.steps) {
       row(step.kind == "call" ? "calls" : "runs", step.name + ": " + details_of(step));
     }
+    for (const Warning& warning : kernel.warnings) {
+      row("warning", warning.cause);
+      advise(warning.advice);
+    }
     for (const Stored& stored : kernel.writes) write_stored(stored);
     if (kernel.apart == Reason::none) return;
     row("apart", fmt::format("from kernel {}", number + 1));
@@ -76,7 +84,7 @@ class TextWriter {
 
   const Explanation& explanation_;
   ir::NodePrinter printer_;
-  std::set<Reason> advised_;
+  std::set<std::string_view> advised_;
   std::string text_;
 };
 

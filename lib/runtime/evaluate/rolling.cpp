@@ -145,7 +145,7 @@ class Survey {
     auto stretches = split_at_escapes(timeline_, all);
     std::erase_if(stretches, [](const auto& stretch) { return stretch.second < least_turns; });
     if (stretches.empty()) {
-      note(all, "something else refers to the values of its turns");
+      note(all, "something else refers to the values of its turns, as a gradient or a list does");
       has_siblings = may_go_on;
       delay = may_go_on ? serials_of(all, tail_turns) : 0;
       return;
@@ -289,6 +289,8 @@ std::vector<std::string> explain_loops(const Snapshot& snapshot, DeviceState& de
   Survey survey(timeline, device, {}, true);
   for (const Loop& loop : survey.loops)
     survey.notes[loop.note] += ": " + how_it_runs(loop.turns, loop.body, device);
+  if (!survey.loops.empty())
+    survey.notes.emplace_back("the counts above and the kernels below are of the turns unrolled");
   return std::move(survey.notes);
 }
 
