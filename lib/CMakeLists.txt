@@ -6,6 +6,12 @@ foreach(layer IN LISTS layers)
 endforeach()
 list(TRANSFORM layers PREPEND kiln_)
 
+# Recording reads thread-local state at every operation, which by default is a call into the loader.
+# The price is 320 bytes of the static TLS that the C library reserves for `dlopen`.
+foreach(layer kiln_runtime kiln_api)
+  target_compile_options(${layer} PRIVATE -ftls-model=initial-exec)
+endforeach()
+
 add_library(kiln SHARED)
 add_library(kiln::kiln ALIAS kiln)
 target_link_libraries(kiln PRIVATE ${layers} kiln_settings)

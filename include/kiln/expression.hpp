@@ -100,8 +100,10 @@ class Expression<Tensor<T>, function, Operands...>
     : public Readable<Expression<Tensor<T>, function, Operands...>, T> {
  public:
   Expression(Signature types, Operands&&... operands)
-      : application_({function, types}, outline(operands)...),
-        operands_(static_cast<Operands&&>(operands)...) {
+      : operands_(static_cast<Operands&&>(operands)...),
+        application_(boost::hana::unpack(operands_, [types](auto&... held) {
+          return Application({function, types}, outline(held)...);
+        })) {
     if constexpr ((is_contractible<function, T, Operands> || ...)) application_.note_contraction();
   }
   Expression(const Expression& other) : application_(other.peek()) {}
@@ -146,7 +148,7 @@ class Expression<Tensor<T>, function, Operands...>
     if constexpr (is_contractible<function, T, Product>) {
       if (application_.contracts() && !product.application_.is_recorded()) {
         boost::hana::unpack(product.operands_, [&](auto& a, auto& b) {
-          application_.record_fma(side, fold(a), fold(b), fold(other));
+          application_.record_fma(side, product.application_, fold(a), fold(b), fold(other));
         });
         return true;
       }
@@ -174,8 +176,8 @@ class Expression<Tensor<T>, function, Operands...>
     return std::move(application_.result().value);
   }
 
-  mutable Application application_;
   mutable boost::hana::basic_tuple<Operands...> operands_;
+  mutable Application application_;
 };
 
 }  // namespace kiln::detail

@@ -21,6 +21,16 @@ Handle Builder<Handle>::composite(op::Composite function, std::span<Handle> oper
 
 namespace kiln::detail::ops {
 
+const PendingNode* widest_of(std::span<const Handle> operands) {
+  const PendingNode* widest = operands[0].get();
+  for (const Handle& operand : operands.subspan(1)) {
+    if (broadcasts_to(shape(operand), widest->type.shape)) continue;
+    if (!broadcasts_to(widest->type.shape, shape(operand))) return nullptr;
+    widest = operand.get();
+  }
+  return widest;
+}
+
 Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands) {
   ir::Type type{result, shape(operands[0])};
   for (const Handle& operand : operands.subspan(1))

@@ -5,6 +5,7 @@
 
 #include "api/scalars.hpp"
 #include "ir/builder/builder.hpp"
+#include "runtime/graph/recorder.hpp"
 
 // The formulas of ir/builder/builder.hpp on handles, for composite operations.
 
@@ -26,20 +27,26 @@ namespace ops {
 
 using namespace ir::formula;
 
+/// The operand that has the shape to which they all broadcast. Null if there is none.
+const PendingNode* widest_of(std::span<const Handle> operands);
+
 /// A scalar operation on operands of any shapes. Throws `ShapeError` if they do not broadcast.
 Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands);
 
-/// The same, at less cost where one operand has the shape of the result.
+/// The same, at less cost where one operand has the shape of the result. They are `alike` if it is
+/// known that all but those of rank 0 have one shape.
 template <std::size_t arity>
 [[gnu::always_inline]] inline Handle record_map(ScalarOp op, DType result,
-                                                std::span<Handle, arity> operands) {
+                                                std::span<Handle, arity> operands,
+                                                bool alike = arity == 1) {
   const PendingNode* widest = operands[0].get();
+  if (alike) {
 #pragma GCC unroll 2
-  for (std::size_t i = 1; i < arity; ++i) {
-    if (broadcasts_to(shape(operands[i]), widest->type.shape)) continue;
-    if (!broadcasts_to(widest->type.shape, shape(operands[i])))
-      return record_broadcast(op, result, operands);
-    widest = operands[i].get();
+    for (std::size_t i = 1; i < arity; ++i) {
+      if (widest->type.shape.empty()) widest = operands[i].get();
+    }
+  } else if (widest = widest_of(operands); widest == nullptr) {
+    return record_broadcast(op, result, operands);
   }
   return runtime::record(op::Map{op}, result, *widest, operands);
 }

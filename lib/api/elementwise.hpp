@@ -56,22 +56,14 @@ void check_scalar(Function function, DType type, std::size_t position, const Num
 /// Records any other function on operands that have been checked, and moves from them.
 Handle apply_composite(Function function, Signature types, std::span<Term* const> operands);
 
-/// The same for a scalar operation.
+/// The same for a scalar operation. `alike` is as for `record_map`.
 template <std::same_as<Term>... Terms>
-[[gnu::always_inline]] inline Handle apply(Op op, Signature types, Terms&... operands) {
+[[gnu::always_inline]] inline Handle apply(Op op, Signature types, bool alike, Terms&... operands) {
   std::array values{take(operands, types.operands)...};
-  return record_map(op, types.result, std::span(values));
+  return record_map(op, types.result, std::span(values), alike);
 }
 
-/// The same for any function.
-template <std::same_as<Term>... Terms>
-[[gnu::always_inline]] inline Handle apply(Function function, Signature types, Terms&... operands) {
-  if (const std::optional<Op> op = primitive_for(function, types.operands))
-    return apply(*op, types, operands...);
-  return apply_composite(function, types, std::array{&operands...});
-}
-
-/// The same for two operands, which it promotes as the public function does.
+/// Records any function of two operands, which it promotes as the public function does.
 Handle apply(Function function, Term a, Term b);
 
 }  // namespace kiln::detail::ops

@@ -13,7 +13,7 @@ namespace {
 /// A scalar is negated here, which saves a node.
 void negate(Term& term, Signature types) {
   if (term.value) {
-    term.value = ops::apply(ScalarOp::neg, types, term);
+    term.value = ops::apply(ScalarOp::neg, types, /*alike=*/true, term);
   } else {
     term.number = Number(-term.number.real);
   }
@@ -35,6 +35,7 @@ Application::Application(Call call, Outline a, Outline b) : call_(call), state_(
   const Shape* right = shape_in(b);
   if (left != nullptr && right != nullptr ? *left == *right : !is_integer(call.types.operands)) {
     shape_ = left != nullptr ? left : right;
+    alike_ = true;
   } else {
     check(a, b);
   }
@@ -71,26 +72,32 @@ Application::Outline Application::recorded_outline(DType dtype) {
   return {&result_, nullptr};
 }
 
-void Application::finish(Handle value) {
+[[gnu::always_inline]] inline void Application::finish(Handle value) {
   std::construct_at(&result_.value, std::move(value));  // over a null handle
   state_.store(State::recorded, std::memory_order_release);
 }
 
 template <std::size_t arity>
 void Application::record(Term* const (&operands)[arity]) {
-  const auto apply = [&](auto*... terms) {
-    return ops::apply(call_.function, call_.types, *terms...);
-  };
-  finish(std::apply(apply, std::to_array(operands)));
+  const std::optional<ScalarOp> op = ops::primitive_for(call_.function, call_.types.operands);
+  if (!op) {
+    finish(ops::apply_composite(call_.function, call_.types, operands));
+  } else if constexpr (arity == 1) {
+    finish(ops::apply(*op, call_.types, /*alike=*/true, *operands[0]));
+  } else if constexpr (arity == 2) {
+    finish(ops::apply(*op, call_.types, alike_, *operands[0], *operands[1]));
+  } else {
+    finish(ops::apply(*op, call_.types, alike_, *operands[0], *operands[1], *operands[2]));
+  }
 }
 template void Application::record(Term* const (&)[1]);
 template void Application::record(Term* const (&)[2]);
 template void Application::record(Term* const (&)[3]);
 
-void Application::record_fma(int side, Term& a, Term& b, Term& other) {
+void Application::record_fma(int side, const Application& product, Term& a, Term& b, Term& other) {
   if (call_.function == Function::subtract)
     negate(side == 0 ? other : (b.value ? a : b), call_.types);
-  finish(ops::apply(ScalarOp::fma, call_.types, a, b, other));
+  finish(ops::apply(ScalarOp::fma, call_.types, alike_ && product.alike_, a, b, other));
 }
 
 const Handle& Application::publish(void (*fold)(const void*), const void* expression) {

@@ -48,6 +48,43 @@ TEST_F(Plans, NoticeHowAGraphDiffersFromTheOneBefore) {
   EXPECT_EQ(stats().plans_made, plans);
 }
 
+// One place in a program is first checked against the plan that it used last.
+TEST_F(Plans, NoticeNewShapesTypesAndOperationsAtOnePlace) {
+  for (int round = 0; round < 3; ++round) {
+    for (const Shape& shape : {Shape{6}, Shape{7}, Shape{2, 3}, Shape{3, 2}, Shape{0}, Shape{}}) {
+      const Tensor x = filled(shape, 3);
+      const Tensor<float> y = x * x + 1;
+      EXPECT_EQ(y.to_vector(), std::vector<float>(x.size(), 10));
+    }
+    const Tensor column = filled({3, 1}, 2);
+    EXPECT_EQ((column * filled({3, 1}, 3) + 1).to_vector(), std::vector<float>(3, 7));
+    EXPECT_EQ((column * filled({1, 3}, 3) + 1).to_vector(), std::vector<float>(9, 7));
+    EXPECT_EQ((filled<double>({}, 0.1) * 3 + 1).item(), std::fma(0.1, 3.0, 1.0));
+    // These differ too far from their ends to be told apart by their places.
+    const auto tail = [](const Tensor<float>& x) { return (-(-(-(-(-(-x)))))).to_vector()[0]; };
+    EXPECT_EQ(tail(column + column), 4);
+    EXPECT_EQ(tail(column - column), 0);
+  }
+}
+
+TEST_F(Plans, NoticeWhoHoldsAValueAtOnePlace) {
+  const auto next = [](Tensor<float> x) {
+    Tensor<float> y = std::move(x) * 2;
+    eval(y);
+    return y;
+  };
+  Tensor x = filled({n}, 1);
+  for (int round = 0; round < 3; ++round) x = next(std::move(x));
+  EXPECT_EQ(stats().peak_bytes, bytes);
+  EXPECT_THAT(next(x).to_vector(), Each(16));
+  EXPECT_THAT(x.to_vector(), Each(8));
+
+  const OptionsScope unfused({.fuse = false});
+  const std::int64_t plans = stats().plans_made;
+  EXPECT_THAT(next(x).to_vector(), Each(16));
+  EXPECT_EQ(stats().plans_made, plans + 1);
+}
+
 TEST_F(Plans, ReuseTheBufferOfAnInputThatComesTwice) {
   Tensor x = filled({n}, 3);
   const Tensor y = filled({n}, 1);

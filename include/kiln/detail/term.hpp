@@ -20,6 +20,14 @@ struct Term {
   explicit Term(Handle handle) noexcept : value(std::move(handle)) {}
   explicit Term(const Number& scalar) noexcept : number(scalar) {}
   Term() = default;
+  Term(const Term&) = default;
+  // To copy a number that was never set would stall on the stores that have just zeroed it.
+  Term(Term&& other) noexcept : value(std::move(other.value)) {
+    if (!value) number = other.number;
+  }
+  Term& operator=(const Term&) = default;
+  Term& operator=(Term&&) noexcept = default;
+  ~Term() = default;
 
   Handle value;
   Number number;
@@ -37,6 +45,8 @@ class KILN_API Application {
   struct Call {
     Function function{};
     Signature types{};
+    /// With three bytes, g++ writes a `Call` in parts and stalls on reading it back whole.
+    std::uint8_t padding = 0;
   };
 
   /// One whose value is known.
@@ -52,6 +62,7 @@ class KILN_API Application {
         new_shape_(std::move(other.new_shape_)),
         call_(other.call_),
         contracts_(other.contracts_),
+        alike_(other.alike_),
         state_(other.state_.load(std::memory_order_relaxed)) {
     other.state_.store(State::recorded, std::memory_order_relaxed);
   }
@@ -73,8 +84,9 @@ class KILN_API Application {
   /// Records the function, and moves from the operands.
   template <std::size_t arity>
   void record(Term* const (&operands)[arity]);
-  /// Records a sum or a difference as one FMA, whose operand number `side` is `a * b`.
-  void record_fma(int side, Term& a, Term& b, Term& other);
+  /// Records a sum or a difference as one FMA, whose operand number `side` is the `product`
+  /// of `a` and `b`.
+  void record_fma(int side, const Application& product, Term& a, Term& b, Term& other);
   /// The value. Of all the threads that ask for it, one runs `fold(expression)` to record it.
   const Handle& publish(void (*fold)(const void*), const void* expression);
 
@@ -91,6 +103,7 @@ class KILN_API Application {
   std::unique_ptr<Shape> new_shape_;  ///< only if no operand has the result's shape
   Call call_;
   bool contracts_ = false;
+  bool alike_ = false;  ///< its operands are known to be scalars or to have one shape
   std::atomic<State> state_ = State::recorded;
 };
 

@@ -59,20 +59,21 @@ bool has_starts(const ir::Operation& operation) {
       operation);
 }
 
-[[gnu::flatten]] void Description::add_other(const ir::Operation& operation, const ir::Type& type,
-                                             std::uint64_t tag) {
+[[gnu::flatten]] std::uint64_t Description::add_other(const ir::Operation& operation,
+                                                      const ir::Type& type) {
   const std::size_t rank = type.shape.size();
-  const auto begin = [&](Form form, std::uint64_t detail) { add_head(form, type, detail, tag); };
+  std::uint64_t head = 0;
+  const auto begin = [&](Form form, std::uint64_t detail) { head = head_of(form, type, detail); };
   if (is_empty(type)) {
     begin(Form::empty, 1);
     ir::encode(operation, structure);
     ir::encode(type, structure);
-    return;
+    return head;
   }
   if (const auto* assign = std::get_if<op::Assign>(&operation)) {
     begin(Form::assign, rank);
     add_box(assign->box, rank, *this);
-    return;
+    return head;
   }
   if (const auto* subscript = std::get_if<op::Subscript>(&operation)) {
     const Box& box = subscript->box;
@@ -103,12 +104,16 @@ bool has_starts(const ir::Operation& operation) {
     ir::encode(operation, structure);
   }
   add_extents(type, *this);
+  return head;
 }
 
-void Description::add_empty_input(const ir::Type& type, std::uint64_t tag, std::size_t kept) {
-  numbers.resize(kept);
-  add_head(Form::empty, type, 0, tag);
-  ir::encode(type, structure);
+[[gnu::flatten]] std::uint64_t Description::add_input_tail(const ir::Type& type) {
+  if (is_empty(type)) {
+    ir::encode(type, structure);
+    return head_of(Form::empty, type, 0);
+  }
+  add_extents(type, *this);
+  return word_of_input(type);
 }
 
 }  // namespace kiln::detail::passes

@@ -30,22 +30,29 @@ struct Description {
   /// from its operands. An empty tensor has none, since passes remove it. `tag` is the caller's,
   /// and leaves the low 24 bits free.
   void add(const ir::Operation& operation, const ir::Type& type, std::uint64_t tag = 0) {
-    if (const auto* map = std::get_if<ir::op::Map>(&operation)) {
-      add_head(Form::map, type, static_cast<std::uint64_t>(map->op), tag);
-    } else if (std::holds_alternative<ir::op::Scalar>(operation)) {
-      add_head(Form::scalar, type, 0, tag);
-    } else {
-      add_other(operation, type, tag);
-    }
+    const std::size_t first = structure.size();
+    structure.push_back(0);
+    const std::uint64_t head = add_tail(operation, type);
+    structure[first] = head | tag;
+  }
+  /// Appends all but the first word of its structure, and gives that.
+  [[nodiscard]] std::uint64_t add_tail(const ir::Operation& operation, const ir::Type& type) {
+    const std::uint64_t word = only_word_of(operation, type);
+    return word != 0 ? word : add_other(operation, type);
   }
   /// The same for an `Input`, whatever its number.
-  void add_input(const ir::Type& type, std::uint64_t tag = 0) {
-    const std::size_t known = numbers.size();
-    for (const std::int64_t extent : type.shape) {
-      if (extent == 0) return add_empty_input(type, tag, known);
-      numbers.push_back(extent);
-    }
-    add_head(Form::input, type, type.shape.size(), tag);
+  [[nodiscard]] std::uint64_t add_input_tail(const ir::Type& type);
+
+  /// The whole description of a map or a scalar, which most nodes are. 0 for any other.
+  [[nodiscard]] static std::uint64_t only_word_of(const ir::Operation& operation,
+                                                  const ir::Type& type) {
+    if (const auto* map = std::get_if<ir::op::Map>(&operation)) [[likely]]
+      return head_of(Form::map, type, static_cast<std::uint64_t>(map->op));
+    return std::holds_alternative<ir::op::Scalar>(operation) ? head_of(Form::scalar, type, 0) : 0;
+  }
+  /// The structure of an `Input` that is not empty. Its numbers are its extents.
+  [[nodiscard]] static std::uint64_t word_of_input(const ir::Type& type) {
+    return head_of(Form::input, type, type.shape.size());
   }
 
   void clear() noexcept {
@@ -69,14 +76,11 @@ struct Description {
     empty
   };
 
-  void add_head(Form form, const ir::Type& type, std::uint64_t detail, std::uint64_t tag) {
-    structure.push_back(tag | (detail << 16) |
-                        (std::uint64_t{static_cast<std::uint8_t>(form)} << 8) |
-                        static_cast<std::uint64_t>(type.dtype));
+  static std::uint64_t head_of(Form form, const ir::Type& type, std::uint64_t detail) {
+    return (detail << 16) | (std::uint64_t{static_cast<std::uint8_t>(form)} << 8) |
+           static_cast<std::uint64_t>(type.dtype);
   }
-  void add_other(const ir::Operation& operation, const ir::Type& type, std::uint64_t tag);
-  /// Takes back the numbers after the first `kept`.
-  void add_empty_input(const ir::Type& type, std::uint64_t tag, std::size_t kept);
+  std::uint64_t add_other(const ir::Operation& operation, const ir::Type& type);
 };
 
 }  // namespace kiln::detail::passes

@@ -38,6 +38,8 @@ class Pattern {
                      std::int64_t first_class = narrowest_class);
 
   [[nodiscard]] std::size_t size() const { return values_.size(); }
+  /// The numbers that it was first made for.
+  [[nodiscard]] std::span<const std::int64_t> values() const { return values_; }
   [[nodiscard]] bool has_variable_extents() const;
   [[nodiscard]] std::span<const Variable> variables() const { return variables_; }
   /// A position among `variables`, or `constant`.

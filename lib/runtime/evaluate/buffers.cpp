@@ -30,7 +30,7 @@ BufferRef allocate(DeviceState& device, std::int64_t bytes) {
   return with_room(device, [&] { return device.pool.allocate(bytes); });
 }
 
-Buffer& copy_on(PendingNode& stored, DeviceState& device) {
+[[gnu::noinline]] Buffer& copy_on(PendingNode& stored, DeviceState& device) {
   const CopiesLock lock(stored);
   for (const BufferRef& copy : stored.copies) {
     if (copy->device == &device) return *copy;

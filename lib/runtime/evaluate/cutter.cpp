@@ -155,7 +155,7 @@ bool is_worth_storing(const Handle& value) {
 /// How many bytes pending values may keep alive on their own.
 std::int64_t budget_of(const DeviceState& device) {
   constexpr std::int64_t most = 256 << 20;
-  return std::min({most, device.pool.limit() / 8, device.info.memory_bytes / 8});
+  return std::min(most, std::min(device.pool.limit(), device.info.memory_bytes) >> 3);
 }
 
 /// Sorts watched values into those to evaluate, which are given, those to go on watching, and those
@@ -229,7 +229,7 @@ bool may_be_over_limit(const PendingNode& node) {
   return node.depth.load(relaxed) >= depth_limit ||
          node.size.load(relaxed) >= estimated_size_limit || node.joins >= most_joins ||
          node.loop.due.load(relaxed) != 0 || node.has_marks() ||
-         in_use < device.low_water.load(relaxed) || in_use > budget_of(device) / 4;
+         in_use < device.low_water.load(relaxed) || 4 * in_use > budget_of(device);
 }
 
 [[gnu::noinline]] void enforce_limits(const Handle& value, bool assignment) {
@@ -245,7 +245,7 @@ bool may_be_over_limit(const PendingNode& node) {
   if (node.loop.has_siblings.load(relaxed)) WatchList::add(node);
 }
 
-void apply_limits(const Handle& value, bool assignment) {
+[[gnu::flatten]] void apply_limits(const Handle& value, bool assignment) {
   PendingNode& node = *value.get();
   if (node.traced || node.is_stored()) return;
   node.placement.store(Placement::fixed, relaxed);
@@ -285,7 +285,9 @@ void PieceCutter::cut(std::vector<Handle> needed) {
   active_ = needed.empty() || evaluate_early(needed, "it is part of a long backward pass");
 }
 
-bool make_room(DeviceState& device) { return !flushing && limit_memory(device, 0); }
+[[gnu::noinline]] bool make_room(DeviceState& device) {
+  return !flushing && limit_memory(device, 0);
+}
 
 bool evaluate_ahead(std::span<const Handle> values, std::string_view reason) {
   return !flushing && flush(values, reason);

@@ -67,7 +67,7 @@ void add_batches(std::span<const Handle> values, Batches& batches) {
 
 /// Evaluates the batches in order, each after what it turns out to need. They are let go of as they
 /// are done, since a value that is held cannot give its buffer to the next.
-void evaluate_in_order(Batches needed) {
+[[gnu::noinline]] void evaluate_in_order(Batches needed) {
   Batches stack;
   while (true) {
     for (; !needed.empty(); needed.pop_back()) add_batches(needed.back(), stack);
@@ -102,13 +102,13 @@ void evaluate_pending(std::span<const Handle> values) {
 
 }  // namespace
 
-Rolled run_loops(std::span<const Handle> values, RollOptions options) {
+[[gnu::noinline]] Rolled run_loops(std::span<const Handle> values, RollOptions options) {
   Rolled rolled = Lease()->roll(values, *values[0].get()->device, options);
   evaluate_in_order(std::exchange(rolled.work, {}));
   return rolled;
 }
 
-void evaluate(std::span<const Handle> values) {
+[[gnu::flatten]] void evaluate(std::span<const Handle> values) {
   if (!std::ranges::all_of(values, is_stored)) evaluate_pending(values);
   for (const Handle& value : values) {
     if (const auto& unfinished = value.get()->storage.unfinished) unfinished->finish();

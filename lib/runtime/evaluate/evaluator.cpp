@@ -20,6 +20,15 @@ constexpr std::uint8_t most_wasted = 16;
 
 bool stores_tuple(const Entry& entry) { return !entry.root && ir::is_tuple(entry.node->operation); }
 
+void leave_pending(PendingNode& node, const passes::Fate& fate) {
+  if (fate.in_order) passes::keep_order(node.operation);
+  node.left_pending |= fate.left_pending;
+  if (fate.wasteful && node.wasted < most_wasted) ++node.wasted;
+  // A tape refers to every value of the forward pass, and lets go of them at its end.
+  node.costly = (fate.costly || node.wasted == most_wasted) &&
+                node.tape.load(std::memory_order_relaxed) == nullptr;
+}
+
 /// Unfused kernels are the baseline for fused ones, and tuning is for exact extents.
 bool rolls_loops() {
   const ActiveOptions options = current_options();
@@ -56,7 +65,8 @@ class Evaluator::Scope {
   Evaluator& evaluator_;
 };
 
-Batches Evaluator::evaluate(std::span<const Handle> roots, DeviceState& device) {
+[[gnu::noinline, gnu::flatten]] Batches Evaluator::evaluate(std::span<const Handle> roots,
+                                                            DeviceState& device) {
   const Scope scope(*this, roots);
   snapshot_->take(roots, &device);
   if (snapshot_->foreign().empty()) return compute(device);
@@ -71,7 +81,7 @@ Rolled Evaluator::roll(std::span<const Handle> roots, DeviceState& device, RollO
   if (!snapshot_->try_take(all.empty() ? roots : all, &device) || !snapshot_->foreign().empty())
     return {};
   // The list's references count as uses. The roots' own are among the external ones then.
-  for (std::size_t i = 0; i < all.size(); ++i) --snapshot_->entries()[snapshot_->roots()[i]].uses;
+  snapshot_->disown_roots(all.size());
   return roll_loops(*snapshot_, timeline_, device, options);
 }
 
@@ -85,25 +95,31 @@ Batches Evaluator::compute(DeviceState& device) {
     run(plan);
     return {};
   }
+  return plan_and_run(device);
+}
+
+[[gnu::noinline]] Batches Evaluator::plan_and_run(DeviceState& device) {
   Batches loops = rolls_loops() ? roll_loops(*snapshot_, timeline_, device, {}).work : Batches();
   if (loops.empty()) run(plans_.make(*snapshot_, device));
   return loops;
 }
 
-void Evaluator::run(const PlanCache::Shared& plan) {
+[[gnu::noinline, gnu::flatten]] void Evaluator::run(const PlanCache::Shared& plan) {
   bind(*plan);
   try {
     run_.finish();
   } catch (...) {
-    if (run_.has_overwritten()) {
-      collect_outputs(*plan, std::make_shared<UnfinishedRun>(plan, run_));
-      commit(*plan);
-    }
+    if (run_.has_overwritten()) commit_unfinished(plan);
     throw;
   }
   tally.bytes_moved += run_.bytes_moved();
   if (plan->fell_back) ++counters.fallbacks;
   collect_outputs(*plan, nullptr);
+  commit(*plan);
+}
+
+[[gnu::noinline]] void Evaluator::commit_unfinished(const PlanCache::Shared& plan) {
+  collect_outputs(*plan, std::make_shared<UnfinishedRun>(plan, run_));
   commit(*plan);
 }
 
@@ -144,7 +160,7 @@ IndexChecks Evaluator::checks_of_result(ir::NodeId tuple, std::size_t result) co
   return checks;
 }
 
-void Evaluator::inherit_checks() {
+[[gnu::noinline]] void Evaluator::inherit_checks() {
   for (const Entry& entry : snapshot_->entries()) {
     const auto* result = std::get_if<ir::op::Result>(&entry.node->operation);
     IndexChecks checks = entry.input ? entry.node->storage.checks : IndexChecks();
@@ -163,49 +179,49 @@ void Evaluator::collect_outputs(const Plan& plan,
     storage.buffer = run_.take(id);
     if (unfinished) storage.unfinished = unfinished;
   }
+  if (!plan.checks.empty()) add_reports(plan, unfinished == nullptr);
+}
+
+[[gnu::noinline]] void Evaluator::add_reports(const Plan& plan, bool is_finished) {
   for (const ir::IndexCheck& check : plan.checks) {
     const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.buffer), check);
     // On the CPU the answer is there already.
-    if (plan.device->is_host() && !unfinished && !report->failed()) continue;
+    if (plan.device->is_host() && is_finished && !report->failed()) continue;
     for (const std::uint32_t output : check.outputs) outputs_[output].checks.add(report);
   }
 }
 
-[[gnu::flatten]] void Evaluator::commit(const CachedPlan& plan) {
-  auto output = outputs_.begin();
-  const auto next_storage = [&](ir::NodeId id, std::optional<std::size_t> result) -> Storage&& {
-    if (!inherited_.empty())
-      output->checks.add(result ? checks_of_result(id, *result) : inherited_[id]);
-    return std::move(*output++);
-  };
+[[gnu::noinline]] void Evaluator::store_tuple(ir::NodeId id) {
+  PendingNode& node = *snapshot_->entries()[id].node;
+  std::vector<Handle> results;
+  for (const ir::Type& type : result_types(node)) {
+    Storage& output = outputs_[committed_++];
+    if (!inherited_.empty()) output.checks.add(checks_of_result(id, results.size()));
+    results.push_back(from_storage(type, *node.device, std::move(output)));
+  }
+  node.operands.assign(std::span(results));
+}
+
+void Evaluator::commit(const CachedPlan& plan) {
   const std::span<Entry> entries = snapshot_->entries();
-  for (ir::NodeId id = 0; id < entries.size(); ++id) {
-    Entry& entry = entries[id];
+  for (const ir::NodeId id : snapshot_->claims()) {
     const passes::Fate& fate = plan.fates[id];
-    // Most nodes are temporaries, which end with this evaluation.
-    if (!(entry.claimed || fate.stored || fate.left_pending || fate.in_order) || entry.input)
-      continue;
+    entries[id].watched &= (entries[id].external || fate.left_pending) && !fate.stored;
+  }
+  for (const ir::NodeId id : plan.survivors) {
+    const Entry& entry = entries[id];
     PendingNode& node = *entry.node;
-    entry.watched &= (entry.external || fate.left_pending) && !fate.stored;
-    if (!fate.stored) {
-      if (fate.in_order) passes::keep_order(node.operation);
-      node.left_pending |= fate.left_pending;
-      // A tape refers to every value of the forward pass, and lets go of them at its end.
-      if (fate.wasteful && node.wasted < most_wasted) ++node.wasted;
-      node.costly = (fate.costly || node.wasted == most_wasted) &&
-                    node.tape.load(std::memory_order_relaxed) == nullptr;
+    if (!plan.fates[id].stored) {
+      leave_pending(node, plan.fates[id]);
       continue;
     }
     for (Handle& operand : node.operands.handles()) dropped_.push_back(std::move(operand));
     node.operands.clear();
     if (stores_tuple(entry)) {
-      std::vector<Handle> results;
-      for (const ir::Type& type : result_types(node)) {
-        results.push_back(from_storage(type, *node.device, next_storage(id, results.size())));
-      }
-      node.operands.assign(std::span(results));
+      store_tuple(id);
     } else {
-      node.storage = next_storage(id, std::nullopt);
+      node.storage = std::move(outputs_[committed_++]);
+      if (!inherited_.empty()) node.storage.checks.add(inherited_[id]);
     }
     if (entry.root) node.placement.store(Placement::fixed, std::memory_order_relaxed);
     node.stored.store(true, std::memory_order_release);
@@ -217,6 +233,8 @@ void Evaluator::clear() noexcept {
   snapshot_->clear();
   inherited_.clear();
   outputs_.clear();
+  committed_ = 0;
+  release(dropped_);
   dropped_.clear();
 }
 

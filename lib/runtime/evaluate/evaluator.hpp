@@ -30,12 +30,16 @@ class Evaluator {
   class Scope;
 
   Batches compute(DeviceState& device);
+  Batches plan_and_run(DeviceState& device);
   void run(const PlanCache::Shared& plan);
   void bind(const CachedPlan& plan);
   [[nodiscard]] IndexChecks checks_of_result(ir::NodeId tuple, std::size_t result) const;
   void inherit_checks();
   void collect_outputs(const Plan& plan, const std::shared_ptr<UnfinishedRun>& unfinished);
+  void add_reports(const Plan& plan, bool is_finished);
+  void store_tuple(ir::NodeId id);
   void commit(const CachedPlan& plan);
+  void commit_unfinished(const PlanCache::Shared& plan);
   void clear() noexcept;
 
   std::array<Snapshot, 8> snapshots_;  // by the site of the first root, for their last edges
@@ -45,6 +49,7 @@ class Evaluator {
   Timeline timeline_;
   std::vector<IndexChecks> inherited_;  // by entry; empty if no input has any
   std::vector<Storage> outputs_;
+  std::size_t committed_ = 0;    // of those
   std::vector<Handle> dropped_;  // operands of nodes just stored, kept until their claims are gone
 };
 

@@ -86,6 +86,11 @@ constexpr std::uint64_t mixed(std::uint64_t key, std::uint64_t word) {
   return key ^ (key >> 29);
 }
 
+/// One byte for the place in the program that a snapshot comes from.
+std::uint8_t place_of(const Snapshot& snapshot) {
+  return snapshot.entries().back().node->site * 0x9e3779b9U >> 24;
+}
+
 /// The elements of the largest tensor that has this extent.
 std::int64_t largest_with(const Snapshot& snapshot, std::int64_t extent) {
   std::int64_t most = 0;
@@ -167,7 +172,7 @@ std::uint64_t runs_until_exact(const Plan& plan, std::size_t nodes) {
   return std::max(least_runs_until_exact, static_cast<std::uint64_t>(runs));
 }
 
-void list_arguments(const Snapshot& snapshot, CachedPlan& plan) {
+void list_entries(const Snapshot& snapshot, CachedPlan& plan) {
   for (ir::NodeId id = 0; id < snapshot.entries().size(); ++id) {
     const Entry& entry = snapshot.entries()[id];
     const ir::Operation& operation = entry.node->operation;
@@ -177,6 +182,9 @@ void list_arguments(const Snapshot& snapshot, CachedPlan& plan) {
                std::holds_alternative<op::Series>(operation) || !entry.node->definitions.empty()) {
       plan.other_arguments.push_back(id);
     }
+    const passes::Fate& fate = plan.fates[id];
+    if (!entry.input && (entry.claimed || fate.stored || fate.left_pending || fate.in_order))
+      plan.survivors.push_back(id);
   }
 }
 
@@ -202,13 +210,29 @@ std::uint64_t PlanCache::key_of_any_extents() const {
   return key;
 }
 
+const PlanCache::Shared* PlanCache::predicted(const Snapshot& snapshot, const DeviceState& device,
+                                              std::uint64_t context) {
+  const Shared& plan = recent_[predictions_[place_of(snapshot)]].plan;
+  const bool holds =
+      plan && plan->pattern.variables().empty() &&
+      is_described_by(snapshot, device, context, plan->structure, plan->pattern.values()) &&
+      std::ranges::equal(plan->edges, snapshot.edges());
+  return holds ? &plan : nullptr;
+}
+
 const PlanCache::Shared& PlanCache::find(Snapshot& snapshot, DeviceState& device) {
   options_ = current_options();
-  description_.clear();
-  description_.structure.push_back(reinterpret_cast<std::uintptr_t>(&device) |
-                                   (options_.fuse ? 1 : 0) | (options_.fallback ? 2 : 0) |
-                                   (options_.autotune ? 4 : 0));
-  describe(snapshot, device, description_);
+  const std::uint64_t context = reinterpret_cast<std::uintptr_t>(&device) |
+                                (options_.fuse ? 1 : 0) | (options_.fallback ? 2 : 0) |
+                                (options_.autotune ? 4 : 0);
+  const Shared* plan = predicted(snapshot, device, context);
+  return plan != nullptr ? *plan : look_up(snapshot, device, context);
+}
+
+[[gnu::noinline]] const PlanCache::Shared& PlanCache::look_up(Snapshot& snapshot,
+                                                              DeviceState& device,
+                                                              std::uint64_t context) {
+  describe(snapshot, device, context, description_);
   edges_ = snapshot.edges();
   recent_key_ = mixed(snapshot.entries().back().node->site, description_.structure.size());
   for (const std::int64_t number : numbers()) {
@@ -216,6 +240,7 @@ const PlanCache::Shared& PlanCache::find(Snapshot& snapshot, DeviceState& device
   }
 
   Recent& last = recent();
+  predictions_[place_of(snapshot)] = static_cast<std::uint8_t>(&last - recent_.data());
   const bool is_recent = last.key == recent_key_ && serves(last.plan);
   wants_exact_ = is_recent && ++last.runs >= last.plan->runs_until_exact;
   if (is_recent && !wants_exact_) return last.plan;
@@ -302,7 +327,7 @@ PlanCache::Shared PlanCache::make_for(Pattern pattern, const Snapshot& snapshot,
                       {edges_.begin(), edges_.end()},
                       std::move(pattern),
                       std::move(translated.fates)};
-      list_arguments(snapshot, plan);
+      list_entries(snapshot, plan);
       if (!graph->extents.empty()) plan.runs_until_exact = runs_until_exact(plan, graph->size());
       return std::make_shared<const CachedPlan>(std::move(plan));
     } catch (const passes::NeedsExactExtents&) {

@@ -23,6 +23,8 @@ struct CachedPlan : Plan {
   std::vector<passes::Fate> fates;
   /// The entries that a run takes something from: buffers, and else scalars or definitions.
   std::vector<ir::NodeId> inputs, other_arguments;
+  /// Those that a run stores or marks. The rest are temporaries, which end with the evaluation.
+  std::vector<ir::NodeId> survivors;
   /// If it has variable extents: after so many runs at the same ones, a plan for those alone pays.
   std::uint64_t runs_until_exact = UINT64_MAX;
 };
@@ -33,13 +35,13 @@ class PlanCache {
  public:
   using Shared = std::shared_ptr<const CachedPlan>;
 
-  /// Finds the usage of the snapshot's entries, and a plan that serves them. Null if there is none.
+  /// A plan that serves the snapshot. Null if there is none, and then the entries have their usage.
   const Shared& find(Snapshot& snapshot, DeviceState& device);
   /// Makes a plan for the snapshot that `find` was last given.
   const Shared& make(const Snapshot& snapshot, DeviceState& device);
   /// Why no plan serves that snapshot, although its operations have one. Empty if they have none.
   [[nodiscard]] std::string why_missed() const;
-  /// The starts and extents of that snapshot.
+  /// The starts and extents of that snapshot, if its plan has variables.
   [[nodiscard]] std::span<const std::int64_t> numbers() const { return description_.numbers; }
 
  private:
@@ -50,6 +52,10 @@ class PlanCache {
   };
 
   [[nodiscard]] bool serves(const Shared& plan) const;
+  /// The plan that the same place in the program used last, if that has no variables and serves.
+  const Shared* predicted(const Snapshot& snapshot, const DeviceState& device,
+                          std::uint64_t context);
+  const Shared& look_up(Snapshot& snapshot, DeviceState& device, std::uint64_t context);
   void compute_keys();
   [[nodiscard]] Shared find_in_family(std::uint64_t key) const;
   [[nodiscard]] std::uint64_t key_of_any_extents() const;
@@ -67,6 +73,7 @@ class PlanCache {
   std::uint64_t key_ = 0;     // of the structure and the extents
   bool wants_exact_ = false;  // a plan with variable extents serves, but has run often with these
   std::array<Recent, 32> recent_;
+  std::array<std::uint8_t, 256> predictions_{};  // positions in that, by place in the program
 };
 
 }  // namespace kiln::detail::runtime

@@ -13,6 +13,7 @@ namespace kiln::detail::runtime {
 namespace {
 
 constexpr std::size_t most_retraced = 128;
+constexpr std::uint32_t no_edge = UINT32_MAX;
 
 std::uint64_t scrambled(const PendingNode* node) {
   return (reinterpret_cast<std::uintptr_t>(node) * 0x9e3779b97f4a7c15) >> 32;
@@ -54,6 +55,67 @@ void Snapshot::Index::clear() noexcept {
   filled_.clear();
 }
 
+// Readers come before their operands here, so each entry has its node by its turn.
+bool Snapshot::retrace(std::span<const Handle> roots) {
+  for (std::size_t i = 0; i < roots.size(); ++i) entries_[visited_[i]].node = roots[i].get();
+  for (std::size_t i = 0; i + 1 < roots.size(); ++i) {
+    if (entries_[visited_[i]].node != roots[i].get()) return false;
+  }
+  // Two entries must not be one node. The second claim of a pending one fails, and inputs are
+  // compared if they meet in this filter.
+  std::uint64_t seen = 0;
+  for (Entry& entry : std::views::reverse(entries_)) {
+    const PendingNode* node = entry.node;
+    if (!entry.input) {
+      if (!retrace(entry)) return false;
+      continue;
+    }
+    if (!node->is_stored() || !node->storage.buffer) return false;
+    entry.external = node->has_more_references_than(entry.uses);
+    if (!entry.external) continue;
+    const std::uint64_t bit = std::uint64_t{1} << (scrambled(node) % 64);
+    if ((seen & bit) != 0 && std::count_if(&entry, std::to_address(entries_.end()),
+                                           [&](auto& it) { return it.node == node; }) > 1) {
+      return false;
+    }
+    seen |= bit;
+  }
+  return true;
+}
+
+bool Snapshot::retrace(Entry& entry) {
+  PendingNode& node = *entry.node;
+  entry.external = false;
+  // The references are read first: until they are known to be one, another thread may store it.
+  const bool is_shared = entry.root || node.has_more_references_than(1);
+  if (node.is_stored() || is_foreign(node) || (is_shared && !claim(entry))) return false;
+  const std::span<const Handle> handles = node.operands.handles();
+  if (handles.size() != entry.operand_count) return false;
+  Entry* const entries = entries_.data();
+  const ir::NodeId* const edges = edges_.data();
+  std::uint32_t edge = entry.first_operand + entry.operand_count;
+  for (const Handle& handle : std::views::reverse(handles)) {
+    Entry& operand = entries[edges[--edge]];
+    if (operand.last_edge == edge) {
+      operand.node = handle.get();
+    } else if (operand.node != handle.get()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Snapshot::claim(Entry& entry) {
+  PendingNode& node = *entry.node;
+  if (!node.try_claim()) return false;
+  claims_.push_back(static_cast<ir::NodeId>(&entry - entries_.data()));
+  entry.claimed = true;
+  if (node.is_stored()) return false;
+  entry.watched = WatchList::remove(node);
+  entry.external = node.has_more_references_than(entry.uses);
+  return true;
+}
+
 bool Snapshot::try_take(std::span<const Handle> roots, const DeviceState* device) {
   device_ = device;
   if (std::ranges::any_of(roots, is_traced)) {
@@ -71,54 +133,12 @@ bool Snapshot::try_take(std::span<const Handle> roots, const DeviceState* device
   return has_edges_;
 }
 
-bool Snapshot::reach(ir::NodeId id, PendingNode* node) {
-  Entry& entry = entries_[id];
-  ++entry.uses;
-  if (entry.node == nullptr) entry.node = node;
-  return entry.node == node;
+void Snapshot::disown_roots(std::size_t count) {
+  for (const ir::NodeId root : roots().first(count)) --entries_[root].uses;
+  has_edges_ &= count == 0;
 }
 
-// Readers come before their operands here, so each entry has its node and its uses by its turn.
-[[gnu::flatten]] bool Snapshot::retrace(std::span<const Handle> roots) {
-  for (std::size_t i = 0; i < roots.size(); ++i) {
-    if (!reach(visited_[i], roots[i].get())) return false;
-  }
-  // Two entries must not be one node. The second claim of a pending one fails, and inputs are
-  // compared if they meet in this filter.
-  std::uint64_t seen = 0;
-  for (Entry& entry : std::views::reverse(entries_)) {
-    if (!retrace(entry)) return false;
-    entry.external = entry.node->has_more_references_than(entry.uses);
-    if (!entry.input || !entry.external) continue;
-    const std::uint64_t bit = std::uint64_t{1} << (scrambled(entry.node) % 64);
-    if ((seen & bit) != 0 && std::ranges::count(entries_, entry.node, &Entry::node) > 1)
-      return false;
-    seen |= bit;
-  }
-  return true;
-}
-
-bool Snapshot::retrace(Entry& entry) {
-  PendingNode& node = *entry.node;
-  if (entry.input) return node.is_stored() && node.storage.buffer;
-  if (entry.root || node.has_more_references_than(1)) {
-    if (node.is_stored() || is_foreign(node) || !node.try_claim()) return false;
-    entry.claimed = true;
-    if (node.is_stored()) return false;
-    entry.watched = WatchList::remove(node);
-  } else if (node.is_stored() || is_foreign(node)) {
-    return false;
-  }
-  const std::span<const Handle> handles = node.operands.handles();
-  if (handles.size() != entry.operand_count) return false;
-  const ir::NodeId* edge = edges_.data() + entry.first_operand;
-  for (const Handle& operand : handles) {
-    if (!reach(*edge++, operand.get())) return false;
-  }
-  return true;
-}
-
-bool Snapshot::search(std::span<const Handle> roots) {
+[[gnu::noinline]] bool Snapshot::search(std::span<const Handle> roots) {
   entries_.clear();
   edges_.clear();
   visited_.clear();
@@ -128,6 +148,8 @@ bool Snapshot::search(std::span<const Handle> roots) {
     entries_[visited_.back()].root = true;
   }
   for (Entry& entry : entries_) entry.external |= entry.node->has_more_references_than(entry.uses);
+  for (const ir::NodeId root : visited_) entries_[root].last_edge = no_edge;
+  claims_.reserve(entries_.size());  // so that a later claim cannot be lost for want of memory
   return true;
 }
 
@@ -146,12 +168,13 @@ void Snapshot::take(std::span<const Handle> roots, const DeviceState* device) {
 
 void Snapshot::clear() noexcept {
   // Operands go first: once a node is let go, another thread may store it and free them.
-  for (Entry& entry : entries_) {
-    if (entry.claimed) let_go(*entry.node, entry.watched);
-    entry.node = nullptr;
-    entry.uses = 0;
+  if (claims_.size() > 1) std::ranges::sort(claims_);
+  for (const ir::NodeId id : claims_) {
+    Entry& entry = entries_[id];
+    let_go(*entry.node, entry.watched);
     entry.claimed = entry.watched = false;
   }
+  claims_.clear();
   for (; !path_.empty(); path_.pop_back()) {
     if (path_.back().claimed) let_go(*path_.back().node, path_.back().watched);
   }
@@ -212,7 +235,10 @@ void Snapshot::leave() {
   const Frame frame = path_.back();
   const auto first_operand = static_cast<std::uint32_t>(edges_.size());
   const std::size_t first_visited = visited_.size() - frame.next_operand;
-  for (std::size_t i = first_visited; i < visited_.size(); ++i) edges_.push_back(visited_[i]);
+  for (std::size_t i = first_visited; i < visited_.size(); ++i) {
+    entries_[visited_[i]].last_edge = static_cast<std::uint32_t>(edges_.size());
+    edges_.push_back(visited_[i]);
+  }
   visited_.resize(first_visited);
 
   Entry& entry = add(frame.node, frame.claimed);
@@ -220,6 +246,7 @@ void Snapshot::leave() {
   entry.operand_count = frame.next_operand;
   entry.claimed = frame.claimed;
   entry.watched = frame.watched;
+  if (frame.claimed) claims_.push_back(visited_.back());
   path_.pop_back();
 }
 

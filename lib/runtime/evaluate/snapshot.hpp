@@ -14,7 +14,8 @@ namespace kiln::detail::runtime {
 struct Entry {
   PendingNode* node = nullptr;
   std::uint32_t first_operand = 0, operand_count = 0;
-  std::uint32_t uses = 0;  ///< references from within the snapshot, and from the roots
+  std::uint32_t uses = 0;       ///< references from within the snapshot, and from the roots
+  std::uint32_t last_edge = 0;  ///< the position among the edges of the last that leads to it
 
   bool input = false;     ///< stored already
   bool root = false;      ///< asked for
@@ -47,6 +48,8 @@ class Snapshot {
   [[nodiscard]] bool try_take(std::span<const Handle> roots, const DeviceState* device);
   /// Likewise, but waits for other threads. It holds no claim while it waits, so none can deadlock.
   void take(std::span<const Handle> roots, const DeviceState* device);
+  /// Takes the references of the first roots out of their `uses`, and so counts them as external.
+  void disown_roots(std::size_t count);
   /// Gives up the claims. The entries mean nothing until the next graph is taken.
   void clear() noexcept;
 
@@ -58,6 +61,8 @@ class Snapshot {
   /// The operands of every entry, in order.
   [[nodiscard]] std::span<const ir::NodeId> edges() const { return edges_; }
   [[nodiscard]] std::span<const ir::NodeId> roots() const { return visited_; }
+  /// The entries that are `claimed`, in no order.
+  [[nodiscard]] std::span<const ir::NodeId> claims() const { return claims_; }
   /// Pending values of other devices. The snapshot is of no use until they are stored.
   [[nodiscard]] std::vector<Handle>& foreign() { return foreign_; }
 
@@ -89,7 +94,7 @@ class Snapshot {
 
   bool retrace(std::span<const Handle> roots);
   bool retrace(Entry& entry);
-  bool reach(ir::NodeId id, PendingNode* node);
+  bool claim(Entry& entry);
   bool search(std::span<const Handle> roots);
   [[nodiscard]] bool is_foreign(const PendingNode& node) const;
   bool walk(PendingNode* root);
@@ -103,6 +108,7 @@ class Snapshot {
   bool has_edges_ = false;  // those of a whole graph
   std::vector<Entry> entries_;
   std::vector<ir::NodeId> edges_;
+  std::vector<ir::NodeId> claims_;
   std::vector<Handle> foreign_;
   std::vector<Frame> path_;
   std::vector<ir::NodeId> visited_;  // the roots so far, then the operands of the nodes on the path

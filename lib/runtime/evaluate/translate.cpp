@@ -30,10 +30,38 @@ std::int64_t free_bytes(const DeviceState& device) {
   return std::min(device.pool.limit(), device.info.memory_bytes) - device.pool.bytes_in_use();
 }
 
-/// Finds the usage of a snapshot's entries, in their order.
+/// Finds the usage of a snapshot's entries, in their order, and makes of it their tags for a
+/// `Description`.
 class UsageFinder {
  public:
   explicit UsageFinder(const DeviceState& device) : device_(device) {}
+
+  passes::Usage usage_of(const Entry& entry) {
+    return entry.input ? of_input(entry) : of_pending(entry);
+  }
+
+  static std::uint64_t tag_of(const Entry& entry, passes::Usage usage) {
+    const std::uint64_t unaligned = entry.input && !is_aligned(entry) ? 1 : 0;
+    return (std::uint64_t{std::bit_cast<std::uint8_t>(usage)} << 24) |
+           ((entry.operand_count + unaligned) << 32);
+  }
+
+  /// The same, at less cost for the commonest entries: tensors that variables hold, and
+  /// temporaries.
+  std::uint64_t tag_of(const Entry& entry) {
+    const PendingNode& node = *entry.node;
+    const bool is_plain =
+        entry.input ? entry.external && !node.storage.buffer->is_borrowed()
+                    : !entry.external && !node.left_pending && node.count == node.core_count;
+    if (is_plain && !entry.root) [[likely]]
+      return std::uint64_t{entry.operand_count} << 32;
+    return tag_of_unusual(entry);
+  }
+
+ private:
+  [[gnu::noinline]] std::uint64_t tag_of_unusual(const Entry& entry) {
+    return tag_of(entry, usage_of(entry));
+  }
 
   [[nodiscard]] passes::Usage of_input(const Entry& entry) const {
     if (!entry.is_dead_input()) return {.required = entry.root};
@@ -43,9 +71,8 @@ class UsageFinder {
   passes::Usage of_pending(const Entry& entry) {
     const PendingNode& node = *entry.node;
     if (entry.root || entry.operand_count == 0) return {.required = entry.root};
-    passes::Usage usage;
-    if (node.is_broadcast_expanded()) usage.broadcast_expanded = true;
-    if (entry.external) usage.optional = true;
+    passes::Usage usage{.optional = entry.external,
+                        .broadcast_expanded = node.is_broadcast_expanded()};
     if (!node.left_pending) return usage;
     usage.superseded = !entry.external;
     // Storing it only saves time, so it must not be what makes an evaluation run out of memory.
@@ -54,7 +81,6 @@ class UsageFinder {
     return usage;
   }
 
- private:
   const DeviceState& device_;
   std::int64_t recomputed_bytes_ = 0;
 };
@@ -63,26 +89,47 @@ class UsageFinder {
 
 void find_usage(Snapshot& snapshot, const DeviceState& device) {
   UsageFinder usage(device);
-  for (Entry& entry : snapshot.entries())
-    entry.usage = entry.input ? usage.of_input(entry) : usage.of_pending(entry);
+  for (Entry& entry : snapshot.entries()) entry.usage = usage.usage_of(entry);
 }
 
-[[gnu::flatten]] void describe(Snapshot& snapshot, const DeviceState& device,
-                               passes::Description& description) {
-  UsageFinder usage(device);
-  const auto tag = [](passes::Usage bits, std::uint64_t more) {
-    return (std::uint64_t{std::bit_cast<std::uint8_t>(bits)} << 24) | (more << 32);
-  };
-  for (Entry& entry : snapshot.entries()) {
+// The entries' first words come first, so that `is_described_by` finds each by its number.
+void describe(Snapshot& snapshot, const DeviceState& device, std::uint64_t context,
+              passes::Description& description) {
+  find_usage(snapshot, device);
+  description.numbers.clear();
+  description.structure.resize(1 + snapshot.entries().size());
+  description.structure[0] = context;
+  std::size_t position = 0;
+  for (const Entry& entry : snapshot.entries()) {
     const PendingNode& node = *entry.node;
-    if (entry.input) {
-      entry.usage = usage.of_input(entry);
-      description.add_input(node.type, tag(entry.usage, is_aligned(entry) ? 1 : 0));
-    } else {
-      entry.usage = usage.of_pending(entry);
-      description.add(node.operation, node.type, tag(entry.usage, entry.operand_count));
+    const std::uint64_t head = entry.input ? description.add_input_tail(node.type)
+                                           : description.add_tail(node.operation, node.type);
+    description.structure[++position] = head | UsageFinder::tag_of(entry, entry.usage);
+  }
+}
+
+bool is_described_by(const Snapshot& snapshot, const DeviceState& device, std::uint64_t context,
+                     std::span<const std::uint64_t> structure,
+                     std::span<const std::int64_t> numbers) {
+  if (structure.size() != 1 + snapshot.entries().size() || structure[0] != context) return false;
+  UsageFinder usage(device);
+  auto word = structure.begin();
+  auto number = numbers.begin();
+  for (const Entry& entry : snapshot.entries()) {
+    const ir::Type& type = entry.node->type;
+    if (!entry.input) {
+      const std::uint64_t head = passes::Description::only_word_of(entry.node->operation, type);
+      if (head == 0 || *++word != (head | usage.tag_of(entry))) return false;
+      continue;
+    }
+    // The word has the rank, so as many numbers follow as there are extents.
+    const std::uint64_t head = passes::Description::word_of_input(type);
+    if (*++word != (head | usage.tag_of(entry))) return false;
+    for (const std::int64_t extent : type.shape) {
+      if (extent != *number++) return false;
     }
   }
+  return true;
 }
 
 ir::Graph to_graph(const Snapshot& snapshot) {

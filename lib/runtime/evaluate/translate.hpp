@@ -17,8 +17,15 @@ namespace kiln::detail::runtime {
 /// Fills in each entry's `usage`, for an evaluation on the device.
 void find_usage(Snapshot& snapshot, const DeviceState& device);
 
-/// Appends what `translate` depends on, but for the values of scalars.
-void describe(Snapshot& snapshot, const DeviceState& device, passes::Description& description);
+/// Does that too, and writes all that `translate` depends on but for the edges and the values of
+/// scalars. `context` is the first word.
+void describe(Snapshot& snapshot, const DeviceState& device, std::uint64_t context,
+              passes::Description& description);
+/// Whether `describe` would write these, which takes half as long to find out. It may say no for a
+/// snapshot that has anything but maps and scalars on its inputs.
+bool is_described_by(const Snapshot& snapshot, const DeviceState& device, std::uint64_t context,
+                     std::span<const std::uint64_t> structure,
+                     std::span<const std::int64_t> numbers);
 
 /// The graph, still without outputs. Node numbers are entry numbers.
 ir::Graph to_graph(const Snapshot& snapshot);

@@ -109,7 +109,7 @@ struct PendingNode {
   /// Whether it has any of what new values seldom have to take over.
   [[nodiscard]] bool has_marks() const {
     constexpr auto relaxed = std::memory_order_relaxed;
-    return (traced | failures.load(relaxed) | loop.has_siblings.load(relaxed)) != 0;
+    return traced || failures.load(relaxed) != 0 || loop.has_siblings.load(relaxed);
   }
 
   /// Fails if a thread, this one included, holds the claim.
@@ -163,6 +163,9 @@ inline Handle share(PendingNode* node) noexcept {
   retain(node);
   return Handle(node);
 }
+
+/// Lets go of several values, none of them null, at less cost than one by one.
+void release(std::span<Handle> values) noexcept;
 
 /// As `record`, but no tape hears of it.
 Handle make_node(ir::Operation&& operation, const ir::Type& type, std::span<Handle> operands);

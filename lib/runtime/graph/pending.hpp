@@ -14,10 +14,7 @@ namespace kiln::detail::runtime {
 /// operands lives on the current device. A `Scalar`'s index is assigned at evaluation.
 Handle record(ir::Operation operation, const ir::Type& type, std::span<Handle> operands = {});
 
-/// The same for the commonest operations, at less cost. A map has the shape of `widest`.
-template <std::size_t arity>
-Handle record(ir::op::Map map, DType dtype, const PendingNode& widest,
-              std::span<Handle, arity> operands);
+/// The same for a scalar, at less cost. recorder.hpp has that for a map.
 Handle record(ir::Literal scalar);
 
 inline const ir::Type& type_of(const Handle& value) { return value.get()->type; }

@@ -1,8 +1,9 @@
 #include "runtime/plan/run.hpp"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
-#include <algorithm>
 #include "runtime/device/device_state.hpp"
 
 namespace kiln::detail::runtime {
@@ -21,20 +22,6 @@ void Run::add_series(const ir::op::Series& series) {
   add_scalar(0);
 }
 
-[[gnu::flatten]] void Run::finish() {
-  while (next_step_ < plan_->steps.size()) {
-    const Plan::Step& step = plan_->steps[next_step_];
-    if (!loops_.empty() && loops_.back().needs_table) upload_table(loops_.back());
-    prepare(step);
-    if (step.control) {
-      std::visit([&](const auto& control) { steer(step, control); }, *step.control);
-    } else {
-      step.batches.empty() ? launch(step) : launch_trips(step);
-      complete(step);
-    }
-  }
-}
-
 std::int64_t Run::size_of(PhysicalBufferId id) const {
   const Plan::Size& size = plan_->buffers[id];
   std::int64_t bytes = size.bytes;
@@ -43,33 +30,43 @@ std::int64_t Run::size_of(PhysicalBufferId id) const {
   return bytes;
 }
 
-void Run::prepare(const Plan::Step& step) {
+[[gnu::always_inline]] inline void Run::prepare(const Plan::Step& step) {
   Driver& driver = plan_->device->driver();
   for (const PhysicalBufferId id : step.allocate) {
-    slots_[id].owner = plan_->device->pool.allocate(size_of(id));
-    slots_[id].buffer = slots_[id].owner.get();
+    Slot& slot = slots_[id];
+    slot.owner = plan_->device->pool.allocate(size_of(id));
+    slot.buffer = slot.owner.get();
   }
   for (const PhysicalBufferId id : step.zero) driver.zero(buffer(id).address, size_of(id));
 }
 
-void Run::add_arguments(const Plan::Step& step) {
-  for (const PhysicalBufferId id : step.operands) arguments_.push_back(buffer(id).address);
-  for (const auto& parameter : step.parameters) {
-    const auto* scalar = std::get_if<ir::ScalarArgument>(&parameter);
-    arguments_.push_back(scalar != nullptr ? scalars_[scalar->index]
-                                           : std::get<ir::Literal>(parameter).bits);
-  }
-  if (step.definition) {
-    arguments_.push_back(reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get()));
-  }
-  if (step.copies)
-    arguments_.push_back(std::min(size_of(step.operands[0]), size_of(step.operands[1])));
+[[gnu::always_inline]] inline std::uint64_t* Run::room_for_arguments(const Plan::Step& step,
+                                                                     std::int64_t trips) {
+  const std::size_t most = trips * (step.operands.size() + step.parameters.size() + 1);
+  if (arguments_.size() < most) arguments_.resize(most);
+  return arguments_.data();
 }
 
-void Run::launch(const Plan::Step& step) {
-  arguments_.clear();
-  add_arguments(step);
-  if (step.action) step.action(arguments_);
+[[gnu::always_inline]] inline std::uint64_t* Run::write_arguments(const Plan::Step& step,
+                                                                  std::uint64_t* to) const {
+  for (const PhysicalBufferId id : step.operands) *to++ = buffer(id).address;
+  for (const auto& parameter : step.parameters) {
+    const auto* literal = std::get_if<ir::Literal>(&parameter);
+    *to++ = literal != nullptr ? literal->bits
+                               : scalars_[std::get<ir::ScalarArgument>(parameter).index];
+  }
+  if (step.definition) {
+    *to++ = reinterpret_cast<std::uintptr_t>(definitions_[*step.definition].get());
+  } else if (step.copies) {
+    *to++ = std::min(size_of(step.operands[0]), size_of(step.operands[1]));
+  }
+  return to;
+}
+
+[[gnu::always_inline]] inline void Run::launch(const Plan::Step& step) {
+  std::uint64_t* first = room_for_arguments(step, 1);
+  const Arguments arguments(first, write_arguments(step, first));
+  if (step.action) step.action(arguments);
   bytes_moved_ += step.bytes_moved;
 }
 
@@ -85,15 +82,14 @@ void Run::launch_trips(const Plan::Step& step) {
   }
   const Plan::Step& end = plan_->steps[next_step_ + 1];
   const auto& swaps = std::get<ir::LoopEnd>(end.control.value()).swaps;
-  arguments_.clear();
-  arguments_.reserve(batch->trips * (step.operands.size() + step.parameters.size()));
-  add_arguments(step);
+  std::uint64_t* first = room_for_arguments(step, batch->trips);
+  std::uint64_t* last = write_arguments(step, first);
   for (std::int64_t trip = 1; trip < batch->trips; ++trip) {
     steer(end, std::get<ir::LoopEnd>(*end.control));
-    add_arguments(step);
+    last = write_arguments(step, last);
   }
   try {
-    batch->action(arguments_);
+    batch->action({first, last});
   } catch (...) {
     // None of the trips has been made, so the next attempt starts at the first again.
     for (std::size_t i = swaps.size() * (batch->trips - 1); i-- > 0;)
@@ -110,9 +106,24 @@ void Run::swap_memory(const Plan::Step& end, std::size_t pair) {
   buffer(end.operands[2 * pair]).swap_memory(buffer(end.operands[(2 * pair) + 1]));
 }
 
-void Run::complete(const Plan::Step& step) {
+[[gnu::always_inline]] inline void Run::complete(const Plan::Step& step) {
   for (const PhysicalBufferId id : step.release) slots_[id] = {};
   ++next_step_;
+}
+
+void Run::finish() {
+  const std::span steps = plan_->steps;
+  while (next_step_ < steps.size()) {
+    const Plan::Step& step = steps[next_step_];
+    if (!loops_.empty() && loops_.back().needs_table) upload_table(loops_.back());
+    prepare(step);
+    if (step.control) {
+      steer(step);
+    } else {
+      step.batches.empty() ? launch(step) : launch_trips(step);
+      complete(step);
+    }
+  }
 }
 
 template <class T>
@@ -120,6 +131,10 @@ T Run::download_value(PhysicalBufferId id) const {
   T value{};
   plan_->device->driver().download(&value, buffer(id).address, sizeof value);
   return value;
+}
+
+[[gnu::noinline, gnu::flatten]] void Run::steer(const Plan::Step& step) {
+  std::visit([&](const auto& control) { steer(step, control); }, step.control.value());
 }
 
 void Run::steer(const Plan::Step& step, const ir::LoopBegin& begin) {
@@ -190,7 +205,7 @@ void Run::retain_inputs() {
 void Run::clear() noexcept {
   if (plan_ == nullptr) return;
   // Backwards, so that the pool hands them out in the same order next time.
-  for (std::size_t i = plan_->buffers.size(); i-- > 0;) slots_[i] = {};
+  for (Slot& slot : std::views::reverse(std::span(slots_).first(plan_->buffers.size()))) slot = {};
   scalars_.clear();
   series_.clear();
   loops_.clear();

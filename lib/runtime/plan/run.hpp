@@ -56,12 +56,15 @@ class Run {
 
   [[nodiscard]] std::int64_t size_of(PhysicalBufferId id) const;
   void prepare(const Plan::Step& step);
-  void add_arguments(const Plan::Step& step);
+  std::uint64_t* room_for_arguments(const Plan::Step& step, std::int64_t trips);
+  /// Gives their end.
+  std::uint64_t* write_arguments(const Plan::Step& step, std::uint64_t* to) const;
   void launch(const Plan::Step& step);
   /// Launches the only step of a loop, for as many trips as one of its batches can make.
   void launch_trips(const Plan::Step& step);
   void swap_memory(const Plan::Step& end, std::size_t pair);
   void complete(const Plan::Step& step);
+  void steer(const Plan::Step& step);
   void steer(const Plan::Step& step, const ir::LoopBegin& begin);
   void steer(const Plan::Step& step, const ir::LoopExit& exit);
   void steer(const Plan::Step& step, const ir::LoopEnd& end);

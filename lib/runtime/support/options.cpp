@@ -8,17 +8,18 @@ namespace {
 
 constinit thread_local std::optional<detail::ActiveOptions> thread_options;
 
-[[gnu::noinline]] detail::ActiveOptions start_options() noexcept {
+[[gnu::noinline]] void start_options() noexcept {
   using detail::runtime::flag_variable;
-  return *(thread_options = {.fuse = flag_variable("KILN_FUSE").value_or(true),
-                             .libraries = flag_variable("KILN_LIBRARIES").value_or(true)});
+  thread_options = {.fuse = flag_variable("KILN_FUSE").value_or(true),
+                    .libraries = flag_variable("KILN_LIBRARIES").value_or(true)};
 }
 
 }  // namespace
 
 detail::ActiveOptions detail::current_options() noexcept {
-  const std::optional<ActiveOptions> options = thread_options;
-  return options ? *options : start_options();
+  if (!thread_options) [[unlikely]]
+    start_options();
+  return *thread_options;
 }
 
 OptionsScope::OptionsScope(const Options& options) : outer_(detail::current_options()) {
