@@ -48,10 +48,15 @@ auto& compound(Tensor<T>& x, Y&& y) {
 template <Function function, class T, class Y>
 auto compound(Selection<Tensor<T>, true>&& x, Y&& y) {
   if constexpr (is_selection<std::remove_cvref_t<Y>>) {
-    if (Handle all = x.unmasked(y)) {
+    if (Handle all = x.template unmasked<Y>(y)) {
       return std::move(x).update(0, [&](Tensor<T> old) {
         return combined<function>(std::move(old), wrap<value_t<Y>>(std::move(all)));
       });
+    }
+  } else if constexpr (operation_count<Y> > 0) {
+    if (Access::selected(x).has_mask_of(Y::outline(y).shape)) {
+      std::move(x) = elementwise<function>(Selection<Tensor<T>, true>(x), std::forward<Y>(y));
+      return;
     }
   }
   std::move(x).update(rank_of<Y>(y), [&](Tensor<T> old) {

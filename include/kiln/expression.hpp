@@ -64,10 +64,18 @@ template <Operand X>
   }
 }
 
+/// Whether `X` is an unnamed selection.
+template <class X>
+inline constexpr bool is_selection = false;
+template <class T, bool writes>
+inline constexpr bool is_selection<Selection<T, writes>> = true;
+
 template <bool nested, class X>
 [[nodiscard]] decltype(auto) hold(X&& x) {
   if constexpr (nested) {
     return static_cast<X&&>(x);
+  } else if constexpr (operation_count<X> > 0 || is_selection<X>) {
+    return Term(or_empty(Access::maybe_masked(x), dtype_in<X>));
   } else {
     return term_of(static_cast<X&&>(x));
   }
@@ -171,8 +179,13 @@ class Expression<Tensor<T>, function, Operands...>
     return application_.publish(
         [](const void* self) { static_cast<const Expression*>(self)->record(); }, this);
   }
+  [[nodiscard]] Handle&& maybe_masked() {
+    record();
+    return std::move(application_.result().value);
+  }
   [[nodiscard]] Handle&& take() {
     record();
+    if (application_.is_masked()) application_.compact();
     return std::move(application_.result().value);
   }
 

@@ -65,21 +65,28 @@ namespace detail::ops {
 [[nodiscard]] KILN_API Handle stddev(Handle x, const AxesOrAll& axes, VarianceOptions options = {});
 [[nodiscard]] KILN_API Handle isclose(const char* operation, Term a, Term b,
                                       const CloseOptions& options);
+/// As `Selected::reduce_masked`, for the result of `Access::maybe_masked`.
+[[nodiscard]] KILN_API Handle reduce_masked(const Handle& x, std::string_view name,
+                                            const AxesOrAll& axes, bool keepdims,
+                                            std::int64_t ddof);
 
 }  // namespace detail::ops
 
 namespace detail {
 
-/// The reduction of `x(mask)` without a copy of the selected elements. Null for anything else.
+/// The reduction of `x(mask)`, or of an unnamed expression of such, without a copy of the selected
+/// elements. Null for anything else.
 template <class X, class Options>
-[[nodiscard]] Handle reduce_masked(const X& x, const char* name, const AxesOrAll& axes,
-                                   const Options& options) {
-  if constexpr (!is_selection<X>) {
-    return {};
-  } else if constexpr (std::same_as<Options, VarianceOptions>) {
-    return Access::selected(x).reduce_masked(name, axes, options.keepdims, options.ddof);
+[[nodiscard]] Handle reduce_masked(std::remove_reference_t<X>& x, const char* name,
+                                   const AxesOrAll& axes, const Options& options) {
+  [[maybe_unused]] std::int64_t ddof = 0;
+  if constexpr (std::same_as<Options, VarianceOptions>) ddof = options.ddof;
+  if constexpr (is_selection<std::remove_cvref_t<X>>) {
+    return Access::selected(x).reduce_masked(name, axes, options.keepdims, ddof);
+  } else if constexpr (operation_count<X> > 0) {
+    return ops::reduce_masked(Access::maybe_masked(x), name, axes, options.keepdims, ddof);
   } else {
-    return Access::selected(x).reduce_masked(name, axes, options.keepdims, 0);
+    return {};
   }
 }
 
@@ -87,20 +94,20 @@ template <class X, class Options>
 
 /// Defines `name(x)`, `name(x, axes)`, `name(x, axes, options)` and `name(x, keepdims)`, and
 /// explains `name(x, axes, true)`.
-#define KILN_REDUCTION(name, Options, Result)                                     \
-  template <TensorLike X>                                                         \
-  [[nodiscard]] auto name(X&& x, const detail::AxesOrAll& axes = all_axes,        \
-                          const Options& options = {}) {                          \
-    if (detail::Handle masked = detail::reduce_masked(x, #name, axes, options))   \
-      return detail::wrap<Result>(std::move(masked));                             \
-    return detail::wrap<Result>(                                                  \
-        detail::ops::name(detail::handle_of(std::forward<X>(x)), axes, options)); \
-  }                                                                               \
-  template <TensorLike X, std::same_as<Keepdims> K>                               \
-  [[nodiscard]] auto name(X&& x, K tag) {                                         \
-    return kiln::name(std::forward<X>(x), all_axes, tag);                         \
-  }                                                                               \
-  template <int = 0>                                                              \
+#define KILN_REDUCTION(name, Options, Result)                                      \
+  template <TensorLike X>                                                          \
+  [[nodiscard]] auto name(X&& x, const detail::AxesOrAll& axes = all_axes,         \
+                          const Options& options = {}) {                           \
+    if (detail::Handle masked = detail::reduce_masked<X>(x, #name, axes, options)) \
+      return detail::wrap<Result>(std::move(masked));                              \
+    return detail::wrap<Result>(                                                   \
+        detail::ops::name(detail::handle_of(std::forward<X>(x)), axes, options));  \
+  }                                                                                \
+  template <TensorLike X, std::same_as<Keepdims> K>                                \
+  [[nodiscard]] auto name(X&& x, K tag) {                                          \
+    return kiln::name(std::forward<X>(x), all_axes, tag);                          \
+  }                                                                                \
+  template <int = 0>                                                               \
   void name(detail::Anything, const detail::AxesOrAll&, detail::BareKeepdims);
 
 /// The sum, in 64 bits for bools and integers. Floats are added in blocks, 16-bit ones as `float`.

@@ -81,6 +81,10 @@ class KILN_API Selected {
   /// The selected elements, recorded once. Null if moved from.
   [[nodiscard]] const Handle& peek() const;
   [[nodiscard]] Handle take();
+  /// The same, but one mask over all axes is not counted. See `Application::is_masked`.
+  [[nodiscard]] Handle maybe_masked();
+  /// Whether an expression of this shape has not been counted, and selects as this does.
+  [[nodiscard]] bool has_mask_of(const Shape* shape) const;
   /// `target(subscripts) = values`. Leaves this empty.
   void assign(Handle& target, Term values);
   /// The left operand of `target(subscripts) op= y`, where y has `rank` axes.
@@ -90,6 +94,8 @@ class KILN_API Selected {
   /// If both select by one mask in the same way, the right side of `target(mask) op= other(mask)`
   /// as if the mask were all true. It then goes with `left_operand(0)`. Otherwise null.
   [[nodiscard]] Handle unmasked_right_operand(const Selected& other) const;
+  /// The same for the result of `Access::maybe_masked`.
+  [[nodiscard]] Handle unmasked_right_operand(const Handle& value) const;
   /// The reduction of that name, straight from the source and the mask. Null if there is no mask
   /// that it reduces over, or if it needs the positions of the selected elements.
   [[nodiscard]] Handle reduce_masked(std::string_view name, const AxesOrAll& axes, bool keepdims,
@@ -109,11 +115,6 @@ class KILN_API Selected {
   std::size_t source_rank_ = 0;
   std::shared_ptr<State> state_;
 };
-
-template <class X>
-inline constexpr bool is_selection = false;
-template <class T, bool writes>
-inline constexpr bool is_selection<Selection<T, writes>> = true;
 
 /// Stops the build if values of type `from` cannot be written into a tensor of type `to`.
 template <DType from, DType to>
@@ -136,7 +137,8 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
     requires writes
   auto operator=(Y&& values) && {
     check_assignable<dtype_in<Y>, dtype_of<T>>();
-    if (Handle all = unmasked(values)) return selected_.assign_result(*target_, 0, std::move(all));
+    if (Handle all = unmasked<Y>(values))
+      return selected_.assign_result(*target_, 0, std::move(all));
     selected_.assign(*target_, term_of(std::forward<Y>(values)));
   }
   template <int = 0>
@@ -148,10 +150,14 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
 
   /// As `Selected::unmasked_right_operand`, for any right side.
   template <class Y>
-  [[nodiscard]] Handle unmasked(const Y& values) const {
-    if constexpr (is_selection<Y>)
+  [[nodiscard]] Handle unmasked(std::remove_reference_t<Y>& values) const {
+    if constexpr (is_selection<std::remove_cvref_t<Y>>) {
       return selected_.unmasked_right_operand(Access::selected(values));
-    return {};
+    } else if constexpr (operation_count<Y> > 0) {
+      return selected_.unmasked_right_operand(Access::maybe_masked(values));
+    } else {
+      return {};
+    }
   }
 
   /// Writes `combine(old values)`, whose other operand has `rank` axes.
@@ -170,6 +176,7 @@ class Selection<Tensor<T>, writes> : public Readable<Selection<Tensor<T>, writes
         selected_(std::move(source), {Subscript::of(std::forward<Subscripts>(subscripts))...}) {}
   [[nodiscard]] const Handle& peek() const { return selected_.peek(); }
   [[nodiscard]] Handle take() { return selected_.take(); }
+  [[nodiscard]] Handle maybe_masked() { return selected_.maybe_masked(); }
 
   [[nodiscard]] const Selected& selected() const { return selected_; }
 

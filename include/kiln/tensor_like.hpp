@@ -72,6 +72,11 @@ struct Access {
   static decltype(auto) take(X& x) {
     return x.take();
   }
+  /// The same for an expression or a selection, where an `x(mask)` need not be counted yet.
+  template <class X>
+  static decltype(auto) maybe_masked(X& x) {
+    return x.maybe_masked();
+  }
   /// The untyped body of a `Selection`.
   template <class X>
   static const auto& selected(const X& x) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "api/elementwise.hpp"
+#include "api/masked.hpp"
 #include "kiln/assignment.hpp"
 #include "kiln/options.hpp"
 #include "runtime/graph/tape.hpp"
@@ -36,6 +37,7 @@ Application::Application(Call call, Outline a, Outline b) : call_(call), state_(
   if (left != nullptr && right != nullptr ? *left == *right : !is_integer(call.types.operands)) {
     shape_ = left != nullptr ? left : right;
     alike_ = true;
+    masked_ = ops::is_masked(*shape_);
   } else {
     check(a, b);
   }
@@ -54,17 +56,26 @@ void Application::check(std::initializer_list<Outline> operands) {
   std::size_t position = 0;
   for (const Outline& operand : operands) {
     const Shape* shape = shape_in(operand);
+    masked_ = masked_ || (shape != nullptr && ops::is_masked(*shape));
     if (shape == nullptr) {
       ops::check_scalar(call_.function, call_.types.operands, position, operand.term->number);
-    } else if (shape_ == nullptr || ops::broadcasts_to(*shape_, *shape)) {
+    } else if (shape_ == nullptr || shape_->empty()) {
+      shape_ = shape;
+    } else if (masked_ && !shape->empty() && *shape != *shape_) {
+      set_shape(ops::common_shape(ops::name_of(call_.function), ops::counted(*shape_),
+                                  ops::counted(*shape)));
+    } else if (ops::broadcasts_to(*shape_, *shape)) {
       shape_ = shape;
     } else if (!ops::broadcasts_to(*shape, *shape_)) {
-      new_shape_ =
-          std::make_unique<Shape>(ops::common_shape(ops::name_of(call_.function), *shape_, *shape));
-      shape_ = new_shape_.get();
+      set_shape(ops::common_shape(ops::name_of(call_.function), *shape_, *shape));
     }
     ++position;
   }
+}
+
+void Application::set_shape(const Shape& shape) {
+  new_shape_ = std::make_unique<Shape>(shape);
+  shape_ = new_shape_.get();
 }
 
 Application::Outline Application::recorded_outline(DType dtype) {
@@ -77,8 +88,26 @@ Application::Outline Application::recorded_outline(DType dtype) {
   state_.store(State::recorded, std::memory_order_release);
 }
 
+// A named expression is published as soon as it is recorded, and anything may then read it.
+template <class Record>
+[[gnu::noinline]] void Application::record_masked(std::span<Term* const> operands, Record record) {
+  Handle mask = ops::unmask(operands, /*keep=*/state_ != State::claimed);
+  masked_ = alike_ = false;
+  record();
+  if (!mask) return;
+  result_.value = ops::masked(std::move(result_.value), std::move(mask));
+  masked_ = true;
+}
+
+void Application::compact() {
+  result_.value = ops::compacted(result_.value);
+  masked_ = false;
+}
+
 template <std::size_t arity>
 void Application::record(Term* const (&operands)[arity]) {
+  if (masked_) [[unlikely]]
+    return record_masked(operands, [&] { record(operands); });
   const std::optional<ScalarOp> op = ops::primitive_for(call_.function, call_.types.operands);
   if (!op) {
     finish(ops::apply_composite(call_.function, call_.types, operands));
@@ -94,7 +123,12 @@ template void Application::record(Term* const (&)[1]);
 template void Application::record(Term* const (&)[2]);
 template void Application::record(Term* const (&)[3]);
 
-void Application::record_fma(int side, const Application& product, Term& a, Term& b, Term& other) {
+void Application::record_fma(int side, Application& product, Term& a, Term& b, Term& other) {
+  if (masked_ || product.masked_) [[unlikely]] {
+    product.masked_ = false;
+    return record_masked(std::array{&a, &b, &other},
+                         [&] { record_fma(side, product, a, b, other); });
+  }
   if (call_.function == Function::subtract)
     negate(side == 0 ? other : (b.value ? a : b), call_.types);
   finish(ops::apply(ScalarOp::fma, call_.types, alike_ && product.alike_, a, b, other));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 #include "api/arithmetic.hpp"
+#include "api/masked.hpp"
 #include "api/subscripts.hpp"
 #include "kiln/device.hpp"
 #include "runtime/graph/tape.hpp"
@@ -12,15 +13,14 @@
 namespace kiln::detail {
 namespace {
 
+using ops::is_plain;
+
 constexpr const char* writing = "indexed assignment";
 
 [[noreturn]] void throw_shape_changed(const Shape& before, const Handle& target) {
   fail<ShapeError>("{}: the tensor's shape has changed from {} to {}", writing, to_string(before),
                    to_string(shape_of(target)));
 }
-
-/// Whether a box of it may be recorded. Transformations know only what a box abbreviates.
-bool is_plain(const Handle& x) { return !runtime::is_traced(x) && !runtime::Tape::is_followed(x); }
 
 std::vector<Subscript> subscripts_of(const Box& box, std::size_t rank, const Shape& selection) {
   std::vector<Subscript> list;
@@ -51,6 +51,13 @@ struct Selected::State {
         subscripts(ops::shape(tensor), list),
         source(std::move(tensor)) {}
 
+  /// The masked value, if nothing has counted it and its only subscript is a mask over all axes.
+  Handle masked() {
+    const std::scoped_lock lock(mutex);
+    const Handle mask = value ? Handle() : subscripts.mask_of_all_axes();
+    return mask && is_plain(source) && is_plain(mask) ? ops::masked(source, mask) : Handle();
+  }
+
   /// Writes `change(subscripts, the target's value)` to the target.
   template <class Change>
   static void write(std::shared_ptr<State> state, Handle& target, Change change) {
@@ -75,7 +82,8 @@ Selected::Selected(Handle source, std::initializer_list<Subscript> subscripts) {
   state_ = std::make_shared<State>(std::move(source), subscripts);
 }
 
-// Anything unusual, a mistake too, is left to `Subscripts`.
+// Anything unusual, a mistake too, is left to `Subscripts`. So is a value that a transformation
+// follows, since those know only what a box abbreviates.
 bool Selected::select_box(Handle& source, std::initializer_list<Subscript> subscripts) {
   using Kind = Subscript::Kind;
   const Shape& extents = ops::shape(source);
@@ -163,7 +171,23 @@ Handle Selected::take() {
   return value;
 }
 
-// A gradient would meet the elements that the mask leaves out, whose slopes need not be finite.
+Handle Selected::maybe_masked() {
+  Handle value = state_ ? state_->masked() : Handle();
+  if (!value) return take();
+  state_.reset();
+  return value;
+}
+
+bool Selected::has_mask_of(const Shape* shape) const {
+  if (!state_ || shape == nullptr || !ops::is_masked(*shape)) return false;
+  const Handle own = state_->masked();
+  return own && *shape == ops::shape(own);
+}
+
+Handle Selected::unmasked_right_operand(const Handle& value) const {
+  return value && has_mask_of(&ops::shape(value)) ? ops::whole_of(value) : Handle();
+}
+
 Handle Selected::unmasked_right_operand(const Selected& other) const {
   if (!state_ || !other.state_ || state_ == other.state_) return {};
   const std::scoped_lock lock(state_->mutex, other.state_->mutex);

@@ -285,6 +285,10 @@ bool Subscripts::can_blend(std::size_t values_rank) const {
   return tensors_ == 1 && masks_ == 1 && values_rank <= after_mask().size();
 }
 
+Handle Subscripts::mask_of_all_axes() const {
+  return items_.size() == 1 && masks_ == 1 && !source_.empty() ? mask() : Handle();
+}
+
 bool Subscripts::has_mask_of(const Subscripts& other) const {
   return can_blend(0) && other.can_blend(0) && mask().get() == other.mask().get() &&
          index_place() == other.index_place() && after_mask() == other.after_mask() &&

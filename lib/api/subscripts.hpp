@@ -28,6 +28,8 @@ class Subscripts {
   [[nodiscard]] Handle read_unmasked(Handle x) const;
   /// `x` with `values`, which broadcast to `read_unmasked(x)`, wherever the mask is true.
   [[nodiscard]] Handle blend(Handle x, const Handle& values) const;
+  /// The only subscript, if that is a mask with axes that has not been counted. Otherwise null.
+  [[nodiscard]] Handle mask_of_all_axes() const;
   /// The extents of the result that follow those of the one mask.
   [[nodiscard]] Shape after_mask() const;
   /// Whether the other has the same one mask, and gives a result of the same layout.

@@ -200,6 +200,56 @@ TEST_P(MaskedReductions, HaveAssignmentsThatCountNothingEither) {
   EXPECT_TEXT(x, "[[0 1 2] [0 4 2]]");
 }
 
+TEST_P(MaskedReductions, TakeExpressionsOfOneMaskWithoutCounting) {
+  Tensor x = counting<double>({2, 3}) - 2;
+  const Tensor w = counting({2, 3});
+  const Tensor scale = full<double>({}, 10);
+  const Tensor positive = x > 0;
+  const auto before = stats().kernels_launched;
+  const Tensor weighted = sum(x(positive) * w(positive)) / sum(w(positive) + 1);
+  const Tensor spread = var(sqrt(x(positive) * x(positive)), 0, {.keepdims = true, .ddof = 1});
+  const Tensor large = count_nonzero(where(x(positive) > 1, w(positive), 0));
+  x(positive) = log2(exp2(x(positive))) * scale + w(positive);
+  x(positive) -= 2 * w(positive);
+  EXPECT_EQ(stats().kernels_launched, before);
+  EXPECT_DOUBLE_EQ(weighted.item(), 26.0 / 15);
+  EXPECT_TEXT(spread, "[1.]");
+  EXPECT_EQ(large.item(), 2);
+  EXPECT_TEXT(x, "[[-2. -1. 0.] [7. 16. 25.]]");
+}
+
+TEST_P(MaskedReductions, CountAnExpressionThatAnythingElseTakes) {
+  Tensor x = counting<double>({6});
+  const Tensor low = x < 3;
+  const Tensor high = x >= 3;
+  const Tensor three = counting<double>({3});
+  const auto named = x(high) * 2 + 1;
+  EXPECT_EQ(named.shape(), Shape{3});
+  EXPECT_TEXT(named, "[7. 9. 11.]");
+  EXPECT_TEXT(D(-x(high)), "[-3. -4. -5.]");
+  EXPECT_TEXT(x(high) * three + x(high), "[3. 8. 15.]");
+  EXPECT_TEXT(three - 2 * x(high), "[-6. -7. -8.]");
+  EXPECT_TEXT(x(high) * x(high) - x(low), "[9. 15. 23.]");
+  EXPECT_TEXT(x(x == 1) + three(slice(), newaxis), "[[1.] [2.] [3.]]");
+  EXPECT_TEXT(where(three > 0, x(high), x(high) * 2), "[6. 4. 5.]");
+  EXPECT_EQ(argmax(x(high) + 1).item(), 2);
+  EXPECT_EQ(D(x(x < 0) + 1).shape(), Shape{0});
+  EXPECT_ERROR(x(high) * 2 + x(x < 2), ShapeError, "(3,) and (2,)");
+  EXPECT_ERROR(max(x(x < 0) + 1), ShapeError, "no elements");
+  EXPECT_ERROR(sum(x(low) + 1, 1), ShapeError, "(3,)");
+  x(low) = x(high) + 1;
+  x(high) *= x(low) - 4;
+  x(slice(3)) += 2 * x(high);
+  EXPECT_TEXT(x, "[4. 13. 26. 0. 4. 10.]");
+}
+
+TEST_P(MaskedReductions, KeepWhatAMaskLeavesOutFromAGradient) {
+  const D x = counting<double>({4}) - 2;
+  const Tensor positive = x > 0;
+  const auto loss = [&](const D& w) { return sum(sqrt(x(positive)) * w); };
+  EXPECT_EQ(std::get<0>(grad(loss)(full<double>({}, 3))).item(), 1);
+}
+
 TEST_P(MaskedReductions, KeepTheRulesForNothingAndForIntegers) {
   const Tensor x = counting<std::int8_t>({6}) - 9;
   EXPECT_EQ(max(x(x < -5)).item(), -6);

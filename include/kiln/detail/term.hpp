@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "kiln/detail/function.hpp"
@@ -63,6 +64,7 @@ class KILN_API Application {
         call_(other.call_),
         contracts_(other.contracts_),
         alike_(other.alike_),
+        masked_(other.masked_),
         state_(other.state_.load(std::memory_order_relaxed)) {
     other.state_.store(State::recorded, std::memory_order_relaxed);
   }
@@ -80,13 +82,18 @@ class KILN_API Application {
     return is_recorded() ? recorded_outline(dtype) : Outline{nullptr, shape_};
   }
   [[nodiscard]] Term& result() { return result_; }
+  /// Whether an operand, or once it is recorded its result, is an `x(mask)` that has not been
+  /// counted. Only expressions, reductions and assignments can take that.
+  [[nodiscard]] bool is_masked() const { return masked_; }
+  /// Makes such a result an ordinary tensor.
+  void compact();
 
   /// Records the function, and moves from the operands.
   template <std::size_t arity>
   void record(Term* const (&operands)[arity]);
   /// Records a sum or a difference as one FMA, whose operand number `side` is the `product`
   /// of `a` and `b`.
-  void record_fma(int side, const Application& product, Term& a, Term& b, Term& other);
+  void record_fma(int side, Application& product, Term& a, Term& b, Term& other);
   /// The value. Of all the threads that ask for it, one runs `fold(expression)` to record it.
   const Handle& publish(void (*fold)(const void*), const void* expression);
 
@@ -97,6 +104,9 @@ class KILN_API Application {
   Outline recorded_outline(DType dtype);
   void check(std::initializer_list<Outline> operands);
   void check(Outline a, Outline b);
+  void set_shape(const Shape& shape);
+  template <class Record>
+  void record_masked(std::span<Term* const> operands, Record record);
 
   Term result_;
   const Shape* shape_ = nullptr;
@@ -104,6 +114,7 @@ class KILN_API Application {
   Call call_;
   bool contracts_ = false;
   bool alike_ = false;  ///< its operands are known to be scalars or to have one shape
+  bool masked_ = false;
   std::atomic<State> state_ = State::recorded;
 };
 

@@ -1,0 +1,66 @@
+#include "api/masked.hpp"
+
+#include <array>
+#include <bit>
+
+#include "api/reduce.hpp"
+#include "api/subscripts.hpp"
+#include "kiln/reduce.hpp"
+#include "runtime/graph/tape.hpp"
+
+namespace kiln::detail::ops {
+namespace {
+
+Subscripts subscripts_of(const Handle& masked) {
+  const Subscript mask{Subscript::Kind::tensor, {}, mask_of(masked)};
+  return {shape(mask.tensor), {&mask, 1}};
+}
+
+}  // namespace
+
+Handle masked(Handle whole, Handle mask) {
+  const ir::Type type{dtype(whole), {-std::bit_cast<std::intptr_t>(mask.get())}};
+  std::array parts{std::move(whole), std::move(mask)};
+  return runtime::make_node(op::Input{}, type, parts);
+}
+
+const Handle& whole_of(const Handle& masked) { return masked.get()->operands.handles()[0]; }
+
+const Handle& mask_of(const Handle& masked) { return masked.get()->operands.handles()[1]; }
+
+Handle compacted(const Handle& masked) { return subscripts_of(masked).read(whole_of(masked)); }
+
+Shape counted(const Shape& shape) {
+  if (!is_masked(shape)) return shape;
+  const Handle mask = runtime::share(std::bit_cast<PendingNode*>(std::intptr_t{-shape[0]}));
+  std::int64_t chosen = 0;
+  read("index", sum(mask, all_axes), &chosen, 1);
+  return {chosen};
+}
+
+Handle unmask(std::span<Term* const> operands, bool keep) {
+  Handle mask;
+  for (const Term* term : operands) {
+    const Handle& value = term->value;
+    if (is_masked(value)) {
+      keep = keep && (!mask || mask.get() == mask_of(value).get());
+      mask = mask_of(value);
+    } else if (value) {
+      keep = keep && rank(value) == 0 && is_plain(value);
+    }
+  }
+  for (Term* term : operands) {
+    if (is_masked(term->value)) term->value = keep ? whole_of(term->value) : compacted(term->value);
+  }
+  return keep ? mask : Handle();
+}
+
+bool is_plain(const Handle& x) { return !runtime::is_traced(x) && !runtime::Tape::is_followed(x); }
+
+Handle reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes, bool keepdims,
+                     std::int64_t ddof) {
+  if (!is_masked(x)) return {};
+  return subscripts_of(x).reduce_masked(whole_of(x), name, axes, keepdims, ddof);
+}
+
+}  // namespace kiln::detail::ops
