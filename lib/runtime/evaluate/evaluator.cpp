@@ -114,12 +114,13 @@ Batches Evaluator::compute(DeviceState& device) {
   }
   tally.bytes_moved += run_.bytes_moved();
   if (plan->fell_back) ++counters.fallbacks;
-  collect_outputs(*plan, nullptr);
+  if (!plan->checks.empty()) collect_reports(*plan, /*is_finished=*/true);
   commit(*plan);
 }
 
 [[gnu::noinline]] void Evaluator::commit_unfinished(const PlanCache::Shared& plan) {
-  collect_outputs(*plan, std::make_shared<UnfinishedRun>(plan, run_));
+  unfinished_ = std::make_shared<UnfinishedRun>(plan, run_);
+  collect_reports(*plan, /*is_finished=*/false);
   commit(*plan);
 }
 
@@ -172,30 +173,29 @@ IndexChecks Evaluator::checks_of_result(ir::NodeId tuple, std::size_t result) co
   }
 }
 
-void Evaluator::collect_outputs(const Plan& plan,
-                                const std::shared_ptr<UnfinishedRun>& unfinished) {
-  for (const PhysicalBufferId id : plan.outputs) {
-    Storage& storage = outputs_.emplace_back();
-    storage.buffer = run_.take(id);
-    if (unfinished) storage.unfinished = unfinished;
-  }
-  if (!plan.checks.empty()) add_reports(plan, unfinished == nullptr);
-}
-
-[[gnu::noinline]] void Evaluator::add_reports(const Plan& plan, bool is_finished) {
+[[gnu::noinline]] void Evaluator::collect_reports(const Plan& plan, bool is_finished) {
+  reported_.resize(plan.outputs.size());
   for (const ir::IndexCheck& check : plan.checks) {
     const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.buffer), check);
     // On the CPU the answer is there already.
     if (plan.device->is_host() && is_finished && !report->failed()) continue;
-    for (const std::uint32_t output : check.outputs) outputs_[output].checks.add(report);
+    for (const std::uint32_t output : check.outputs) reported_[output].add(report);
   }
 }
 
-[[gnu::noinline]] void Evaluator::store_tuple(ir::NodeId id) {
+void Evaluator::take_output(const Plan& plan, Storage& storage) {
+  storage.buffer = run_.take(plan.outputs[committed_]);
+  if (!reported_.empty()) storage.checks = std::move(reported_[committed_]);
+  if (unfinished_) storage.unfinished = unfinished_;
+  ++committed_;
+}
+
+[[gnu::noinline]] void Evaluator::store_tuple(const Plan& plan, ir::NodeId id) {
   PendingNode& node = *snapshot_->entries()[id].node;
   std::vector<Handle> results;
   for (const ir::Type& type : result_types(node)) {
-    Storage& output = outputs_[committed_++];
+    Storage output;
+    take_output(plan, output);
     if (!inherited_.empty()) output.checks.add(checks_of_result(id, results.size()));
     results.push_back(from_storage(type, *node.device, std::move(output)));
   }
@@ -218,9 +218,9 @@ void Evaluator::commit(const CachedPlan& plan) {
     for (Handle& operand : node.operands.handles()) dropped_.push_back(std::move(operand));
     node.operands.clear();
     if (stores_tuple(entry)) {
-      store_tuple(id);
+      store_tuple(plan, id);
     } else {
-      node.storage = std::move(outputs_[committed_++]);
+      take_output(plan, node.storage);
       if (!inherited_.empty()) node.storage.checks.add(inherited_[id]);
     }
     if (entry.root) node.placement.store(Placement::fixed, std::memory_order_relaxed);
@@ -232,7 +232,8 @@ void Evaluator::clear() noexcept {
   run_.clear();
   snapshot_->clear();
   inherited_.clear();
-  outputs_.clear();
+  reported_.clear();
+  unfinished_.reset();
   committed_ = 0;
   release(dropped_);
   dropped_.clear();

@@ -35,9 +35,9 @@ class Evaluator {
   void bind(const CachedPlan& plan);
   [[nodiscard]] IndexChecks checks_of_result(ir::NodeId tuple, std::size_t result) const;
   void inherit_checks();
-  void collect_outputs(const Plan& plan, const std::shared_ptr<UnfinishedRun>& unfinished);
-  void add_reports(const Plan& plan, bool is_finished);
-  void store_tuple(ir::NodeId id);
+  void collect_reports(const Plan& plan, bool is_finished);
+  void take_output(const Plan& plan, Storage& storage);
+  void store_tuple(const Plan& plan, ir::NodeId id);
   void commit(const CachedPlan& plan);
   void commit_unfinished(const PlanCache::Shared& plan);
   void clear() noexcept;
@@ -48,8 +48,9 @@ class Evaluator {
   PlanCache plans_;
   Timeline timeline_;
   std::vector<IndexChecks> inherited_;  // by entry; empty if no input has any
-  std::vector<Storage> outputs_;
-  std::size_t committed_ = 0;    // of those
+  std::vector<IndexChecks> reported_;   // by output; empty if the plan checks nothing
+  std::shared_ptr<UnfinishedRun> unfinished_;
+  std::size_t committed_ = 0;  // outputs
   std::vector<Handle> dropped_;  // operands of nodes just stored, kept until their claims are gone
 };
 

@@ -1,7 +1,6 @@
 #include "runtime/plan/run.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "runtime/device/device_state.hpp"
@@ -199,13 +198,13 @@ void Run::leave_loop() {
 }
 
 void Run::retain_inputs() {
-  for (Slot& slot : slots_) slot.owner = slot.buffer;
+  for (Slot& slot : std::span(slots_).first(inputs_)) slot.owner = slot.buffer;
 }
 
 void Run::clear() noexcept {
   if (plan_ == nullptr) return;
   // Backwards, so that the pool hands them out in the same order next time.
-  for (Slot& slot : std::views::reverse(std::span(slots_).first(plan_->buffers.size()))) slot = {};
+  for (std::size_t i = plan_->buffers.size(); i > inputs_; --i) slots_[i - 1].owner = nullptr;
   scalars_.clear();
   series_.clear();
   loops_.clear();
@@ -222,7 +221,7 @@ void UnfinishedRun::finish() {
   const std::scoped_lock guard(mutex_);
   if (!plan_) return;
   run_.finish();
-  run_.clear();
+  run_ = {};
   plan_.reset();
 }
 

@@ -38,6 +38,7 @@ class Run {
   [[nodiscard]] double bytes_moved() const { return bytes_moved_; }
   /// Keeps the inputs alive from now on.
   void retain_inputs();
+  /// Lets go of all but the inputs that it retains.
   void clear() noexcept;
 
  private:
