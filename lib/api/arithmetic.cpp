@@ -6,9 +6,9 @@ namespace kiln::detail::ir {
 
 Handle Builder<Handle>::map(ScalarOp op, DType result, std::span<Handle> operands) {
   switch (operands.size()) {
-    case 1: return ops::record_map(op, result, operands.first<1>());
-    case 2: return ops::record_map(op, result, operands.first<2>());
-    default: return ops::record_map(op, result, operands.first<3>());
+    case 1: return ops::record_map({op}, result, operands.first<1>());
+    case 2: return ops::record_map({op}, result, operands.first<2>());
+    default: return ops::record_map({op}, result, operands.first<3>());
   }
 }
 
@@ -31,11 +31,11 @@ const PendingNode* widest_of(std::span<const Handle> operands) {
   return widest;
 }
 
-Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands) {
+Handle record_broadcast(op::Map map, DType result, std::span<Handle> operands) {
   ir::Type type{result, shape(operands[0])};
   for (const Handle& operand : operands.subspan(1))
-    type.shape = common_shape(ir::info(op).name, type.shape, shape(operand));
-  return runtime::record(op::Map{op}, type, operands);
+    type.shape = common_shape(ir::info(map.op).name, type.shape, shape(operand));
+  return runtime::record(map, type, operands);
 }
 
 }  // namespace kiln::detail::ops

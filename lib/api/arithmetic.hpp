@@ -31,12 +31,12 @@ using namespace ir::formula;
 const PendingNode* widest_of(std::span<const Handle> operands);
 
 /// A scalar operation on operands of any shapes. Throws `ShapeError` if they do not broadcast.
-Handle record_broadcast(ScalarOp op, DType result, std::span<Handle> operands);
+Handle record_broadcast(op::Map map, DType result, std::span<Handle> operands);
 
 /// The same, at less cost where one operand has the shape of the result. They are `alike` if it is
 /// known that all but those of rank 0 have one shape.
 template <std::size_t arity>
-[[gnu::always_inline]] inline Handle record_map(ScalarOp op, DType result,
+[[gnu::always_inline]] inline Handle record_map(op::Map map, DType result,
                                                 std::span<Handle, arity> operands,
                                                 bool alike = arity == 1) {
   const PendingNode* widest = operands[0].get();
@@ -46,9 +46,9 @@ template <std::size_t arity>
       if (widest->type.shape.empty()) widest = operands[i].get();
     }
   } else if (widest = widest_of(operands); widest == nullptr) {
-    return record_broadcast(op, result, operands);
+    return record_broadcast(map, result, operands);
   }
-  return runtime::record(op::Map{op}, result, *widest, operands);
+  return runtime::record(map, result, *widest, operands);
 }
 
 /// `x` as a float function sees it, in its working type.

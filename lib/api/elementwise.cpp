@@ -137,7 +137,7 @@ Handle apply_composite(Function function, Signature types, std::span<Term* const
 Handle apply(Function function, Term a, Term b) {
   const Signature types = signature(function, {operand_type_of(a), operand_type_of(b)});
   if (const std::optional<Op> op = primitive_for(function, types.operands))
-    return apply(*op, types, /*alike=*/false, a, b);
+    return apply({*op}, types, /*alike=*/false, a, b);
   return apply_composite(function, types, std::array{&a, &b});
 }
 

@@ -58,9 +58,10 @@ Handle apply_composite(Function function, Signature types, std::span<Term* const
 
 /// The same for a scalar operation. `alike` is as for `record_map`.
 template <std::same_as<Term>... Terms>
-[[gnu::always_inline]] inline Handle apply(Op op, Signature types, bool alike, Terms&... operands) {
+[[gnu::always_inline]] inline Handle apply(op::Map map, Signature types, bool alike,
+                                           Terms&... operands) {
   std::array values{take(operands, types.operands)...};
-  return record_map(op, types.result, std::span(values), alike);
+  return record_map(map, types.result, std::span(values), alike);
 }
 
 /// Records any function of two operands, which it promotes as the public function does.

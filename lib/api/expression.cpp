@@ -11,12 +11,21 @@
 namespace kiln::detail {
 namespace {
 
-/// A scalar is negated here, which saves a node.
-void negate(Term& term, Signature types) {
-  if (term.value) {
-    term.value = ops::apply(ScalarOp::neg, types, /*alike=*/true, term);
-  } else {
+[[gnu::noinline]] void record_negation(Term& term, Signature types) {
+  term.value = ops::apply({ScalarOp::neg}, types, /*alike=*/true, term);
+}
+
+/// Negates operand number `position` of a map, without a node where it can. Transformations know
+/// only the node.
+void negate(ir::op::Map& map, std::array<Term*, 3> operands, int position, Signature types) {
+  const auto is_plain = [](const Term* it) { return !it->value || ops::is_plain(it->value); };
+  Term& term = *operands[position];
+  if (!term.value) {
     term.number = Number(-term.number.real);
+  } else if (is_plain(operands[0]) && is_plain(operands[1]) && is_plain(operands[2])) {
+    map.negated = 1U << position;
+  } else {
+    record_negation(term, types);
   }
 }
 
@@ -112,11 +121,11 @@ void Application::record(Term* const (&operands)[arity]) {
   if (!op) {
     finish(ops::apply_composite(call_.function, call_.types, operands));
   } else if constexpr (arity == 1) {
-    finish(ops::apply(*op, call_.types, /*alike=*/true, *operands[0]));
+    finish(ops::apply({*op}, call_.types, /*alike=*/true, *operands[0]));
   } else if constexpr (arity == 2) {
-    finish(ops::apply(*op, call_.types, alike_, *operands[0], *operands[1]));
+    finish(ops::apply({*op}, call_.types, alike_, *operands[0], *operands[1]));
   } else {
-    finish(ops::apply(*op, call_.types, alike_, *operands[0], *operands[1], *operands[2]));
+    finish(ops::apply({*op}, call_.types, alike_, *operands[0], *operands[1], *operands[2]));
   }
 }
 template void Application::record(Term* const (&)[1]);
@@ -129,9 +138,10 @@ void Application::record_fma(int side, Application& product, Term& a, Term& b, T
     return record_masked(std::array{&a, &b, &other},
                          [&] { record_fma(side, product, a, b, other); });
   }
+  ir::op::Map fma{ScalarOp::fma};
   if (call_.function == Function::subtract)
-    negate(side == 0 ? other : (b.value ? a : b), call_.types);
-  finish(ops::apply(ScalarOp::fma, call_.types, alike_ && product.alike_, a, b, other));
+    negate(fma, {&a, &b, &other}, side == 0 ? 2 : (b.value ? 0 : 1), call_.types);
+  finish(ops::apply(fma, call_.types, alike_ && product.alike_, a, b, other));
 }
 
 const Handle& Application::publish(void (*fold)(const void*), const void* expression) {

@@ -6,7 +6,6 @@
 #include "api/reduce.hpp"
 #include "api/subscripts.hpp"
 #include "kiln/reduce.hpp"
-#include "runtime/graph/tape.hpp"
 
 namespace kiln::detail::ops {
 namespace {
@@ -54,8 +53,6 @@ Handle unmask(std::span<Term* const> operands, bool keep) {
   }
   return keep ? mask : Handle();
 }
-
-bool is_plain(const Handle& x) { return !runtime::is_traced(x) && !runtime::Tape::is_followed(x); }
 
 Handle reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes, bool keepdims,
                      std::int64_t ddof) {

@@ -29,11 +29,8 @@ Shape counted(const Shape& shape);
 
 /// Prepares the operands of an element-wise function. If it may `keep` the mask and its result can
 /// have one, replaces masked values with their whole tensors and gives the mask. Otherwise compacts
-/// them, and gives null.
+/// them, and gives null. A gradient would meet the elements that a mask leaves out, whose slopes
+/// need not be finite, so all the operands must be plain.
 Handle unmask(std::span<Term* const> operands, bool keep);
-
-/// Whether no transformation follows the value. A gradient would meet the elements that a mask
-/// leaves out, whose slopes need not be finite.
-bool is_plain(const Handle& x);
 
 }  // namespace kiln::detail::ops

@@ -25,6 +25,9 @@ inline const Shape& shape(const Handle& x) { return runtime::type_of(x).shape; }
 inline std::size_t rank(const Handle& x) { return shape(x).size(); }
 inline std::int64_t count(const Handle& x) { return runtime::type_of(x).count(); }
 
+/// Whether no transformation follows the value, and no lambda's parameter leads to it.
+inline bool is_plain(const Handle& x) { return !runtime::is_traced(x) && !runtime::is_taped(x); }
+
 /// The type as a user writes it, such as `uint8_t`.
 std::string_view cpp_name(DType type);
 

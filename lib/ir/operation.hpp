@@ -82,6 +82,9 @@ struct Random {};
 /// A scalar operation on each element. The result's shape is the broadcast of the operands'.
 struct Map {
   ScalarOp op;
+  /// A bit for each operand that is negated first. Only the pending graph has any, so that a
+  /// difference with a product is one node there. It reaches the compiler with a `neg` for each.
+  std::uint8_t negated = 0;
 };
 
 /// (x): the same elements in row-major order.

@@ -162,7 +162,7 @@ consteval auto make_rows() {
         unwritten(&Parameter::trace), positional(&Parameter::index, "number")),
     row<Iota>("iota", free),
     row<Random>("random", none),
-    row<Map>(map_names, in_region, in_name(&Map::op)),
+    row<Map>(map_names, in_region, in_name(&Map::op), unwritten(&Map::negated)),
 
     row<Reshape>("reshape", view | free),
     row<Broadcast>("broadcast", view | free),

@@ -60,6 +60,10 @@ TEST_F(Plans, NoticeNewShapesTypesAndOperationsAtOnePlace) {
     EXPECT_EQ((column * filled({3, 1}, 3) + 1).to_vector(), std::vector<float>(3, 7));
     EXPECT_EQ((column * filled({1, 3}, 3) + 1).to_vector(), std::vector<float>(9, 7));
     EXPECT_EQ((filled<double>({}, 0.1) * 3 + 1).item(), std::fma(0.1, 3.0, 1.0));
+    const Tensor five = filled({3, 1}, 5);
+    EXPECT_THAT((column * five + column).to_vector(), Each(12));
+    EXPECT_THAT((column * five - column).to_vector(), Each(8));
+    EXPECT_THAT((column - column * five).to_vector(), Each(-8));
     // These differ too far from their ends to be told apart by their places.
     const auto tail = [](const Tensor<float>& x) { return (-(-(-(-(-(-x)))))).to_vector()[0]; };
     EXPECT_EQ(tail(column + column), 4);

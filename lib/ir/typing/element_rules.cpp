@@ -99,6 +99,7 @@ Type rule(const Use& use, const op::Random& /*random*/) {
 Type rule(const Use& use, const op::Map& map) {
   const ScalarOpInfo& row = info(map.op);
   use.takes(row.arity);
+  require(map.negated == 0, "its negated operands have not been expanded");
   require(accepts(row.domain, use[0].dtype), "takes {}, not {}", describe(row.domain), use[0]);
   return {element_type(use, map.op), use.common_shape(0)};
 }

@@ -47,7 +47,7 @@ struct Description {
   [[nodiscard]] static std::uint64_t only_word_of(const ir::Operation& operation,
                                                   const ir::Type& type) {
     if (const auto* map = std::get_if<ir::op::Map>(&operation)) [[likely]]
-      return head_of(Form::map, type, static_cast<std::uint64_t>(map->op));
+      return head_of(Form::map, type, static_cast<std::uint64_t>(map->op)) | (map->negated << 12);
     return std::holds_alternative<ir::op::Scalar>(operation) ? head_of(Form::scalar, type, 0) : 0;
   }
   /// The structure of an `Input` that is not empty. Its numbers are its extents.
@@ -61,6 +61,7 @@ struct Description {
   }
 
  private:
+  /// At most sixteen, since the other half of its byte holds a map's `negated`.
   enum class Form : std::uint8_t {
     input,
     map,

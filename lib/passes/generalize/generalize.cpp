@@ -222,7 +222,15 @@ class Generalizer {
     return cast(add_node(sum, {terms}), node.type.dtype).id;
   }
 
+  void expand_negations(op::Map& map, std::vector<NodeId>& operands) {
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (has_bit(map.negated, i)) operands[i] = (-Value{out_, operands[i]}).id;
+    }
+    map.negated = 0;
+  }
+
   std::optional<NodeId> restate(ir::Node& node) {
+    if (auto* map = std::get_if<op::Map>(&node.operation)) expand_negations(*map, node.operands);
     const std::vector<NodeId>& operands = node.operands;
     if (const auto* subscript = node.as<op::Subscript>()) {
       const std::size_t rank = shape_of(operands[0]).size();

@@ -50,7 +50,7 @@ class Evaluator {
   std::vector<IndexChecks> inherited_;  // by entry; empty if no input has any
   std::vector<IndexChecks> reported_;   // by output; empty if the plan checks nothing
   std::shared_ptr<UnfinishedRun> unfinished_;
-  std::size_t committed_ = 0;  // outputs
+  std::size_t committed_ = 0;    // outputs
   std::vector<Handle> dropped_;  // operands of nodes just stored, kept until their claims are gone
 };
 

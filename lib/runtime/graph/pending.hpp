@@ -23,4 +23,9 @@ inline const ir::Type& type_of(const Handle& value) { return value.get()->type; 
 /// (`ValueError`).
 inline bool is_traced(const Handle& value) { return value.get()->traced; }
 
+/// Whether a running tape has the value.
+inline bool is_taped(const Handle& value) {
+  return value.get()->tape.load(std::memory_order_relaxed) != nullptr;
+}
+
 }  // namespace kiln::detail::runtime

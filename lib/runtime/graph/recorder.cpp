@@ -65,7 +65,7 @@ void note_on_tapes(const Handle& value) { Tape::note(value, value.get()->operand
 
 Handle record(ir::Operation operation, const ir::Type& type, std::span<Handle> operands) {
   Handle handle = make_node(std::move(operation), type, operands);
-  if (std::ranges::any_of(handle.get()->operands.handles(), is_followed)) note_on_tapes(handle);
+  if (std::ranges::any_of(handle.get()->operands.handles(), is_taped)) note_on_tapes(handle);
   return handle;
 }
 

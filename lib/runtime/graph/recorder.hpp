@@ -12,7 +12,7 @@
 #include <span>
 #include <utility>
 
-#include "runtime/graph/node.hpp"
+#include "runtime/graph/pending.hpp"
 
 // The making of a node. It is in a header because it is most of what an operation costs, and a
 // quarter of that would go on calls.
@@ -66,10 +66,6 @@ void place(PendingNode& node);
 void inherit_marks(PendingNode& node, const PendingNode& operand);
 /// Tells the tapes that follow a new node's operands.
 void note_on_tapes(const Handle& value);
-
-inline bool is_followed(const Handle& value) {
-  return value.get()->tape.load(std::memory_order_relaxed) != nullptr;
-}
 
 inline std::uint32_t kind_of(ir::op::Map map) { return 32 + static_cast<std::uint32_t>(map.op); }
 
@@ -135,11 +131,11 @@ template <class Operation, std::size_t arity>
 template <std::size_t arity>
 [[gnu::always_inline]] inline Handle record(ir::op::Map map, DType dtype, const PendingNode& widest,
                                             std::span<Handle, arity> operands) {
-  bool is_taped = false;
+  bool any_taped = false;
 #pragma GCC unroll 3
-  for (const Handle& operand : operands) is_taped |= is_followed(operand);
+  for (const Handle& operand : operands) any_taped |= is_taped(operand);
   Handle handle = make(map, dtype, widest.type.shape, widest.count, operands);
-  if (is_taped) [[unlikely]]
+  if (any_taped) [[unlikely]]
     note_on_tapes(handle);
   return handle;
 }
