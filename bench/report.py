@@ -15,13 +15,8 @@ from typing import Any
 Row = dict[str, Any]
 KILN, UNFUSED, OPENCL = "kiln", "kiln-unfused", "kiln-opencl"
 COPY, LAUNCH, SMALL = "copy", "launch", "small"
-# Columns that Kiln is compared with one by one, and that do not count for the best peer.
-BASELINES = {
-    UNFUSED: "unfused Kiln",
-    OPENCL: "its own on OpenCL",
-    "eigen": "Eigen",
-    "openmp": "a hand-fused OpenMP loop",
-}
+# Kiln's own other columns. Every other column counts for the best peer.
+BASELINES = {UNFUSED: "unfused Kiln", OPENCL: "its own on OpenCL"}
 
 
 def with_opencl_apart(rows: list[Row]) -> list[Row]:
