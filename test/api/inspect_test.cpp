@@ -88,10 +88,10 @@ TEST(Explain, NamesWhatForcesACopy) {
   }
   EXPECT_THAT(explain(grid), Not(HasSubstr("warning")));
 
-  const Tensor<float> doubled = stored_matrix(100, 100) * 2;
-  Tensor<float> edited = doubled;
+  const Tensor<float> sorted = sort(stored_matrix(100, 100));
+  Tensor<float> edited = sorted;
   edited(0) = 1;
-  EXPECT_THAT(explain(doubled, edited), HasSubstr("its old value is a result too"));
+  EXPECT_THAT(explain(sorted, edited), HasSubstr("its old value is a result too"));
 }
 
 TEST(Explain, WarnsOfRepeatedWork) {
@@ -104,8 +104,11 @@ TEST(Explain, WarnsOfRepeatedWork) {
 TEST(Explain, WarnsOfReadsAcrossMemoryOnly) {
   const DeviceScope scope("cpu");
   const Tensor<float> x = name(stored_matrix(1 << 16, 64), "records");
-  EXPECT_THAT(explain(sum(x(slice(), 3))), HasSubstr("%records is read across memory"));
-  for (const Tensor<float>& y : {sum(x, 0), Tensor(transpose(x) + 1), nn::softmax(x)})
+  EXPECT_THAT(explain(sum(x(slice(), 3))),
+              HasSubstr("%records is read across memory: about 16 bytes"));
+  const Tensor<float> gathered = take(flatten(x), tensor(std::vector<int>(1 << 20, 0)));
+  for (const Tensor<float>& y : {gathered, Tensor(x(slice(), slice({}, {}, 2)) + 1), sum(x, 0),
+                                 Tensor(transpose(x) + 1), nn::softmax(x)})
     EXPECT_THAT(explain(y), Not(HasSubstr("warning")));
 }
 

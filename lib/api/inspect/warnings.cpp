@@ -18,7 +18,7 @@ namespace {
 
 using ir::NodeId;
 
-/// Repeated work and wasted traffic are worth a line above this factor and these amounts.
+/// Repeated work and wasted traffic are worth a line from this factor and these amounts on.
 constexpr double least_factor = 4, least_operations = 1e6, least_bytes = 1e6;
 
 class Inspector {
@@ -95,24 +95,29 @@ class Inspector {
     }
   }
 
-  void find_wasted_traffic(const passes::Nest& nest, const passes::Estimate& cost) {
-    std::map<NodeId, double> used;
+  // Gathers are left out, since only the data can say how far apart their elements are.
+  void find_wasted_traffic(const passes::Nest& nest, const passes::Estimate& cost, double line) {
+    std::map<passes::BufferId, double> used;
     for (passes::TermId id = 0; id < nest.size(); ++id) {
       const passes::Term& term = nest[id];
       if (term.kind != passes::Term::Kind::load) continue;
-      const passes::Buffer& buffer = nest.buffers[term.buffer];
-      if (buffer.role != passes::Buffer::Role::input) continue;
-      double& bytes = used[buffer.node];
-      bytes = std::min(bytes + passes::bytes_touched(nest, term.buffer, term.index),
-                       static_cast<double>(buffer.bytes()));
+      used[term.buffer] += passes::is_gather(nest, id)
+                               ? static_cast<double>(nest.buffers[term.buffer].bytes())
+                               : passes::bytes_touched(nest, term.buffer, term.index);
     }
-    for (const auto& [input, moved] : cost.reads) {
-      if (moved <= least_factor * used[input] || moved < std::max(least_bytes, cost.bytes() / 2))
+    for (const auto& [id, bytes] : used) {
+      const passes::Buffer& buffer = nest.buffers[id];
+      const auto read = cost.reads.find(buffer.node);
+      if (buffer.role != passes::Buffer::Role::input || read == cost.reads.end()) continue;
+      // The estimate also counts, as bytes, the time that short streams lose.
+      const double fetched = std::min({read->second, static_cast<double>(buffer.bytes()),
+                                       bytes * line / size_of(buffer.dtype)});
+      if (fetched < std::max(least_bytes, least_factor * bytes) || read->second < cost.bytes() / 2)
         continue;
       warnings.push_back(
-          {"strided_read", input,
-           fmt::format("{} is read across memory, about {:.0f} times as slowly as in order",
-                       printer_.name(input), moved / used[input]),
+          {"strided_read", buffer.node,
+           fmt::format("{} is read across memory: about {:.0f} bytes are fetched for each one used",
+                       printer_.name(buffer.node), fetched / bytes),
            "keep the elements that are read together next to each other, along the last axis"});
     }
   }
@@ -140,7 +145,7 @@ std::vector<Warning> warnings_of(const passes::Compilation& compiled, std::size_
   const passes::Estimate cost = passes::choose_form(built, target);
   inspector.find_copies(built.nest.value(), is_spent);
   inspector.find_repeated_work(built.nest.value());
-  inspector.find_wasted_traffic(built.nest.value(), cost);
+  inspector.find_wasted_traffic(built.nest.value(), cost, target.rates.line_bytes);
   return std::move(inspector.warnings);
 }
 
