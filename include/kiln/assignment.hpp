@@ -30,7 +30,8 @@ template <Function function, class T, class Y>
 template <class Y>
 [[nodiscard]] std::size_t rank_of(std::remove_reference_t<Y>& y) {
   if constexpr (operation_count<Y> > 0) {
-    return Y::outline(y).shape->size();
+    const auto [recorded, shape] = Y::outline(y);
+    return (recorded != nullptr ? shape_of(recorded->value) : *shape).size();
   } else if constexpr (TensorLike<Y>) {
     return static_cast<std::size_t>(y.ndim());
   } else {

@@ -65,8 +65,9 @@ namespace detail::ops {
 [[nodiscard]] KILN_API Handle stddev(Handle x, const AxesOrAll& axes, VarianceOptions options = {});
 [[nodiscard]] KILN_API Handle isclose(const char* operation, Term a, Term b,
                                       const CloseOptions& options);
-/// As `Selected::reduce_masked`, for the result of `Access::maybe_masked`.
-[[nodiscard]] KILN_API Handle reduce_masked(const Handle& x, std::string_view name,
+/// As `Selected::reduce_masked`, for the result of `Access::maybe_masked`, which it moves from
+/// unless it gives null.
+[[nodiscard]] KILN_API Handle reduce_masked(Handle&& x, std::string_view name,
                                             const AxesOrAll& axes, bool keepdims,
                                             std::int64_t ddof);
 

@@ -94,8 +94,8 @@ class KILN_API Selected {
   /// If both select by one mask in the same way, the right side of `target(mask) op= other(mask)`
   /// as if the mask were all true. It then goes with `left_operand(0)`. Otherwise null.
   [[nodiscard]] Handle unmasked_right_operand(const Selected& other) const;
-  /// The same for the result of `Access::maybe_masked`.
-  [[nodiscard]] Handle unmasked_right_operand(const Handle& value) const;
+  /// The same for the result of `Access::maybe_masked`, which it moves from unless it gives null.
+  [[nodiscard]] Handle unmasked_right_operand(Handle&& value) const;
   /// The reduction of that name, straight from the source and the mask. Null if there is no mask
   /// that it reduces over, or if it needs the positions of the selected elements.
   [[nodiscard]] Handle reduce_masked(std::string_view name, const AxesOrAll& axes, bool keepdims,

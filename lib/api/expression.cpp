@@ -109,7 +109,7 @@ template <class Record>
 }
 
 void Application::compact() {
-  result_.value = ops::compacted(result_.value);
+  if (result_.value) result_.value = ops::compacted(result_.value);
   masked_ = false;
 }
 
@@ -134,6 +134,7 @@ template void Application::record(Term* const (&)[3]);
 
 void Application::record_fma(int side, Application& product, Term& a, Term& b, Term& other) {
   if (masked_ || product.masked_) [[unlikely]] {
+    masked_ = true;
     product.masked_ = false;
     return record_masked(std::array{&a, &b, &other},
                          [&] { record_fma(side, product, a, b, other); });
@@ -145,16 +146,24 @@ void Application::record_fma(int side, Application& product, Term& a, Term& b, T
 }
 
 const Handle& Application::publish(void (*fold)(const void*), const void* expression) {
-  State seen = state_.load(std::memory_order_acquire);
-  if (seen == State::open && state_.compare_exchange_strong(seen, State::claimed)) {
+  for (State seen = state_.load(std::memory_order_acquire); seen != State::recorded;
+       seen = state_.load(std::memory_order_acquire)) {
+    if (seen == State::claimed || !state_.compare_exchange_strong(seen, State::claimed)) {
+      std::this_thread::yield();
+      continue;
+    }
     try {
       fold(expression);
+    } catch (const Error&) {
+      // A mask is counted before any operand is spent, so the next read can try again.
+      masked_ ? state_.store(State::open) : finish({});
+      throw;
     } catch (...) {
       finish({});  // the operands are spent, and other threads must not wait for ever
       throw;
     }
   }
-  while (!is_recorded()) std::this_thread::yield();
+  if (masked_) compact();  // it was moved into a call that threw
   return result_.value;
 }
 

@@ -54,10 +54,12 @@ Handle unmask(std::span<Term* const> operands, bool keep) {
   return keep ? mask : Handle();
 }
 
-Handle reduce_masked(const Handle& x, std::string_view name, const AxesOrAll& axes, bool keepdims,
+Handle reduce_masked(Handle&& x, std::string_view name, const AxesOrAll& axes, bool keepdims,
                      std::int64_t ddof) {
   if (!is_masked(x)) return {};
-  return subscripts_of(x).reduce_masked(whole_of(x), name, axes, keepdims, ddof);
+  Handle reduced = subscripts_of(x).reduce_masked(whole_of(x), name, axes, keepdims, ddof);
+  if (reduced) x = {};
+  return reduced;
 }
 
 }  // namespace kiln::detail::ops

@@ -184,8 +184,10 @@ bool Selected::has_mask_of(const Shape* shape) const {
   return own && *shape == ops::shape(own);
 }
 
-Handle Selected::unmasked_right_operand(const Handle& value) const {
-  return value && has_mask_of(&ops::shape(value)) ? ops::whole_of(value) : Handle();
+Handle Selected::unmasked_right_operand(Handle&& value) const {
+  if (!value || !has_mask_of(&ops::shape(value))) return {};
+  const Handle taken = std::move(value);
+  return ops::whole_of(taken);
 }
 
 Handle Selected::unmasked_right_operand(const Selected& other) const {

@@ -243,6 +243,34 @@ TEST_P(MaskedReductions, CountAnExpressionThatAnythingElseTakes) {
   EXPECT_TEXT(x, "[4. 13. 26. 0. 4. 10.]");
 }
 
+TEST_P(MaskedReductions, ReportABadMaskAtEveryRead) {
+  const D x = counting<double>({3});
+  const Tensor bad = x(tensor({0, 1, 99})) > 0;
+  const auto doubled = x(bad) * 2 + 1;
+  EXPECT_ERROR(doubled.to_vector(), IndexError, "99");
+  EXPECT_ERROR(sum(doubled).item(), IndexError, "99");
+  EXPECT_ERROR(sum(x(bad) * 2).item(), IndexError, "99");
+}
+
+TEST_P(MaskedReductions, TakeExpressionsThatAreMovedAfterARead) {
+  D x = counting<double>({4});
+  const Tensor odd = x % 2 == 1;
+  const auto read = [](auto expression) {
+    EXPECT_EQ(expression.ndim(), 1);
+    return expression;
+  };
+  x(odd) += read(x(odd) * 2);
+  x(slice()) += read(x * x);
+  EXPECT_TEXT(x, "[0. 12. 6. 90.]");
+
+  auto summed = x(odd) / 2;
+  auto assigned = x(odd) + 1;
+  EXPECT_EQ(sum(std::move(summed)).item(), 51);
+  x(odd) = std::move(assigned);
+  // NOLINTNEXTLINE(bugprone-use-after-move): what is moved from is empty
+  EXPECT_EQ(summed.size() + assigned.size(), 0);
+}
+
 TEST_P(MaskedReductions, KeepWhatAMaskLeavesOutFromAGradient) {
   const D x = counting<double>({4}) - 2;
   const Tensor positive = x > 0;
