@@ -323,8 +323,10 @@ class AccessModel {
     const Footprint cached = within(cache / 4 / line);
     double waste = fields_ * cached.lines(line) * line / cached.wanted;
     if (target_.rates.streams > 0) {
-      constexpr double most_slowing = 4;  // loads that run ahead hide the rest
       const double stream = within(target_.rates.streams).strip;
+      // Loads that run ahead hide the rest. A walk down a column also misses the first cache for
+      // every element, and not for every vector as a tile does. Gathers pay for that elsewhere.
+      const double most_slowing = stream > element_ || pool_.has_data(index_) ? 4 : 5;
       waste *= std::min(most_slowing, 1 + (target_.rates.stream_start_bytes / stream));
     }
     return waste * rereads(steps, in_lockstep);
