@@ -36,7 +36,7 @@ def main() -> None:
         axes.set_title(device)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
-    panels[1].legend(frameon=False, loc="center left", fontsize=9)
+    figure.legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="outside upper left", ncols=2, fontsize=9)
     figure.supxlabel("Kiln's speed over the best peer's", fontsize=10)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "kiln"}):
         figure.savefig(DOCS / "images" / "performance.svg", metadata={"Date": None})
