@@ -51,12 +51,6 @@ Handle scatter_slices(const char* name, ScatterMode mode, Handle x, const Handle
               type);
 }
 
-std::int64_t read_integer(const Handle& x) {
-  std::int64_t value = 0;
-  runtime::read(x, &value);
-  return value;
-}
-
 void require_one_axis(std::string_view name, const Handle& x) {
   require_whole(name, x);
   if (rank(x) != 1) {
@@ -75,6 +69,12 @@ Handle sorts_before(const Term& a, const Term& b) {
 }
 
 }  // namespace
+
+std::int64_t read_integer(const Handle& x) {
+  std::int64_t value = 0;
+  runtime::read(x, &value);
+  return value;
+}
 
 Handle gather(Handle x, Positions positions, bool checked) {
   const ir::Type type{dtype(x), positions.shape};

@@ -14,6 +14,9 @@ struct Positions {
   std::vector<Handle> coordinates;
 };
 
+/// Computes a rank-0 `int64_t`, and waits for it.
+std::int64_t read_integer(const Handle& x);
+
 Handle gather(Handle x, Positions positions, bool checked = true);
 
 /// `target` with `values`, which have its type and broadcast to the positions, combined in.

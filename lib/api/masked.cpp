@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "api/index.hpp"
 #include "api/reduce.hpp"
 #include "api/subscripts.hpp"
 #include "kiln/reduce.hpp"
@@ -32,9 +33,7 @@ Handle compacted(const Handle& masked) { return subscripts_of(masked).read(whole
 Shape counted(const Shape& shape) {
   if (!is_masked(shape)) return shape;
   const Handle mask = runtime::share(std::bit_cast<PendingNode*>(std::intptr_t{-shape[0]}));
-  std::int64_t chosen = 0;
-  read("index", sum(mask, all_axes), &chosen, 1);
-  return {chosen};
+  return {read_integer(sum(mask, all_axes))};
 }
 
 Handle unmask(std::span<Term* const> operands, bool keep) {

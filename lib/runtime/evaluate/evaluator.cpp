@@ -54,8 +54,8 @@ std::vector<Handle> with_siblings(std::span<const Handle> roots, DeviceState& de
 class Evaluator::Scope {
  public:
   Scope(Evaluator& evaluator, std::span<const Handle> roots) : evaluator_(evaluator) {
-    const std::uint32_t scrambled = roots[0].get()->site * 0x9e3779b9U >> 24;
-    evaluator.snapshot_ = &evaluator.snapshots_[scrambled % evaluator.snapshots_.size()];
+    evaluator.snapshot_ =
+        &evaluator.snapshots_[place_of(*roots[0].get()) % evaluator.snapshots_.size()];
   }
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
@@ -114,13 +114,13 @@ Batches Evaluator::compute(DeviceState& device) {
   }
   tally.bytes_moved += run_.bytes_moved();
   if (plan->fell_back) ++counters.fallbacks;
-  if (!plan->checks.empty()) collect_reports(*plan, /*is_finished=*/true);
+  if (!plan->checks.empty()) collect_reports(*plan);
   commit(*plan);
 }
 
 [[gnu::noinline]] void Evaluator::commit_unfinished(const PlanCache::Shared& plan) {
   unfinished_ = std::make_shared<UnfinishedRun>(plan, run_);
-  collect_reports(*plan, /*is_finished=*/false);
+  collect_reports(*plan);
   commit(*plan);
 }
 
@@ -173,12 +173,12 @@ IndexChecks Evaluator::checks_of_result(ir::NodeId tuple, std::size_t result) co
   }
 }
 
-[[gnu::noinline]] void Evaluator::collect_reports(const Plan& plan, bool is_finished) {
+[[gnu::noinline]] void Evaluator::collect_reports(const Plan& plan) {
   reported_.resize(plan.outputs.size());
   for (const ir::IndexCheck& check : plan.checks) {
     const auto report = std::make_shared<const IndexReport>(&run_.buffer(check.buffer), check);
     // On the CPU the answer is there already.
-    if (plan.device->is_host() && is_finished && !report->failed()) continue;
+    if (plan.device->is_host() && !unfinished_ && !report->failed()) continue;
     for (const std::uint32_t output : check.outputs) reported_[output].add(report);
   }
 }

@@ -35,7 +35,7 @@ class Evaluator {
   void bind(const CachedPlan& plan);
   [[nodiscard]] IndexChecks checks_of_result(ir::NodeId tuple, std::size_t result) const;
   void inherit_checks();
-  void collect_reports(const Plan& plan, bool is_finished);
+  void collect_reports(const Plan& plan);
   void take_output(const Plan& plan, Storage& storage);
   void store_tuple(const Plan& plan, ir::NodeId id);
   void commit(const CachedPlan& plan);

@@ -86,11 +86,6 @@ constexpr std::uint64_t mixed(std::uint64_t key, std::uint64_t word) {
   return key ^ (key >> 29);
 }
 
-/// One byte for the place in the program that a snapshot comes from.
-std::uint8_t place_of(const Snapshot& snapshot) {
-  return snapshot.entries().back().node->site * 0x9e3779b9U >> 24;
-}
-
 /// The elements of the largest tensor that has this extent.
 std::int64_t largest_with(const Snapshot& snapshot, std::int64_t extent) {
   std::int64_t most = 0;
@@ -212,7 +207,7 @@ std::uint64_t PlanCache::key_of_any_extents() const {
 
 const PlanCache::Shared* PlanCache::predicted(const Snapshot& snapshot, const DeviceState& device,
                                               std::uint64_t context) {
-  const Shared& plan = recent_[predictions_[place_of(snapshot)]].plan;
+  const Shared& plan = recent_[predictions_[place_of(*snapshot.entries().back().node)]].plan;
   const bool holds =
       plan && plan->pattern.variables().empty() &&
       is_described_by(snapshot, device, context, plan->structure, plan->pattern.values()) &&
@@ -240,7 +235,8 @@ const PlanCache::Shared& PlanCache::find(Snapshot& snapshot, DeviceState& device
   }
 
   Recent& last = recent();
-  predictions_[place_of(snapshot)] = static_cast<std::uint8_t>(&last - recent_.data());
+  predictions_[place_of(*snapshot.entries().back().node)] =
+      static_cast<std::uint8_t>(&last - recent_.data());
   const bool is_recent = last.key == recent_key_ && serves(last.plan);
   wants_exact_ = is_recent && ++last.runs >= last.plan->runs_until_exact;
   if (is_recent && !wants_exact_) return last.plan;

@@ -10,6 +10,9 @@
 
 namespace kiln::detail::runtime {
 
+/// One byte for the place in the program that recorded a node, to index small tables.
+inline std::uint8_t place_of(const PendingNode& node) { return node.site * 0x9e3779b9U >> 24; }
+
 /// A node of a snapshot, and who refers to it.
 struct Entry {
   PendingNode* node = nullptr;

@@ -145,9 +145,7 @@ void Tape::restate(const Handle& y, std::span<const Handle> operands, Restatemen
   tape->items_.back().restatement = static_cast<std::uint32_t>(tape->restatements_.size() - 1);
 }
 
-bool Tape::is_followed(const Handle& x) {
-  return x.get()->tape.load(relaxed) != nullptr && !is_element(x);
-}
+bool Tape::is_followed(const Handle& x) { return is_taped(x) && !is_element(x); }
 
 bool Tape::is_element(const Handle& x) {
   const Tape* tape = x.get()->tape.load(std::memory_order_acquire);
