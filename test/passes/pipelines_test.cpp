@@ -61,7 +61,7 @@ TEST(Pipelines, ComputeAtGivesEachStageItsHalo) {
 kernel:
   grid.0 i0 < 4 (4 x 1):
     allocate shared scratch0: i32[28]
-    serial i2 < 28 (28 x 1):
+    serial i2 < 28 (28 x 1), from 0 to 28:
       %1: i32 = in1[25 i0 + i2]
       %2: i32 = mul(%1, %1)
       %3: i32 = add(%2, %1)
@@ -70,7 +70,7 @@ kernel:
       %6: i32 = mul(%5, %1)
       %7: i32 = bit_xor(%6, %1)
       scratch0[i2] = %7
-    serial i3 < 25 (25 x 1):
+    serial i3 < 25 (25 x 1), from 0 to 25:
       %8: i32 = scratch0[i3]
       %9: i32 = scratch0[i3 + 3]
       %10: i32 = add(%8, %9)

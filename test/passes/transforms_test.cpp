@@ -358,9 +358,9 @@ kernel:
 )");
 }
 
-TEST(Transforms, StreamAndWidenIndices) {
-  EXPECT_EQ(Loops(negate).apply({Stream{0}, WidenIndices{}}).run(cpu_target(32)), R"(
-kernel, 64-bit indices:
+TEST(Transforms, Stream) {
+  EXPECT_EQ(Loops(negate).apply({Stream{0}}).run(cpu_target(32)), R"(
+kernel:
   serial i0 < 100 (100 x 1):
     %0: i32 = in1[i0]
     %1: i32 = neg(%0)

@@ -24,6 +24,14 @@ double LoopStack::peeled_trips(const For& loop, double range) const {
 }
 
 void LoopStack::push(const For& loop) {
+  if (const auto bounds = loops_.nest->bounds.find(loop.axis);
+      bounds != loops_.nest->bounds.end() && loop.kind == LoopKind::serial) {
+    const auto step = static_cast<double>(loop.step);
+    // Only the ends of a tile are rounded out to whole steps, and not those of each band.
+    const double rounding = loops_.nest->slides(loop.axis) ? 0 : (step - 1) / 2;
+    levels_.push_back({&loop, (bounds->second.mean_length + rounding) / step, step});
+    return;
+  }
   const auto outer = std::ranges::find(levels_.rbegin(), levels_.rend(), loop.axis,
                                        [](const Level& level) { return level.loop->axis; });
   const double range =

@@ -183,13 +183,24 @@ class Counter {
     if (divided != interiors_.end()) interior_ = nullptr;
   }
 
+  /// A load's address, as if no array on chip were folded into a ring.
+  [[nodiscard]] ir::Sum unfolded(const Term& load) const {
+    const ir::IndexPool& pool = nest_.indices;
+    std::map<ir::AtomId, ir::Sum> rings;
+    for (const auto& [id, stride] : pool.sum(load.index).terms) {
+      const ir::Atom& atom = pool.atom(id);
+      if (nest_.band != no_var && atom.kind == ir::Atom::Kind::mod) rings[id] = pool.sum(atom.a);
+    }
+    return straightened(pool, pool.sum(load.index), rings);
+  }
+
   /// The share of a load's unrolled copies that read what no other load has.
   [[nodiscard]] double new_share(const Term& load,
                                  std::set<std::pair<BufferId, ir::Sum>>& read) const {
     for (const LoopStack::Level& level : stack_.levels()) {
       const std::int64_t slope = nest_.indices.slope(load.index, level.loop->axis).value_or(0);
       if (level.loop->kind != LoopKind::unrolled || level.loop->count < 2 || slope == 0) continue;
-      ir::Sum address = nest_.indices.sum(load.index);
+      ir::Sum address = unfolded(load);
       const std::size_t before = read.size();
       for (int copy = 0; copy < level.loop->count;
            ++copy, address.constant += slope * level.loop->step)
@@ -349,6 +360,10 @@ class Counter {
     const bool is_scratch = nest_.buffers[buffer].role == Buffer::Role::scratch;
     double& moved = work_.traffic[{buffer, reductions_.empty() ? 0 : row_reduction_}];
     double all = bytes * (is_scratch ? 1 : cost.waste);
+    // Tiles that slide are too long for a neighbour to find their halo in the cache.
+    if (nest_.band != no_var && !is_store)
+      all = std::max(
+          all, static_cast<double>(nest_.points(vars)) * size_of(nest_.buffers[buffer].dtype));
     // A window that moves with the turns crosses its tensor, and finds its lines still in the
     // cache.
     if (nest_.turn != no_var && stack_.trips(LoopKind::serial, nest_.turn) > 1) {

@@ -98,6 +98,7 @@ struct Prefetch {
   BufferId buffer = 0;
   ir::Index index;  ///< with no data in it
   std::int64_t distance = 0;
+  int lines = 1;  ///< of the cache, from there on
 };
 
 /// The running state of a reduction or a scan, in registers. If the axis is dealt out in chunks,
@@ -175,7 +176,6 @@ struct LoopNest {
   /// A counter from which groups take their numbers, so that they may wait for each other.
   std::optional<BufferId> tickets;
   std::vector<BufferId> streamed;  ///< buffers whose accesses bypass the caches
-  bool wide_indices = false;       ///< indices have 64 bits even if they fit in 32
   /// Small offsets are compiled in, so that unrolled rows share the loads of a stencil.
   bool exact_offsets = false;
   /// Targets of scatters. Each group combines its values in a copy of its own, and merges that.

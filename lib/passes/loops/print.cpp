@@ -32,9 +32,8 @@ class Printer {
 
   std::string print() {
     for (const Block& kernel : loops_.kernels) {
-      line("kernel{}{}:",
-           loops_.tickets ? ", groups numbered by " + buffer(*loops_.tickets) : std::string(),
-           loops_.wide_indices ? ", 64-bit indices" : "");
+      line("kernel{}:",
+           loops_.tickets ? ", groups numbered by " + buffer(*loops_.tickets) : std::string());
       nested(kernel);
     }
     return std::move(text_);
@@ -58,6 +57,9 @@ class Printer {
         pool_.extent(loop.axis) % loop.step != 0) {
       head += fmt::format(", {} tail", name_of(loop.tail));
     }
+    if (const auto bounds = nest_.bounds.find(loop.axis); outermost && bounds != nest_.bounds.end())
+      head +=
+          fmt::format(", from {} to {}", index(bounds->second.first), index(bounds->second.end));
     line("{}:", head);
     const auto outer = ranges_;
     ranges_[loop.axis] = span_of(loop, range);
@@ -118,7 +120,8 @@ class Printer {
          buffer(allocate.buffer), ir::name_of(it.dtype), it.count);
   }
   void operator()(const Prefetch& prefetch) {
-    line("prefetch {}", element(prefetch.buffer, prefetch.index, prefetch.distance));
+    line("prefetch {}{}", element(prefetch.buffer, prefetch.index, prefetch.distance),
+         prefetch.lines > 1 ? fmt::format(", {} lines", prefetch.lines) : "");
   }
 
  private:

@@ -40,7 +40,7 @@ Context::Context(const LoopNest& loops, int group_size, const ir::Target& target
       nest(*loops.nest),
       pool(nest.indices),
       target(target),
-      index_type(loops.wide_indices ? DType::i64 : index_type_for(nest)),
+      index_type(index_type_for(nest)),
       b(group_size),
       spare_parameters_(spare_parameters(nest, target)) {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/loops/interior.hpp"
 #include "passes/lower/indexing.hpp"
 #include "passes/lower/memory.hpp"
 #include "passes/lower/thread_group.hpp"
@@ -12,12 +13,14 @@ struct Emitter {
       : context(loops, threads_in(group_shape(kernel)), target),
         indexing(context),
         memory(context, indexing),
-        group(context.b, group_shape(kernel), target.warp_size) {}
+        group(context.b, group_shape(kernel), target.warp_size),
+        interiors(find_interiors(*loops.nest, kernel, target)) {}
 
   Context context;
   Indexing indexing;
   Memory memory;
   ThreadGroup group;
+  std::map<const Block*, Interior> interiors;
 };
 
 }  // namespace kiln::detail::passes

@@ -36,9 +36,26 @@ Indexing::Indexing(Context& context) : context_(context), b_(context.b), pool_(c
   for (const Store& store : context.nest.stores) note(store.address);
 }
 
+Value Indexing::step(ScalarOp op, Value a, Value b) {
+  const Value result = b_.compute(op, {a, b});
+  if (result != a && result != b) steps_[result] = {op, a, b};
+  return result;
+}
+
+// The back end cannot know that an index never wraps, so it would widen each sum anew at every trip
+// of a loop, and could not turn it into a pointer that steps along.
+Value Indexing::widened(Value index) {
+  if (!context_.target.is_host() || b_.lanes(index) > 1) return index;
+  const auto found = steps_.find(index);
+  if (found == steps_.end()) return b_.cast(index, DType::i64);
+  const auto [op, a, b] = found->second;
+  const Value left = widened(a);
+  return b_.compute(op, {left, widened(b)});
+}
+
 Value Indexing::value(const Affine& affine, int lanes) {
   Value result = context_.number(affine.offset);
-  if (affine.base != no_value) result = b_.add(affine.base, result);
+  if (affine.base != no_value) result = step(ScalarOp::add, affine.base, result);
   if (affine.stride == 0) return result;
   const Value ids = b_.lane_ids({context_.index_type, lanes});
   return b_.add(result, b_.mul(ids, context_.number(affine.stride)));
@@ -46,18 +63,19 @@ Value Indexing::value(const Affine& affine, int lanes) {
 
 Affine Indexing::sum(const Affine& a, const Affine& b) {
   const bool both = a.base != no_value && b.base != no_value;
-  return {both ? b_.add(a.base, b.base) : std::min(a.base, b.base),
+  return {both ? step(ScalarOp::add, a.base, b.base) : std::min(a.base, b.base),
           std::gcd(a.multiple, b.multiple), a.offset + b.offset, a.stride + b.stride};
 }
 
 Affine Indexing::scaled(const Affine& affine, std::int64_t coefficient, int lanes, bool is_fixed) {
   if (affine.base == no_value && affine.offset == 0 && affine.stride == 0) return affine;
   if (!is_tiny(coefficient) && !is_fixed) {
-    return {b_.mul(value(affine, lanes), context_.size(coefficient)), known_factor(coefficient)};
+    return {step(ScalarOp::mul, value(affine, lanes), context_.size(coefficient)),
+            known_factor(coefficient)};
   }
   Affine result{no_value, 0, affine.offset * coefficient, affine.stride * coefficient};
   if (affine.base != no_value) {
-    result.base = b_.mul(affine.base, context_.number(coefficient));
+    result.base = step(ScalarOp::mul, affine.base, context_.number(coefficient));
     result.multiple =
         affine.multiple * (affine.multiple < largest_multiple ? std::abs(coefficient) : 1);
   }
@@ -143,8 +161,12 @@ Affine Indexing::atom(ir::AtomId id, Point& point, bool exact) {
   if (along != nullptr && along->linear_tile > 0 &&
       is_mostly_linear(id, along->var, along->linear_tile)) {
     const std::int64_t slope = pool_.slope(id, along->var).value_or(0);
-    result = {atom_at(id, along->var, along->at.base, 0), 1, slope * along->at.offset,
-              slope * along->at.stride};
+    const Value at_start = at_position(along->var, along->run_start, it,
+                                       [&](Point& start) { return value(atom(id, start, false)); });
+    const Value rise = context_.number(slope);
+    const Value intercept = b_.sub(at_start, b_.mul(along->run_start, rise));
+    result = {step(ScalarOp::add, intercept, step(ScalarOp::mul, along->at.base, rise)), 1,
+              slope * along->at.offset, slope * along->at.stride};
     if (const ir::Var tap = tap_of(it, along->var); tap != no_var)
       result = sum(result, scaled(point.coordinate_of(tap).at, slope, point.lanes()));
   } else if (it.kind == AtomKind::max) {
@@ -237,24 +259,53 @@ bool Indexing::is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) c
          std::ranges::all_of(pool_.atoms_in(it.b), holds);
 }
 
-Value Indexing::atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset) {
-  Point first_tap{nullptr, {tap_of(pool_.atom(id), var)}};
-  Point alone{&first_tap, {var, {position, 1, offset}}};
-  return value(atom(id, alone, false));
+Value Indexing::at_position(ir::Var var, Value position, const ir::Atom& atom,
+                            const std::function<Value(Point&)>& function) const {
+  Point first_tap{nullptr, {tap_of(atom, var)}};
+  Point alone{&first_tap, {var, {position, 1}}};
+  return function(alone);
 }
 
-// Each atom is monotonic or convex in the parts below it, so it is straight if its ends agree.
-Value Indexing::linear_guard(ir::Var var, Value origin, std::int64_t tile) {
-  Value guard = no_value;
+bool Indexing::has_bends(ir::Var var, std::int64_t tile) const {
+  return std::ranges::any_of(atoms_,
+                             [&](ir::AtomId id) { return is_mostly_linear(id, var, tile); });
+}
+
+// An atom is straight while some quantity stays at or above zero: the distance of a remainder from
+// the end that it moves to, or the lead of a maximum's usual operand.
+Value Indexing::steps_to_bend(ir::AtomId id, ir::Var var, Point& start) {
+  const ir::Atom& it = pool_.atom(id);
+  const auto at = [&](ir::Index index) { return value(evaluate(index, start)); };
+  const std::int64_t slope = pool_.slope(it.a, var).value_or(0);
+  std::int64_t fall = std::abs(slope);
+  Value room = no_value;
+  if (it.kind == AtomKind::max) {
+    const std::int64_t gain = slope - pool_.slope(it.b, var).value_or(0);
+    if (gain == 0) return no_value;
+    const bool is_first = pool_.slope(id, var) == slope;
+    room = is_first ? b_.sub(at(it.a), at(it.b)) : b_.sub(at(it.b), at(it.a));
+    fall = is_first ? -gain : gain;
+  } else {
+    if (slope == 0) return no_value;
+    room = wrapped(at(it.a), it);
+    if (slope > 0) room = b_.sub(b_.sub(context_.size(it.divisor), context_.number(1)), room);
+  }
+  const Value zero = context_.number(0);
+  const ir::Var tap = tap_of(it, var);
+  const Value taps = context_.number(tap != no_var ? pool_.extent(tap) : 1);
+  const Value steps = fall > 0 ? b_.sub(b_.quotient(room, fall), b_.sub(taps, context_.number(2)))
+                               : context_.end_of(var);
+  return b_.select(b_.less(room, zero), zero, b_.compute(ScalarOp::max, {steps, zero}));
+}
+
+Value Indexing::straight_length(ir::Var var, Value first, Value most, std::int64_t tile) {
   for (const ir::AtomId id : atoms_) {
     if (!is_mostly_linear(id, var, tile)) continue;
-    const ir::Var tap = tap_of(pool_.atom(id), var);
-    const std::int64_t reach = tile - 1 + (tap != no_var ? pool_.extent(tap) - 1 : 0);
-    const Value rise = b_.sub(atom_at(id, var, origin, reach), atom_at(id, var, origin, 0));
-    const std::int64_t expected = ir::saturating_mul(pool_.slope(id, var).value_or(0), reach);
-    guard = b_.both(guard, b_.equal(rise, context_.number(expected)));
+    const Value steps = at_position(var, first, pool_.atom(id),
+                                    [&](Point& start) { return steps_to_bend(id, var, start); });
+    if (steps != no_value) most = b_.compute(ScalarOp::min, {most, steps});
   }
-  return guard;
+  return most;
 }
 
 }  // namespace kiln::detail::passes

@@ -22,10 +22,13 @@ class Indexing {
   /// Whether 0 <= index < extent.
   Value within(ir::Index index, std::int64_t extent, Point& point);
 
-  /// Whether no wrap or edge of a view falls in the tile of `var` that starts at `origin`, so that
-  /// its accesses are plain vectors. None if there are none to meet.
-  Value linear_guard(ir::Var var, Value origin, std::int64_t tile);
-
+  /// An index as wide as an address, if it is a CPU's and has one lane.
+  Value widened(Value index);
+  /// Whether `var` meets wraps or edges of views, with room for a few such tiles between them.
+  [[nodiscard]] bool has_bends(ir::Var var, std::int64_t tile) const;
+  /// How many elements from `first` on, up to `most`, meet none of those. Their accesses are plain
+  /// vectors.
+  Value straight_length(ir::Var var, Value first, Value most, std::int64_t tile);
   /// While this is set, these wraps and edges are known not to be met, and are these sums instead.
   void straighten(const std::map<ir::AtomId, ir::Sum>* bends) { straight_ = bends; }
 
@@ -38,7 +41,12 @@ class Indexing {
   Affine constant_term(const ir::Sum& sum, bool exact);
   Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes, bool is_fixed = false);
   Affine sum(const Affine& a, const Affine& b);
-  Value atom_at(ir::AtomId id, ir::Var var, Value position, std::int64_t offset);
+  /// An addition or a multiplication that cannot overflow.
+  Value step(ScalarOp op, Value a, Value b);
+  /// Calls the function on the point where `var` has that position and the atom's tap is the first.
+  Value at_position(ir::Var var, Value position, const ir::Atom& atom,
+                    const std::function<Value(Point&)>& function) const;
+  Value steps_to_bend(ir::AtomId id, ir::Var var, Point& start);
   [[nodiscard]] ir::Var tap_of(const ir::Atom& atom, ir::Var var) const;
   [[nodiscard]] bool is_mostly_linear(ir::AtomId id, ir::Var var, std::int64_t tile) const;
 
@@ -47,6 +55,7 @@ class Indexing {
   const ir::IndexPool& pool_;
   std::set<ir::AtomId> atoms_;  ///< all that the nest uses
   const std::map<ir::AtomId, ir::Sum>* straight_ = nullptr;
+  std::unordered_map<Value, std::tuple<ScalarOp, Value, Value>> steps_;  ///< by result
   bool is_stencil_ = false;
 };
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include "ir/support.hpp"
 #include "passes/loops/sizes.hpp"
+#include "passes/lower/interior.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -33,6 +34,9 @@ class LoopWriter {
                                          : Window{.first = context_.number(0),
                                                   .limit = context_.end_of(loop.axis),
                                                   .masked = !divides(tile_.size())};
+    const auto bounds = context_.nest.bounds.find(loop.axis);
+    if (bounds != context_.nest.bounds.end() && loop.kind == LoopKind::serial)
+      keep_within(bounds->second);
   }
 
   void write(const Grid& grid) {
@@ -48,12 +52,27 @@ class LoopWriter {
       });
     } else if (loop_.tail == Tail::peel || (shifts() && tile_.lanes() > 1)) {
       whole_tiles_then_rest();
+    } else if (divides(loop_.step)) {
+      whole_tiles(window_.first, window_.limit);
     } else {
       step_through(window_.first, window_.limit, loop_.step, [&](Value at) { guarded_tile(at); });
     }
   }
 
  private:
+  /// Leaves out the whole steps that lie outside them.
+  void keep_within(const Bounds& bounds) {
+    Indexing& indexing = emitter_.indexing;
+    const auto whole_steps = [&](ir::Index index, std::int64_t more) {
+      const Value at = b_.add(indexing.value(indexing.evaluate(index, site_.points->front())),
+                              context_.number(more));
+      return b_.sub(at, b_.remainder(at, loop_.step));
+    };
+    window_.first = whole_steps(bounds.first, 0);
+    window_.limit =
+        b_.compute(ScalarOp::min, {window_.limit, whole_steps(bounds.end, loop_.step - 1)});
+  }
+
   [[nodiscard]] bool narrows() const {
     const For* next = first_loop_of(loop_.body, loop_.axis);
     return next != nullptr && !next->is_lockstep();
@@ -188,18 +207,52 @@ class LoopWriter {
     });
   }
 
+  /// Null unless the loop can walk through the interior of its body with no test for each tile.
+  [[nodiscard]] const Interior* interior_in_one_range() const {
+    const auto found = emitter_.interiors.find(tile_.body);
+    if (found == emitter_.interiors.end() || tile_.lanes() == 1 || narrows() ||
+        first_loop_of(loop_.body, loop_.axis) != loop_.body.front().as<For>()) {
+      return nullptr;
+    }
+    return is_one_range(context_.pool, found->second, loop_.axis) ? &found->second : nullptr;
+  }
+
+  void whole_tiles(Value first, Value limit) {
+    const auto tiles = [&](Value from, Value to, std::optional<bool> is_interior) {
+      site_.is_interior = is_interior;
+      step_through(from, to, loop_.step, [&](Value origin) { write_body(tile_at(origin, false)); });
+      site_.is_interior.reset();
+    };
+    const Interior* interior = interior_in_one_range();
+    if (interior == nullptr) return tiles(first, limit, std::nullopt);
+
+    const Value zero = context_.number(0);
+    std::vector<Point> points =
+        points_within(*site_.points, tile_.coordinates(emitter_, loop_.axis, zero));
+    const auto [begin, end] = interior_range(emitter_, *interior, loop_, points, first, limit);
+    // The edges at both ends share their code: the second trip has no interior.
+    step_through(zero, context_.number(2), 1, [&, begin = begin, end = end](Value trip) {
+      const Value is_first = b_.equal(trip, zero);
+      tiles(b_.select(is_first, first, end), b_.select(is_first, begin, limit), false);
+      tiles(begin, b_.select(is_first, end, begin), true);
+    });
+  }
+
   void whole_tiles_then_rest() {
     const std::int64_t step = loop_.step;
     const Value first = window_.first;
     const Value limit = window_.limit;
     if (extent_ < step) {
       write_rest(first, limit);
-    } else if (tile_.lanes() > 1 &&
-               emitter_.indexing.linear_guard(loop_.axis, first, step) != no_value) {
-      step_through(first, limit, step, [&](Value origin) { linear_tile_or_rest(origin); });
+    } else if (tile_.lanes() > 1 && emitter_.indexing.has_bends(loop_.axis, step)) {
+      const Value next = b_.variable(first);
+      b_.loop([&] {
+        b_.break_if(b_.at_most(limit, b_.get(next)));
+        b_.set(next, straight_run_then_bend(b_.get(next)));
+      });
     } else {
       const Value end = divides(step) ? limit : b_.sub(limit, b_.remainder(limit, step));
-      step_through(first, end, step, [&](Value origin) { write_body(tile_at(origin, false)); });
+      whole_tiles(first, end);
       if (shifts()) {
         b_.if_then(b_.less(end, limit), [&] { shifted_tile(end); });
       } else if (!divides(step)) {
@@ -208,16 +261,23 @@ class LoopWriter {
     }
   }
 
-  /// A tile that meets a wrap or an edge of a view must gather its lanes, and is a tail too.
-  void linear_tile_or_rest(Value origin) {
-    const Value end = b_.add(origin, context_.number(loop_.step));
-    const Value plain = b_.both(b_.at_most(end, window_.limit),
-                                emitter_.indexing.linear_guard(loop_.axis, origin, loop_.step));
-    Window linear = tile_at(origin, false);
-    linear.linear = true;
-    b_.if_then(
-        plain, [&] { write_body(linear); },
-        [&] { write_rest(origin, b_.compute(ScalarOp::min, {end, window_.limit})); });
+  /// A tile that meets a wrap or an edge of a view must gather its lanes, and is a tail too. Gives
+  /// where the next run starts.
+  Value straight_run_then_bend(Value first) {
+    const Value step = context_.number(loop_.step);
+    const Value length = emitter_.indexing.straight_length(
+        loop_.axis, first, b_.sub(window_.limit, first), loop_.step);
+    const Value rest = b_.remainder(length, loop_.step);
+    const Value end = b_.add(first, b_.sub(length, rest));
+    step_through(first, end, loop_.step, [&](Value origin) {
+      Window straight = tile_at(origin, false);
+      straight.run_start = first;
+      write_body(straight);
+    });
+    const Value ends_with_tile = b_.both(b_.less(first, end), b_.equal(rest, context_.number(0)));
+    const Value next = b_.select(ends_with_tile, end, b_.add(end, step));
+    write_rest(end, b_.compute(ScalarOp::min, {next, window_.limit}));
+    return next;
   }
 
   /// How many elements of a tile exist for sure, where one tile of vectors is the whole axis. The
@@ -239,7 +299,8 @@ class LoopWriter {
     for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
       Coordinate& it = coordinates[copy];
       const auto position = [&] { return emitter_.indexing.value(it.at, tile.lanes()); };
-      it.linear_tile = window.linear ? tile.size() : 0;
+      it.linear_tile = window.run_start != no_value ? tile.size() : 0;
+      it.run_start = window.run_start;
       if (window.unshifted != no_value) {
         it.at.multiple = std::gcd(it.at.multiple, known_factor(extent_));
         it.valid = b_.at_most(window.unshifted, position());

@@ -34,8 +34,7 @@ class KernelLowering {
       : kernel_(kernel),
         emitter_(loops, kernel, target),
         grid_(emitter_, kernel),
-        terms_(emitter_, simd_lanes(kernel, target)),
-        interiors_(find_interiors(*loops.nest, kernel, target)) {}
+        terms_(emitter_, simd_lanes(kernel, target)) {}
 
   ir::Launch lower(std::string name) {
     std::vector<Point> root(1);
@@ -49,8 +48,8 @@ class KernelLowering {
 
  private:
   void write_block(const Block& block, const Site& site) {
-    const auto interior = interiors_.find(&block);
-    if (interior == interiors_.end()) {
+    const auto interior = emitter_.interiors.find(&block);
+    if (interior == emitter_.interiors.end()) {
       write_statements(block, site);
       return;
     }
@@ -92,7 +91,6 @@ class KernelLowering {
   Emitter emitter_;
   Grid grid_;
   TermWriter terms_;
-  std::map<const Block*, Interior> interiors_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ bool is_streamed(const Context& context, BufferId buffer) {
 }  // namespace
 
 Value Memory::base_of(const Affine& address) {
-  return address.base == no_value ? context_.number(0) : address.base;
+  return indexing_.widened(address.base == no_value ? context_.number(0) : address.base);
 }
 
 void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written) {

@@ -25,8 +25,9 @@ struct Coordinate {
   Affine at;
   Value valid = no_value;  ///< whether it is below the extent; none if it always is
   int lanes = 1;
-  /// If not 0, the base starts a tile of this many elements that `linear_guard` has passed.
+  /// If not 0, the base starts a tile of this many elements in a run that meets no wrap or edge.
   std::int64_t linear_tile = 0;
+  Value run_start = no_value;
   /// Where it is not valid it is another tile's, and so may be read all the same.
   bool overlaps = false;
 };

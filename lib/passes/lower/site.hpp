@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "passes/lower/tile.hpp"
 
@@ -20,7 +21,7 @@ struct Window {
 
   // Once only the tile is left, it starts at `first`.
   bool masked = true;          ///< it may overhang
-  bool linear = false;         ///< it meets no wrap or edge of a view
+  Value run_start = no_value;  ///< if it is in a run that meets no wrap or edge of a view
   bool rolled = false;         ///< it is the rest of a peeled loop
   Value unshifted = no_value;  ///< where it would start, had it not been moved back
 };
@@ -34,6 +35,7 @@ struct Site {
   unsigned bound_dimensions = 0;       ///< of the thread group, as bits
   std::vector<ir::Var> parallel_axes;  ///< of the loops around it that are not serial
   Accumulators* accumulators = nullptr;
+  std::optional<bool> is_interior;  ///< if the loop around it has settled that for all its tiles
 
   /// Threads along a dimension that no loop binds here all hold the same values, and only the
   /// first may store them. None if there is no such dimension.

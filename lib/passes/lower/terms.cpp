@@ -192,19 +192,23 @@ void TermWriter::write(const Write& write, const Site& site) {
 
 void TermWriter::write(const Prefetch& prefetch, const Site& site) {
   const bool is_written = nest_.buffers[prefetch.buffer].role == Buffer::Role::output;
+  const std::int64_t to_a_line =
+      context_.target.rates.line_bytes / size_of(nest_.buffers[prefetch.buffer].dtype);
   for (Point& point : *site.points) {
     const Affine at = emitter_.indexing.evaluate(prefetch.index, point);
     if (at.base == no_value || b_.lanes(at.base) > 1) return;
     std::int64_t offset = at.offset;
     if (!context_.target.simd) {
       if (point.coordinate.at.offset % site.tile->strip() != 0) continue;
-    } else if (at.stride != 1) {
+    } else if (at.stride != 1 && point.lanes() > 1) {
       // The copies lie between the lanes, so each asks for a vector of what they cover together.
       if (offset < 0 || offset >= at.stride) continue;
       offset *= point.lanes();
     }
-    b_.prefetch(context_.array(prefetch.buffer, is_written),
-                b_.add(at.base, context_.size(prefetch.distance)), offset);
+    const Value index = b_.add(emitter_.indexing.widened(at.base),
+                               emitter_.indexing.widened(context_.size(prefetch.distance)));
+    for (int line = 0; line < prefetch.lines; ++line)
+      b_.prefetch(context_.array(prefetch.buffer, is_written), index, offset + (line * to_a_line));
   }
 }
 

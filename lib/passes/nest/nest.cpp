@@ -70,6 +70,12 @@ bool Nest::collides_along(const Store& store, ir::Var var) const {
   return own <= 0 || (others != 0 && others / own < indices.extent(var));
 }
 
+bool Nest::slides(ir::Var row) const {
+  const auto found = bounds.find(row);
+  return band != no_var && found != bounds.end() &&
+         (indices.vars(found->second.end) & ir::bit(band)) != 0;
+}
+
 std::size_t Nest::argument_count() const {
   const auto is_scalar = [](const Entry& entry) { return entry.term.kind == Term::Kind::scalar; };
   return buffers.size() + limits.size() +

@@ -112,6 +112,12 @@ struct Limit {
   std::int64_t factor = 1;
 };
 
+/// The part of a stage's row that its loop must cover, where it stands. It may cover a little more.
+struct Bounds {
+  ir::Index first = ir::Index::zero, end = ir::Index::zero;  ///< neither is negative
+  double mean_length = 0;
+};
+
 /// A complex Fourier transform of each row, whose result stays on chip. A load from `result` has
 /// the index of an element within its row, and the part as its `imm`.
 struct RowTransform {
@@ -130,9 +136,11 @@ class Nest {
   ir::VarSet tile_counters = 0;
   /// The row that counts the turns of a pipeline's loop. Whatever is loaded may change with it.
   ir::Var turn = no_var;
+  ir::Var band = no_var;  ///< the row that counts the bands of a tile, if its stages slide
   std::vector<Buffer> buffers;
   std::vector<Store> stores;
   std::map<ir::Var, Limit> limits;
+  std::map<ir::Var, Bounds> bounds;
   /// In order. A nest that has any is not scheduled as loops, but written by passes/fourier.
   std::vector<RowTransform> transforms;
   /// By buffer and address, the position in the tensor without its axes of one element. None if two
@@ -155,6 +163,8 @@ class Nest {
   /// that is scattered whole do not.
   [[nodiscard]] bool collides_along(const Store& store, ir::Var var) const;
 
+  /// Whether a stage's row is the one along which it slides.
+  [[nodiscard]] bool slides(ir::Var row) const;
   /// Its buffers and scalars: the arguments that its kernels cannot do without.
   [[nodiscard]] std::size_t argument_count() const;
   [[nodiscard]] ir::VarSet row_vars() const;

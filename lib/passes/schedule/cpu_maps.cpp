@@ -12,25 +12,12 @@ using namespace cpu;
 /// Rows that are expensive make groups of their own, however few they are.
 constexpr double group_operations = 1 << 22;
 
-/// Whether a row meets a wrap or an edge, where its tile must gather every lane.
-bool has_edges(const SchedulingContext& at) {
-  const ir::IndexPool& pool = at.profile.nest->indices;
-  const auto bends = [&](ir::AtomId id) {
-    const ir::Atom& atom = pool.atom(id);
-    return (atom.kind == ir::Atom::Kind::mod || atom.kind == ir::Atom::Kind::max) &&
-           atom.vars == ir::bit(at.minor.var);
-  };
-  return std::ranges::any_of(at.profile.accesses, [&](const Profile::Access& access) {
-    return std::ranges::any_of(pool.atoms_in(access.index), bends);
-  });
-}
-
 Schedule flat(const SchedulingContext& at) {
   const Profile& profile = at.profile;
   const std::int64_t width = at.extent(at.minor);
   // A tile that meets an edge takes the slow path, so short rows have small tiles. Bytes have no
   // gather, which makes their slow path expensive to run and to compile.
-  const bool edges = has_edges(at);
+  const bool edges = profile.bends_along(at.minor.var);
   int vector = lanes_for(profile, at.target);
   if (edges && vector > at.target.vector_bytes / 4)
     vector = std::max(16, power_of_two_for(width / 128, vector));

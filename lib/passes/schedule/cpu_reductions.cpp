@@ -73,6 +73,8 @@ class Generator {
     if (components && copies * longest.size > nest_budget) return;
     int vectors = vectors_for(longest.extent, lanes_, longest.size / profile_.reductions,
                               std::max(1, 4 / copies));
+    // The whole of a tile that meets a stencil's wrap takes the slow path.
+    if (profile_.is_stencil && profile_.bends_along(longest.var)) vectors = 1;
     bool caches = false;
     if (depth == 1 && profile_.reductions > 1) {
       const int all = power_of_two_for(ceil_div(length_, lanes_), 1 << 20);

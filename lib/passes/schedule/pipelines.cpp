@@ -1,7 +1,8 @@
 // Tiles for pipelines. A large tile wastes less on its halo, and a small one leaves room on chip
 // for more groups. More turns to a pass move fewer bytes, but widen the halo. So for each of a few
 // sizes and depths this finds the shape that wastes least, and the cost model ranks those. Where
-// tiles need no halo, as those of a recurrence do not, a pass can have any number of turns.
+// tiles need no halo, as those of a recurrence do not, a pass can have any number of turns. On a
+// CPU, stages slide along the outermost dimension if they can, and only the others take up room.
 
 #include "passes/schedule/pipelines.hpp"
 
@@ -15,6 +16,7 @@
 #include "passes/loops/build.hpp"
 #include "passes/schedule/stage_loops.hpp"
 #include "passes/stages/placement.hpp"
+#include "passes/stages/sliding.hpp"
 #include "passes/stages/storage.hpp"
 
 namespace kiln::detail::passes {
@@ -28,6 +30,7 @@ constexpr std::int64_t least_points = 32, least_points_with_halo = 1024;
 constexpr std::int64_t most_channels = 8;
 /// The least share of a tile that must be results.
 constexpr double least_useful = 0.15;
+constexpr std::int64_t rows_in_a_band = 4, least_sliding_row = 128, tiles_per_core = 4;
 constexpr int prefetched_rows = 8;
 constexpr ir::Var most_variables = ir::max_vars - 8;
 
@@ -60,12 +63,18 @@ class TileSearch {
         propose(std::vector(dimensions_.size(), INT64_MAX), turns, threads);
     }
 
+    if (has_halo && !target_.is_gpu() && dimensions_.size() > 1) {
+      const std::size_t others = found_.size();
+      try_depths([&](std::int64_t depth) { return try_sliding(depth); });
+      if (found_.size() > others) return;
+    }
+
     std::int64_t points = std::min({most * 7 / 8, all / 2, most_points(has_halo)});
     if (target_.is_gpu()) points = std::bit_floor(static_cast<std::uint64_t>(points));
     const std::int64_t least = has_halo ? std::min(points, least_points_with_halo) : least_points;
     for (; points >= std::max(least, least_points); points /= target_.is_gpu() ? 2 : 4) {
-      if (has_halo && pipeline_->loop) {
-        try_depths(points);
+      if (has_halo) {
+        try_depths([&](std::int64_t depth) { return try_size(points, depth); });
       } else {
         try_size(points, turns);
       }
@@ -104,17 +113,23 @@ class TileSearch {
     return std::max(bytes, 1e-3);
   }
 
-  void try_depths(std::int64_t points) {
+  void try_depths(const std::function<bool(std::int64_t)>& try_depth) {
+    if (!pipeline_->loop) {
+      try_depth(1);
+      return;
+    }
     double best = INFINITY;
     for (const int depth : depths) {
-      if (!try_size(points, depth)) return;
+      if (!try_depth(depth)) return;
       const double ns = nanoseconds_for_a_turn(found_.back(), target_);
       if (ns > 1.1 * best) return;
       best = std::min(best, ns);
     }
   }
 
-  bool try_size(std::int64_t points, std::int64_t turns) {
+  /// Finds the best regions of the dimensions from `first` on, which have so many points together.
+  bool find_regions(std::size_t first, std::int64_t points, std::int64_t turns) {
+    first_ = first;
     halos_.clear();
     for (const Dimension& dimension : dimensions_) {
       halos_.push_back(0);
@@ -125,13 +140,49 @@ class TileSearch {
     best_regions_.clear();
     std::vector<std::int64_t> regions(dimensions_.size());
     choose_regions(regions, dimensions_.size(), points, 1);
-    return !best_regions_.empty() && propose(best_regions_, turns, points >= 8192 ? 512 : 256);
+    return !best_regions_.empty();
+  }
+
+  bool try_size(std::int64_t points, std::int64_t turns) {
+    return find_regions(0, points, turns) &&
+           propose(best_regions_, turns, points >= 8192 ? 512 : 256);
+  }
+
+  /// The length of a tile that slides costs no storage, so it is as long as leaves each core a few.
+  bool try_sliding(std::int64_t turns) {
+    const Dimension& outermost = dimensions_[0];
+    const bool is_plane = dimensions_.size() == 2;
+    const std::int64_t band = is_plane ? rows_in_a_band : 1;
+    const std::int64_t ring = lags_along(outermost, *pipeline_, turns, band).ring;
+    const auto fitting = [&](std::int64_t bytes, std::int64_t rows) {
+      return static_cast<std::int64_t>(static_cast<double>(bytes / rows) / bytes_for_a_point());
+    };
+    std::int64_t points = fitting(target_.tile_bytes * 3 / 4, ring);
+    // What one turn hands to the next should stay in the first cache.
+    const std::int64_t in_hand = lags_along(outermost, *pipeline_, 1, 1).ring + band - 1;
+    if (is_plane)
+      points = std::min(
+          points, std::max(fitting(target_.near_cache_bytes / 16, in_hand), least_sliding_row));
+    if (!find_regions(1, points, turns)) return false;
+
+    std::int64_t strips = 1;
+    for (std::size_t i = 1; i < dimensions_.size(); ++i) {
+      if (best_regions_[i] != INT64_MAX)
+        strips *= ceil_div(dimensions_[i].extent, best_regions_[i] - halos_[i]);
+    }
+    const std::int64_t parts = ceil_div(tiles_per_core * target_.processors, strips);
+    // A tile must not meet itself around a periodic axis.
+    const std::int64_t longest = ceil_div(outermost.extent, outermost.is_periodic ? 2 : 1);
+    const std::int64_t length =
+        std::min(std::max(ceil_div(outermost.extent, parts), 4 * halos_[0]), longest);
+    best_regions_[0] = round_up(length, 4) + halos_[0];
+    return propose(best_regions_, turns, 1, band);
   }
 
   /// Tries each power of two for the last of the first `count` dimensions.
   void choose_regions(std::vector<std::int64_t>& regions, std::size_t count, std::int64_t points,
                       double share) {
-    if (count == 0) {
+    if (count == first_) {
       if (share > best_share_) best_regions_ = regions;
       best_share_ = std::max(best_share_, share);
       return;
@@ -145,12 +196,12 @@ class TileSearch {
                                 ? (target_.is_gpu() ? 4 : 48)
                                 : (count + 1 == dimensions_.size() && halos_.back() > 0 ? 1 : 0);
     const std::int64_t longest =
-        is_minor && count > 1 && halos_[i - 1] > 0 ? (target_.is_gpu() ? 128 : 1024) : points;
+        is_minor && i > first_ && halos_[i - 1] > 0 ? (target_.is_gpu() ? 128 : 1024) : points;
     for (std::int64_t region = is_minor ? least_points : 1; region <= std::min(points, longest);
          region *= 2) {
-      if (i == 0 && !target_.is_gpu()) region = points - (points >= 32 ? points % 16 : 0);
+      if (i == first_ && !target_.is_gpu()) region = points - (points >= 32 ? points % 16 : 0);
       const bool is_whole = region >= extent;
-      if (!is_whole && (region <= halos_[i] || (i == 0 && 2 * region <= points))) continue;
+      if (!is_whole && (region <= halos_[i] || (i == first_ && 2 * region <= points))) continue;
       regions[i] = is_whole ? INT64_MAX : region;
       const auto length = static_cast<double>(std::min(region, extent));
       const std::int64_t tiles = is_whole ? 1 : ceil_div(extent, region - halos_[i]);
@@ -187,7 +238,8 @@ class TileSearch {
     return std::nullopt;
   }
 
-  bool propose(const std::vector<std::int64_t>& regions, std::int64_t turns, int threads) {
+  bool propose(const std::vector<std::int64_t>& regions, std::int64_t turns, int threads,
+               std::int64_t band = 0) {
     if (!target_.is_gpu() && threads == 128) return false;
     const GroupShape group = group_for(regions, threads);
     Tiling tiling{.turns = turns,
@@ -212,11 +264,25 @@ class TileSearch {
       if (!step) return false;
       tiling.cuts.push_back({dimensions_[i], *step, most});
     }
+    if (band > 0 && !slide(tiling, band)) return false;
     if (const TileStorage storage(*pipeline_, tiling);
         !storage.is_valid() || storage.bytes() + exchange_bytes(group) > target_.tile_bytes) {
       return false;
     }
     add(std::move(tiling), stages);
+    return true;
+  }
+
+  /// A band is whole steps of every stage's loop, which must not be the one that has the lanes.
+  static bool slide(Tiling& tiling, std::int64_t band) {
+    for (std::size_t stage = 0; stage < tiling.rows.size(); ++stage) {
+      const std::vector<Tiling::Row>& rows = tiling.rows[stage];
+      const std::vector alone{tiling.cuts[0].dimension.walks[stage].var};
+      const auto row = std::ranges::find(rows, alone, &Tiling::Row::parts);
+      if (row >= rows.end() - 1) return false;
+      band = std::lcm(band, row->multiple);
+    }
+    tiling.band = band;
     return true;
   }
 
@@ -229,6 +295,7 @@ class TileSearch {
 
   void add(Tiling tiling, const std::vector<StageLoops>& stages) {
     std::size_t next = tiling.cuts.size() + 1;
+    const std::int64_t band = tiling.band;
     Schedule schedule{.label = "staged"};
     schedule.apply(transform::ComputeAt{pipeline_, std::move(tiling)});
     const std::vector<ir::Var> rows = schedule.loops.nest->rows;
@@ -237,8 +304,13 @@ class TileSearch {
       stage.apply(std::span(rows).subspan(next, count), schedule);
       next += count;
     }
-    if (target_.simd && bytes_in_memory() > target_.cache_bytes / 4)
-      schedule.apply(transform::PrefetchTile{prefetched_rows});
+    if (target_.simd && bytes_in_memory() > target_.cache_bytes / 4) {
+      if (band > 0 && pipeline_->loop) {
+        schedule.apply(transform::PrefetchBand{band, target_.rates.line_bytes});
+      } else {
+        schedule.apply(transform::PrefetchTile{prefetched_rows});
+      }
+    }
     Estimate cost = estimate(schedule.loops, target_);
     found_.push_back({std::move(schedule), std::move(cost)});
   }
@@ -251,6 +323,7 @@ class TileSearch {
   std::vector<Profile> profiles_;  ///< by stage
   std::size_t variables_ = 0;
   std::vector<std::int64_t> halos_;  ///< by dimension, at the depth in hand: both sides together
+  std::size_t first_ = 0;            ///< the dimension from which regions are being chosen
   double best_share_ = 0;
   std::vector<std::int64_t> best_regions_;
 };

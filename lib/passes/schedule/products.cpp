@@ -191,9 +191,8 @@ class ProductGenerator {
       // Masks would take the registers of the sums.
       tiler.handle_tail(at.minor, Tail::shift);
       tiler.handle_tail(at.major, Tail::shift);
-      tiler.apply(transform::WidenIndices{});
+      propose_thin(tiler, at);
     }
-    if (!target_.is_gpu()) propose_thin(tiler, at);
     tiler.distribute({{at.minor}, {at.major}, {at.batch}});
     proposals_.add(tiler.finish());
 

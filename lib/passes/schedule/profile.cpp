@@ -179,6 +179,18 @@ bool Profile::repeats_work(ir::Var major, ir::Var minor) const {
   return nest->indices.extent(major) >= 16 && repeated >= least_cost && 4 * repeated >= all;
 }
 
+bool Profile::bends_along(ir::Var var) const {
+  const ir::IndexPool& pool = nest->indices;
+  const auto bends = [&](ir::AtomId id) {
+    const ir::Atom& atom = pool.atom(id);
+    return (atom.kind == ir::Atom::Kind::mod || atom.kind == ir::Atom::Kind::max) &&
+           atom.vars == ir::bit(var);
+  };
+  return std::ranges::any_of(accesses, [&](const Access& access) {
+    return std::ranges::any_of(pool.atoms_in(access.index), bends);
+  });
+}
+
 std::int64_t Profile::window_width(ir::Var var) const {
   const ir::IndexPool& pool = nest->indices;
   std::int64_t width = INT64_MAX;

@@ -40,6 +40,8 @@ struct Profile {
   [[nodiscard]] bool shares_loads(ir::Var var) const;
   /// Whether much of the work along `minor` is the same for every `major`, as in an outer product.
   [[nodiscard]] bool repeats_work(ir::Var major, ir::Var minor) const;
+  /// Whether accesses meet a wrap or an edge along `var`, where a tile must gather every lane.
+  [[nodiscard]] bool bends_along(ir::Var var) const;
   /// The steps after which accesses along a reduction axis start a new row of a window, or 0.
   [[nodiscard]] std::int64_t window_width(ir::Var var) const;
   [[nodiscard]] const Depth& at_depth(int depth) const { return depth == 1 ? outer : inner; }

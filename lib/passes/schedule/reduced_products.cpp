@@ -37,7 +37,6 @@ void propose_for_cpu(Proposals& proposals, const SchedulingContext& at) {
   tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)), unrolled(vectors)});
   tiler.tile_reductions(1, {unrolled(4)}, {});
   tiler.handle_tail(at.minor, Tail::shift);
-  tiler.apply(transform::WidenIndices{});
   cpu::distribute_rows(tiler, at, cpu::group_elements / at.profile.outer.extent);
   proposals.add(tiler.finish());
 }

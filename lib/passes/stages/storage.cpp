@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "ir/support.hpp"
+#include "passes/stages/sliding.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -15,6 +16,9 @@ namespace {
 constexpr std::size_t whole_kernel = SIZE_MAX;
 /// Shorter rows are a point's channels, which stay dense so that a loop can run across them.
 constexpr std::int64_t shortest_padded_row = 16;
+/// A ring of rows is often whole pages. A core would then mistake a load from one box for a load of
+/// what it has just stored in the next.
+constexpr std::int64_t stagger_bytes = 576;
 
 bool stores_to(const Pipeline::Stage& stage, TensorId tensor) {
   return std::ranges::any_of(stage.nest.stores,
@@ -26,6 +30,7 @@ bool stores_to(const Pipeline::Stage& stage, TensorId tensor) {
 TileStorage::TileStorage(const Pipeline& pipeline, const Tiling& tiling)
     : pipeline_(pipeline), tiling_(tiling), boxes_(pipeline.tensors.size()) {
   for (const Tiling::Cut& cut : tiling.cuts) find_windows(cut);
+  if (tiling.band > 0) slide_windows();
   // Tensors are numbered as the stages first meet them, so they are allocated in that order.
   for (TensorId id = 0; id < pipeline.tensors.size(); ++id) {
     if (!pipeline.tensors[id].on_chip || pipeline.ring_of(id).front() != id) continue;
@@ -34,8 +39,51 @@ TileStorage::TileStorage(const Pipeline& pipeline, const Tiling& tiling)
   }
 }
 
+// A later turn has less of a halo to leave. Threads would only wait for each other in place of the
+// work that this spares them.
+std::vector<ir::Range> TileStorage::shrinkings(const Dimension& dimension,
+                                               const std::vector<ir::Range>& halos) const {
+  if (tiling_.has_threads || tiling_.turns == 1 || dimension.is_independent())
+    return std::vector<ir::Range>(halos.size());
+  std::vector<ir::Range> least(halos.size(), {INT64_MAX, INT64_MAX});
+  for (std::int64_t turn = 1; turn < tiling_.turns; ++turn) {
+    const std::vector<ir::Range> later = dimension.halos(pipeline_, tiling_.turns - turn);
+    for (std::size_t stage = 0; stage < halos.size(); ++stage) {
+      auto& [low, high] = least[stage];
+      low = std::min(low, (later[stage].low - halos[stage].low) / turn);
+      high = std::min(high, (halos[stage].high - later[stage].high) / turn);
+      if (pipeline_.stages[stage].phase != Pipeline::Phase::turn) low = high = 0;
+    }
+  }
+  return least;
+}
+
+// All the stages' loops have one range, in which equal places are computed in the same band.
+void TileStorage::slide_windows() {
+  const Lags lags = lags_along(tiling_.cuts[0].dimension, pipeline_, tiling_.turns, tiling_.band);
+  folded_extent_ = lags.ring;
+  std::vector<Window>& windows = windows_[0];
+  ir::Range all{INT64_MAX, INT64_MIN};
+  for (std::size_t stage = 0; stage < windows.size(); ++stage) {
+    Window& window = windows[stage];
+    if (pipeline_.stages[stage].phase == Pipeline::Phase::turn) window.lag = lags.per_turn;
+    const std::int64_t gain = std::max<std::int64_t>(0, window.lag - window.shrinking.high);
+    all = {std::min(all.low, window.needed.low + lags.of_stage[stage]),
+           std::max(all.high,
+                    window.needed.high + lags.of_stage[stage] + ((tiling_.turns - 1) * gain))};
+  }
+  for (std::size_t stage = 0; stage < windows.size(); ++stage) {
+    Window& window = windows[stage];
+    window.first = all.low - lags.of_stage[stage];
+    window.length = round_up(all.high + 1 - all.low, tiling_.band);
+    reaches_[0][stage] = {window.first - ((tiling_.turns - 1) * window.lag),
+                          window.first + window.length - 1};
+  }
+}
+
 void TileStorage::find_windows(const Tiling::Cut& cut) {
   const std::vector<ir::Range> halos = cut.dimension.halos(pipeline_, tiling_.turns);
+  const std::vector<ir::Range> shrinking = shrinkings(cut.dimension, halos);
   windows_.emplace_back();
   reaches_.emplace_back();
   for (std::size_t stage = 0; stage < halos.size(); ++stage) {
@@ -48,7 +96,8 @@ void TileStorage::find_windows(const Tiling::Cut& cut) {
     const auto length = [&, low = low, high = high](std::int64_t step) {
       return round_up((step + high - low) * inner, row.multiple);
     };
-    windows_.back().push_back({low, length(cut.step)});
+    windows_.back().push_back(
+        {low, length(cut.step), 0, {low, cut.step - 1 + high}, shrinking[stage]});
     reaches_.back().push_back({low, low + ceil_div(length(cut.most_step), inner) - 1});
   }
 }
@@ -78,6 +127,13 @@ void TileStorage::find_box(TensorId tensor) {
     box.extents[axis] = written.high - written.low + 1;
   }
   if (!tiling_.cuts.empty()) align(tensor, box);
+  box.stored = box.extents;
+  if (tiling_.band > 0) {
+    box.folded_axis = tiling_.cuts[0].dimension.axes[tensor];
+    box.stored[box.folded_axis.value()] = folded_extent_;
+  }
+  box.count = ir::element_count(box.stored) +
+              (tiling_.band > 0 ? stagger_bytes / size_of(whole.buffer.dtype) : 0);
   for (const Tiling::Cut& cut : tiling_.cuts) {
     is_valid_ &= !cut.dimension.is_periodic ||
                  box.extents[cut.dimension.axes[tensor].value()] <= cut.dimension.extent;
@@ -116,7 +172,7 @@ void TileStorage::allocate(TensorId tensor) {
     first_use = std::min(first_use, stage);
     last_use = stage;
   }
-  if (whole.live_in || ring.size() > 1 || (whole.live_out && pipeline_.loop)) {
+  if (whole.live_in || ring.size() > 1 || tiling_.band > 0 || (whole.live_out && pipeline_.loop)) {
     first_use = 0;
     last_use = whole_kernel;
   }
@@ -128,7 +184,7 @@ void TileStorage::allocate(TensorId tensor) {
   Box box = boxes_[tensor];
   box.array = array - arrays_.begin();
   box.slots = std::ssize(ring);
-  array->count = std::max(array->count, box.slots * ir::element_count(box.extents));
+  array->count = std::max(array->count, box.slots * box.count);
   array->last_use = last_use;
   for (box.slot = 0; box.slot < box.slots; ++box.slot) boxes_[ring[box.slot]] = box;
 }

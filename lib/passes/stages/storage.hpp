@@ -14,12 +14,19 @@ class TileStorage {
   struct Window {
     std::int64_t first = 0;
     std::int64_t length = 0;  ///< of its loop, which has the elements of all its parts
+    std::int64_t lag = 0;     ///< how much further back it begins with each turn
+    ir::Range needed;         ///< of it, in the first of the most turns
+    ir::Range shrinking;      ///< what each turn takes from the two ends of that
   };
   /// A group's part of a tensor, in row-major order.
   struct Box {
     std::size_t array = 0;
     Shape extents;
     std::vector<std::int64_t> origins;  ///< by axis, from the origin of the tile
+    /// Along a cut that slides, it holds only so many of the latest positions, in a ring.
+    std::optional<std::size_t> folded_axis;
+    Shape stored;            ///< the extents, with that one folded
+    std::int64_t count = 0;  ///< of the elements from one box to the next
     /// A ring is that many boxes one after another. At turn t the tensor is in (slot + t) % slots.
     std::int64_t slot = 0, slots = 1;
   };
@@ -41,6 +48,9 @@ class TileStorage {
   [[nodiscard]] bool is_valid() const { return is_valid_; }
 
  private:
+  [[nodiscard]] std::vector<ir::Range> shrinkings(const Dimension& dimension,
+                                                  const std::vector<ir::Range>& halos) const;
+  void slide_windows();
   void find_windows(const Tiling::Cut& cut);
   void find_box(TensorId tensor);
   void align(TensorId tensor, Box& box) const;
@@ -52,6 +62,7 @@ class TileStorage {
   std::vector<std::vector<ir::Range>> reaches_;  ///< likewise: their positions at the most step
   std::vector<Box> boxes_;
   std::vector<Array> arrays_;
+  std::int64_t folded_extent_ = 0;
   bool is_valid_ = true;
 };
 

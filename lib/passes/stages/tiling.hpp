@@ -26,8 +26,10 @@ struct Tiling {
   std::vector<Cut> cuts;               ///< outermost first
   std::vector<std::vector<Row>> rows;  ///< by stage
   std::int64_t turns = 1;              ///< the most that one launch makes
-  int alignment = 1;                   ///< in bytes, of the rows of arrays on chip
-  bool has_threads = false;            ///< a group has several, which must wait for each other
+  /// If not 0, the stages slide along the first cut together, so many positions at a time.
+  std::int64_t band = 0;
+  int alignment = 1;         ///< in bytes, of the rows of arrays on chip
+  bool has_threads = false;  ///< a group has several, which must wait for each other
 
   /// The cut along which a stage's variable runs, if there is one.
   [[nodiscard]] const Cut* cut_of(std::size_t stage, ir::Var var) const {

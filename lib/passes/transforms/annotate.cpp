@@ -34,8 +34,6 @@ void apply(const Interleave& interleave, LoopNest& loops) {
 
 void apply(const Stream& stream, LoopNest& loops) { loops.streamed.push_back(stream.buffer); }
 
-void apply(const WidenIndices& /*widen*/, LoopNest& loops) { loops.wide_indices = true; }
-
 void apply(const Privatize& privatize, LoopNest& loops) {
   loops.privatized.push_back(privatize.buffer);
 }

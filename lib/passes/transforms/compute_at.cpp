@@ -7,8 +7,10 @@
 //     barrier
 //     for u < 64: y[64 t + u] = a[u] + a[u + 2]
 //
-// With a loop, the stages of a turn are inside a serial loop. Each turn computes the window of the
-// first, of which less is right each time, until after the last turn just the tile is.
+// With a loop, the stages of a turn are inside a serial loop. Each turn has the window of the
+// first, of which less is right each time, until after the last turn just the tile is. Threads
+// compute it all the same, and a core's loops have bounds. A core's stages may also slide
+// (stages/sliding.cpp).
 
 #include <algorithm>
 #include <ranges>
@@ -37,11 +39,14 @@ class TileBuilder {
   LoopNest build() && {
     add_variables();
     Block kernel = allocate();
-    add_stages(Phase::before, ir::Index::zero, kernel);
-    pipeline_.loop ? add_turns(*pipeline_.loop, kernel)
-                   : add_stages(Phase::turn, ir::Index::zero, kernel);
+    Block stages;
+    add_stages(Phase::before, ir::Index::zero, stages);
+    pipeline_.loop ? add_turns(*pipeline_.loop, stages)
+                   : add_stages(Phase::turn, ir::Index::zero, stages);
     add_stages(Phase::after, pipeline_.loop ? turns_made(*pipeline_.loop) : ir::Index::zero,
-               kernel);
+               stages);
+    if (tiling_.band > 0) enclose(stages, {.axis = nest_.band});
+    std::ranges::move(stages, std::back_inserter(kernel));
     for (std::size_t i = tiling_.cuts.size(); i-- > 0;) {
       enclose(kernel, {.axis = nest_.rows[i],
                        .kind = LoopKind::grid,
@@ -76,6 +81,7 @@ class TileBuilder {
         rows_.back().push_back(add_row(extent));
       }
     }
+    if (tiling_.band > 0) nest_.band = add_row(storage_.window(0, 0).length / tiling_.band);
   }
 
   Block allocate() {

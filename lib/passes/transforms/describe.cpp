@@ -31,6 +31,7 @@ std::string describe(const Transform& transform, const Nest& nest) {
             text += it.tiling.cuts.empty() ? "one group" : "each tile of ";
             for (const Tiling::Cut& cut : it.tiling.cuts)
               text += fmt::format("{}{}", &cut == it.tiling.cuts.data() ? "" : " x ", cut.step);
+            if (it.tiling.band > 0) text += fmt::format(", in bands of {}", it.tiling.band);
             if (pipeline.loop) text += fmt::format(", {} turns to a pass", it.tiling.turns);
             return text;
           },
@@ -67,6 +68,7 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const PrefetchTile& it) {
             return fmt::format("prefetch {} rows down", it.rows_ahead);
           },
+          [](const PrefetchBand&) { return std::string("prefetch the next band"); },
           [](const PrefetchSweeps& it) {
             return fmt::format("prefetch {} bytes on", it.bytes_ahead);
           },
@@ -75,7 +77,6 @@ std::string describe(const Transform& transform, const Nest& nest) {
           },
           [](const PrefetchRow& it) { return fmt::format("prefetch row +{}", it.rows_ahead); },
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
-          [](const WidenIndices&) { return std::string("widen indices"); },
           [](const Privatize& it) { return fmt::format("privatise buffer {}", it.buffer); },
       },
       transform);

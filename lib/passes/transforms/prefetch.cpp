@@ -59,7 +59,8 @@ void apply(const PrefetchScan& prefetch, LoopNest& loops) {
 namespace {
 
 /// `row` and `lanes` are the axes of the loops around the block that go down and across a tile.
-void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int rows_ahead) {
+void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int rows_ahead,
+                 std::set<BufferId>& done) {
   const ir::IndexPool& pool = nest.indices;
   std::map<BufferId, Prefetch> found;
   const auto note = [&](BufferId buffer, ir::Index index) {
@@ -72,9 +73,10 @@ void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int
   for (Statement& statement : block) {
     if (For* loop = statement.as<For>(); loop != nullptr && loop->axis != nest.turn) {
       const bool is_row =
-          loop->kind == LoopKind::unrolled || (loop->kind == LoopKind::serial && row == no_var);
+          loop->kind == LoopKind::unrolled ||
+          (loop->kind == LoopKind::serial && row == no_var && loop->axis != nest.band);
       prefetch_in(nest, loop->body, is_row ? loop->axis : row,
-                  loop->kind == LoopKind::lane ? loop->axis : lanes, rows_ahead);
+                  loop->kind == LoopKind::lane ? loop->axis : lanes, rows_ahead, done);
     } else if (const Let* let = statement.as<Let>()) {
       for (const TermId id : let->terms) {
         if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index);
@@ -84,7 +86,9 @@ void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int
         note(nest.stores[store].buffer, nest.stores[store].address);
     }
   }
-  for (const auto& [buffer, prefetch] : found) block.insert(block.begin(), prefetch);
+  for (const auto& [buffer, prefetch] : found) {
+    if (done.insert(buffer).second) block.insert(block.begin(), prefetch);
+  }
 }
 
 /// The length of the rows of a matrix that an access sweeps from end to end, along two axes.
@@ -138,7 +142,8 @@ void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
 }
 
 void apply(const PrefetchTile& prefetch, LoopNest& loops) {
-  prefetch_in(*loops.nest, loops.kernels.front(), no_var, no_var, prefetch.rows_ahead);
+  std::set<BufferId> done;
+  prefetch_in(*loops.nest, loops.kernels.front(), no_var, no_var, prefetch.rows_ahead, done);
 }
 
 }  // namespace kiln::detail::passes::transform

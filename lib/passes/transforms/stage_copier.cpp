@@ -49,15 +49,48 @@ void StageCopier::bind_row(const Tiling::Row& row, ir::Var var) {
   if (cut == nullptr) return;
   const auto i = static_cast<std::size_t>(cut - frame_.tiling.cuts.data());
   const std::int64_t extent = old_pool_.extent(outer);
-  const std::int64_t first = frame_.storage.window(number_, i).first;
+  const TileStorage::Window& window = frame_.storage.window(number_, i);
+  const Index first = pool_.linear(turn_, -window.lag, window.first);
   const Index start =
-      pool_.linear(frame_.origins[i], 1, first - cut->dimension.walks[number_].shift);
+      pool_.add(pool_.linear(frame_.origins[i], 1, -cut->dimension.walks[number_].shift), first);
   const Index position = pool_.add(start, rest);
   bindings_[outer] = cut->dimension.is_periodic ? pool_.mod(position, extent) : position;
   // These compare the loop's own variable, and so need no division by the inner parts.
-  places_[i] = {pool_.linear(rest, 1, first),
-                within(pool_.add(pool_.linear(start, inner), pool_.variable(var)), extent * inner),
-                within(pool_.linear(pool_.variable(var), 1, first * inner), cut->step * inner)};
+  const auto from = [&](Index place) {
+    return pool_.add(pool_.linear(place, inner), pool_.variable(var));
+  };
+  places_[i] = {pool_.add(rest, first), within(from(start), extent * inner),
+                within(from(first), cut->step * inner)};
+
+  const bool slides = i == 0 && frame_.tiling.band > 0;
+  if (frame_.tiling.has_threads || (cut->dimension.is_independent() && !slides)) return;
+  Bounds bounds = needed_of(window, first);
+  if (!cut->dimension.is_periodic) {
+    bounds.first = pool_.max(bounds.first, pool_.linear(start, -1));
+    bounds.end = pool_.min(bounds.end, pool_.linear(start, -1, extent));
+    bounds.mean_length = std::min(bounds.mean_length, static_cast<double>(extent));
+  }
+  if (slides) {
+    const Index band = pool_.linear(pool_.variable(nest_.band), frame_.tiling.band);
+    bounds.first = pool_.max(bounds.first, band);
+    bounds.end = pool_.min(bounds.end, pool_.linear(band, 1, frame_.tiling.band));
+    bounds.mean_length /= static_cast<double>(pool_.extent(nest_.band));
+  }
+  const auto scaled = [&](Index bound) {
+    return pool_.linear(pool_.max(bound, Index::zero), inner);
+  };
+  nest_.bounds[var] = {scaled(bounds.first), scaled(bounds.end),
+                       bounds.mean_length * static_cast<double>(inner)};
+}
+
+Bounds StageCopier::needed_of(const TileStorage::Window& window, Index first) {
+  const auto [low, high] = window.needed;
+  const auto [at_start, at_end] = window.shrinking;
+  const Index back = pool_.linear(first, -1);
+  const std::int64_t spared = (at_start + at_end) * (frame_.tiling.turns - 1) / 2;
+  return {pool_.add(pool_.linear(turn_, at_start, low), back),
+          pool_.add(pool_.linear(turn_, -at_end, high + 1), back),
+          static_cast<double>(high + 1 - low - spared)};
 }
 
 ir::Var StageCopier::variable_for(ir::Var old) {
@@ -132,7 +165,7 @@ Index StageCopier::along_cut(std::size_t cut, Index position, std::int64_t origi
 StageCopier::Access StageCopier::on_chip(BufferId buffer, Index address) {
   const TensorId tensor = stage_.tensors[buffer];
   const TileStorage::Box& box = frame_.storage.box(tensor);
-  const std::int64_t count = ir::element_count(box.extents);
+  const std::int64_t count = box.count;
   Access access;
   if (frame_.tiling.cuts.empty()) {
     access.address = translate(address);
@@ -159,7 +192,8 @@ StageCopier::Access StageCopier::on_chip(BufferId buffer, Index address) {
                            is_bounded ? places_[i].in_domain : within(at[axis], box.extents[axis]));
       }
     }
-    access.address = pool_.flatten(at, box.extents);
+    if (const auto axis = box.folded_axis) at[*axis] = pool_.mod(at[*axis], box.stored[*axis]);
+    access.address = pool_.flatten(at, box.stored);
   }
   const Index slot = pool_.mod(pool_.linear(turn_, 1, box.slot), box.slots);
   access.address = pool_.add(access.address, pool_.linear(slot, count));

@@ -38,6 +38,8 @@ class StageCopier {
   };
 
   void bind_row(const Tiling::Row& row, ir::Var var);
+  /// What the turn in hand needs of a window, counted from `first`.
+  Bounds needed_of(const TileStorage::Window& window, ir::Index first);
   ir::Var variable_for(ir::Var old);
   ir::Index translate(ir::Index index);
   TermId translate(TermId id) { return id == no_term ? id : terms_[id]; }

@@ -143,13 +143,17 @@ struct PrefetchTile {
   int rows_ahead = 1;
 };
 
+/// Memory would idle while a band of a pipeline makes its turns, so each turn fetches a piece of
+/// what the next band will load and store.
+struct PrefetchBand {
+  std::int64_t rows = 1;  ///< of a band
+  int line_bytes = 64;
+};
+
 /// Lets a buffer's accesses bypass the caches.
 struct Stream {
   BufferId buffer = 0;
 };
-
-/// Computes indices in 64 bits, so that a CPU steps many addresses without widening each.
-struct WidenIndices {};
 
 /// Gives each group a copy on chip of a scatter's small target, as GPU histograms have.
 struct Privatize {
@@ -174,8 +178,8 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops);
 void apply(const PrefetchScan& prefetch, LoopNest& loops);
 void apply(const PrefetchSweeps& prefetch, LoopNest& loops);
 void apply(const PrefetchTile& prefetch, LoopNest& loops);
+void apply(const PrefetchBand& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
-void apply(const WidenIndices& widen, LoopNest& loops);
 void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
@@ -186,7 +190,7 @@ using Transform =
                  transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
                  transform::ChainScan, transform::AllReduce, transform::Cache,
                  transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
-                 transform::PrefetchTile, transform::Stream, transform::WidenIndices,
+                 transform::PrefetchTile, transform::PrefetchBand, transform::Stream,
                  transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
