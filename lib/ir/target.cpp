@@ -65,6 +65,7 @@ Target opencl_target() {
   target.shared_bytes = target.tile_bytes = 32 << 10;
   target.rates.launch_in_loop_ns = target.rates.launch_ns;
   target.argument_bytes = 1024;
+  target.argument_tables = false;
   target.forward_progress = false;
   target.barriers_in_branches = false;
   return target;
@@ -77,6 +78,7 @@ Target opencl_cpu_target() {
   target.language = Language::opencl;
   target.simd = false;
   target.argument_bytes = 1024;
+  target.argument_tables = false;
   target.barriers_in_branches = false;
   target.rates.launch_ns = target.rates.launch_in_loop_ns = 20000;
   return target;

@@ -50,6 +50,7 @@ struct Target {
   /// ask for, and on a CPU a part of its stack that stays in the second cache.
   int tile_bytes = 384 << 10;
   int argument_bytes = max_argument_bytes;
+  bool argument_tables = true;    ///< a kernel may read the addresses of its buffers from memory
   bool forward_progress = false;  ///< a group may wait for one that started before it
   bool wide_atomics = true;       ///< 64-bit atomics exist
   /// PoCL miscompiles a barrier inside a branch, even one that the whole group takes.
@@ -58,6 +59,7 @@ struct Target {
   int processors = 16;       ///< multiprocessors; for the CPU a nominal number of cores
   int resident_threads = 1;  ///< that one processor switches between to hide latency
   int registers = 0;         ///< 32-bit ones that those threads share
+  std::int64_t first_cache_bytes = 32 << 10;  ///< of a CPU's core
   std::int64_t near_cache_bytes = 512 << 10;  ///< a processor's own
   std::int64_t cache_bytes = 16 << 20;        ///< the last level
   Rates rates;

@@ -81,7 +81,8 @@ TEST_P(Optimizers, UpdateHalvesComplexNumbersAndLoadedTensors) {
 }
 
 TEST_P(Optimizers, UpdateManySizesInPlaceInAFewKernels) {
-  const int count = compiles_slowly(device()) ? 8 : 40;
+  const bool has_tables = !device().id().starts_with("opencl");
+  const int count = !fused() ? 8 : has_tables ? 300 : 20;
   List weights, gradients;
   for (int i = 0; i < count; ++i) {
     weights.push_back(counting<float>(i % 2 == 0 ? Shape{2 + (7 * i)} : Shape{3, 1 + i}));
@@ -94,7 +95,7 @@ TEST_P(Optimizers, UpdateManySizesInPlaceInAFewKernels) {
   adam.step(weights, gradients);
   eval(weights);
   if (fused()) {
-    EXPECT_LE(stats().kernels_launched, 4);
+    EXPECT_LE(stats().kernels_launched, has_tables ? 1 : 3);
     EXPECT_EQ(stats().peak_bytes, stats().live_bytes);
   }
   for (int i = 0; i < count; ++i) {

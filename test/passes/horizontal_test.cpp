@@ -1,6 +1,7 @@
 // Element-wise kernels that share no value, on every target and with no device.
 
 #include <gtest/gtest.h>
+#include <numeric>
 
 #include "ir/interpret/interpret.hpp"
 #include "ir/support.hpp"
@@ -31,7 +32,7 @@ INSTANTIATE_TEST_SUITE_P(, HorizontalFusion,
                                          ir::opencl_target()));
 
 TEST_P(HorizontalFusion, MergesManySmallSizesInPlace) {
-  const ir::Graph graph = sums_with({1, 2, 5, 11, 16, 33, 40, 77, 90});
+  const ir::Graph graph = sums_with({2, 3, 5, 11, 16, 33, 40, 77, 9000});
   const ir::Program program = compile(graph, GetParam(), {.donated = std::vector(18, true)});
   EXPECT_EQ(program.steps.size(), 1);
   for (const ir::LogicalBufferId output : program.outputs)
@@ -44,12 +45,22 @@ TEST_P(HorizontalFusion, LeavesAFewSizesApart) {
   EXPECT_EQ(compile(sums_with({2, 5, 11}), GetParam(), {}).steps.size(), 3);
 }
 
+TEST_P(HorizontalFusion, MakesOneLaunchOfAnyNumberWhereArgumentsMayBeInATable) {
+  std::vector<std::int64_t> rows(500);
+  std::iota(rows.begin(), rows.end(), 2);
+  const ir::Graph graph = sums_with(rows);
+  const ir::Program program = compile(graph, GetParam(), {});
+  const auto& first = std::get<ir::Launch>(program.steps[0].action);
+  EXPECT_EQ(program.steps.size(), ceil_div(500, std::ssize(first.first_groups)));
+  EXPECT_GE(first.first_groups.size(), GetParam().argument_tables ? 500 : 16);
+}
+
 TEST_P(HorizontalFusion, GivesALongKernelFewStreams) {
   const auto steps = [&](std::int64_t rows) {
-    return compile(sums_with(std::vector(20, rows)), GetParam(), {}).steps.size();
+    return compile(sums_with(std::vector(7, rows)), GetParam(), {}).steps.size();
   };
   EXPECT_EQ(steps(100), 1);
-  EXPECT_EQ(steps(1 << 27), 4);
+  EXPECT_EQ(steps(1 << 27), 2);
 }
 
 }  // namespace

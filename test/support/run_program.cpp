@@ -83,8 +83,12 @@ class Runner {
   }
 
   void perform(const ir::Launch& launch) {
+    kernel::verify(*launch.kernel, target_);
+    for (const ir::Launch& instance : instances_of(launch)) interpret(instance);
+  }
+
+  void interpret(const ir::Launch& launch) {
     const kernel::Kernel& kernel = *launch.kernel;
-    kernel::verify(kernel, target_);
     std::vector<Memory*> memories;
     for (const kernel::Array& array : kernel.arrays) {
       if (array.space != kernel::Space::global) continue;

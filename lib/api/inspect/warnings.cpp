@@ -136,7 +136,9 @@ std::vector<Warning> warnings_of(const passes::Compilation& compiled, std::size_
                                  const ir::Target& target, const std::vector<bool>& donated,
                                  const ir::NodePrinter& printer) {
   const passes::Cluster& cluster = compiled.fusion.clusters[kernel];
-  if (cluster.is_staged || passes::is_opaque(compiled.graph[cluster.members[0]])) return {};
+  if (cluster.is_staged || !cluster.instances.empty() ||
+      passes::is_opaque(compiled.graph[cluster.members[0]]))
+    return {};
   Inspector inspector(compiled, kernel, donated, printer);
   const passes::IsSpent is_spent = [&](NodeId id) { return !inspector.keeper_of(id); };
   passes::Built built = passes::build_kernel(

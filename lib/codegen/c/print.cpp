@@ -6,6 +6,7 @@
 #include <iterator>
 #include <vector>
 
+#include "codegen/c/batches.hpp"
 #include "codegen/c/memory.hpp"
 #include "codegen/c/scalar.hpp"
 #include "codegen/c/shared_division.hpp"
@@ -40,7 +41,7 @@ class Printer {
   std::string run() {
     const std::string signature =
         fmt::format("{}\n{}({})", fmt::format(fmt::runtime(words().kernel), kernel_.group_size),
-                    c_entry_name(kernel_), fmt::join(arguments(), ", "));
+                    c_entry_name(kernel_), fmt::join(take_arguments(), ", "));
     declare_arrays();
     for (at_ = 0; at_ < kernel_.code.size(); ++at_) {
       const Opcode opcode = in().opcode;
@@ -73,19 +74,27 @@ class Printer {
     body_ += '\n';
   }
 
-  std::vector<std::string> arguments() {
-    std::vector<std::string> list;
+  /// Gives the function's declarators, and writes what a batch needs to choose among them.
+  std::vector<std::string> take_arguments() {
+    std::vector<c::Argument> list;
     for (std::size_t i = 0; i < kernel_.arrays.size(); ++i) {
       const kernel::Array& array = kernel_.arrays[i];
       if (array.space != Space::global) continue;
       const std::string element = unit_.stored_type(array.element);
-      list.push_back(fmt::format(
-          "{} a{}", unit_.pointer(array.written ? "" : "const", array.space, element), i));
+      list.push_back({unit_.pointer(array.written ? "" : "const", array.space, element),
+                      fmt::format("a{}", i), true});
     }
-    for (std::size_t i = 0; i < kernel_.parameters.size(); ++i) {
-      list.push_back(fmt::format("{} p{}", unit_.stored_type(kernel_.parameters[i]), i));
+    for (std::size_t i = 0; i < kernel_.parameters.size(); ++i)
+      list.push_back({unit_.stored_type(kernel_.parameters[i]), fmt::format("p{}", i)});
+    if (kernel_.instances > 1) {
+      c::Prologue prologue = c::batch_prologue(unit_, std::move(list), kernel_.instances);
+      for (const std::string& text : prologue.lines) line("{}", text);
+      list = std::move(prologue.arguments);
     }
-    return list;
+    std::vector<std::string> declarators;
+    declarators.reserve(list.size());
+    for (const c::Argument& it : list) declarators.push_back(it.type + " " + it.name);
+    return declarators;
   }
 
   void declare_arrays() {
@@ -165,7 +174,8 @@ class Printer {
   std::string expression() {
     switch (in().opcode) {
       case Opcode::parameter: return fmt::format("p{}", in().imm);
-      case Opcode::group_id: return std::string(words().group_id);
+      case Opcode::group_id:
+        return std::string(words().group_id) + (kernel_.instances > 1 ? " - first_group" : "");
       case Opcode::thread_id: return std::string(words().thread_id);
       case Opcode::compute:
         if (shared_divisions_.contains(at_))

@@ -119,6 +119,8 @@ struct Array {
   bool operator==(const Array&) const = default;
 };
 
+inline constexpr int any_number = INT32_MAX;
+
 /// A kernel's arguments are its global arrays in order, then its scalar parameters.
 struct Kernel {
   std::string name;  ///< a C identifier
@@ -126,6 +128,9 @@ struct Kernel {
   std::vector<Array> arrays;
   std::vector<DType> parameters;
   std::vector<Instruction> code;
+  /// Above 1, a launch is a *batch* of up to so many instances. Its arguments are a row for each:
+  /// the usual ones, then the number of its first group, from which `group_id` counts.
+  int instances = 1;
   bool operator==(const Kernel&) const = default;
 };
 

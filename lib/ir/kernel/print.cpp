@@ -93,7 +93,8 @@ std::string print(const Kernel& kernel, Value instruction) {
 }
 
 std::string print(const Kernel& kernel) {
-  std::string text = fmt::format("kernel {} group_size {} {{\n", kernel.name, kernel.group_size);
+  std::string text = fmt::format("kernel {} group_size {}{} {{\n", kernel.name, kernel.group_size,
+                                 kernel.instances > 1 ? " batch" : "");
   for (std::size_t i = 0; i < kernel.arrays.size(); ++i) {
     text += fmt::format("  @{}: {}\n", i, declaration(kernel.arrays[i]));
   }

@@ -1,8 +1,26 @@
 #include "ir/kernel/program.hpp"
 
+#include <span>
 #include "ir/support.hpp"
 
 namespace kiln::detail::ir {
+
+std::vector<Launch> instances_of(const Launch& launch) {
+  const std::vector<std::int64_t>& firsts = launch.first_groups;
+  if (firsts.empty()) return {launch};
+  std::vector<Launch> instances;
+  for (std::size_t i = 0; i < firsts.size(); ++i) {
+    const auto share = [&](const auto& all) {
+      const std::span own =
+          std::span(all).subspan(i * all.size() / firsts.size(), all.size() / firsts.size());
+      return std::vector(own.begin(), own.end());
+    };
+    const std::int64_t end = i + 1 < firsts.size() ? firsts[i + 1] : launch.groups;
+    instances.push_back(
+        {launch.kernel, end - firsts[i], share(launch.buffers), share(launch.parameters)});
+  }
+  return instances;
+}
 
 std::vector<LogicalBufferId> buffers_of(const Step& step) {
   const auto of_call = [](const Call& call) {

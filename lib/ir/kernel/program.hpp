@@ -48,7 +48,12 @@ struct Launch {
   double operations = 0;  ///< and of its arithmetic, in additions
   /// Those at which its loops end. Its estimates are for their bounds.
   std::vector<DynamicExtent> extents;
+  /// Of each instance of a batch. Their buffers follow each other, as do their parameters.
+  std::vector<std::int64_t> first_groups;
 };
+
+/// A batch as a launch for each instance. Any other launch is its only instance.
+std::vector<Launch> instances_of(const Launch& launch);
 
 /// Copies a whole buffer, ahead of an update of one that is still needed.
 struct Copy {

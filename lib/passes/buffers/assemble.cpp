@@ -14,9 +14,11 @@
 #include "passes/buffers/assignment.hpp"
 #include "passes/buffers/reuse_kernels.hpp"
 #include "passes/fourier/kernel/write.hpp"
+#include "passes/fuse/batches.hpp"
 #include "passes/fuse/in_place.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/generalize/dynamic_axes.hpp"
+#include "passes/generate/batch.hpp"
 #include "passes/linalg/emit.hpp"
 #include "passes/nest/nodes.hpp"
 #include "passes/schedule/pipelines.hpp"
@@ -120,6 +122,27 @@ PlacedNest add_pipeline(const ir::Graph& graph, const Fusion& fusion, const Clus
   return placed;
 }
 
+/// No two instances read one tensor, so each may overwrite its own as it would alone.
+void add_batch(const ir::Graph& graph, const Fusion& fusion, const Cluster& batch,
+               const ir::Target& target, const ScheduleOptions& options,
+               BufferAssignment& assignment) {
+  std::vector<Instance> instances;
+  Nest nest;
+  for (const Cluster& cluster : batch.instances) {
+    nest = instance_nest(graph, cluster, fusion.stored, batch.instance_bound).value();
+    Instance instance{graph[cluster.outputs[0]].type.count(), {}, scalars_of(nest)};
+    for (BufferId id = 0; id < nest.buffers.size(); ++id) {
+      if (nest.buffers[id].role == Buffer::Role::output)
+        place_output(graph, cluster, nest, id, assignment);
+      instance.buffers.push_back(logical_buffer_for(nest.buffers[id], assignment));
+    }
+    instances.push_back(std::move(instance));
+  }
+  for (ir::Launch& launch :
+       generate_batch(std::move(nest), instances, target, options.prints_loops))
+    assignment.add_step(std::move(launch));
+}
+
 /// The operation with a buffer for each operand and result, even one that nothing reads.
 ir::Call call_for(const ir::Graph& graph, const Cluster& cluster, BufferAssignment& assignment) {
   const ir::Node& node = graph[cluster.members[0]];
@@ -176,6 +199,8 @@ Assembly assemble(const ir::Graph& graph, const Fusion& fusion, const ir::Target
       add_tables(graph, cluster, assignment);
     } else if (is_opaque(graph[cluster.members[0]])) {
       add_call(call_for(graph, cluster, assignment), target, assignment);
+    } else if (!cluster.instances.empty()) {
+      add_batch(graph, fusion, cluster, target, options, assignment);
     } else if (cluster.is_staged) {
       nests.push_back(add_pipeline(graph, fusion, cluster, target, options, assignment));
     } else {

@@ -22,7 +22,7 @@ Assessment build_and_cost(const ir::Graph& graph, const Group& group, const ir::
   const bool limited = leeway != Leeway::no_limits;
   // Which buffers are free to be overwritten is known only when the kernels have their order.
   const IsSpent hopefully = [](ir::NodeId /*target*/) { return true; };
-  Built built = build_kernel(graph, group, hopefully, /*ragged=*/leeway != Leeway::none);
+  Built built = build_kernel(graph, group, hopefully);
   if (!built.nest) return {.refusal = built.refusal};
   const auto room = static_cast<std::size_t>(target.argument_bytes / 8) - arguments_for_sizes;
   if (limited && built.nest->argument_count() > std::min(room, max_arguments))

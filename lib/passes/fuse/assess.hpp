@@ -10,7 +10,7 @@
 namespace kiln::detail::passes {
 
 /// What a kernel may do beyond the usual.
-enum class Leeway : std::uint8_t { none, different_sizes, no_limits };
+enum class Leeway : std::uint8_t { none, no_limits };
 
 /// What a cluster would cost as one kernel, or why it cannot be one.
 struct Assessment {

@@ -2,9 +2,9 @@
 // that is computed where it is read may be computed many times, or by too few threads. The search
 // is greedy. From the outputs back, each unit is merged with all its readers if that gains time.
 // Otherwise it is merged with one of them, copied into each, or stored, whichever gains most. Then
-// assignments to edges join the kernels that compute their targets. Last, kernels that read the
-// same value or have the same size are merged in pairs, and stencils become pipelines. If many
-// element-wise kernels of different sizes are left at the end, those are merged too.
+// assignments to edges join the kernels that compute their targets, and many kernels that are alike
+// become a batch. Last, kernels that read the same value or have the same size are merged in pairs,
+// and stencils become pipelines.
 //
 // There is no table of what may fuse. Each trial builds its loop nest, which fails if the fusion is
 // illegal, and the cost model estimates the time of the nest.
@@ -17,10 +17,10 @@
 #include <ranges>
 
 #include "passes/fuse/assess.hpp"
+#include "passes/fuse/batches.hpp"
 #include "passes/fuse/clusters.hpp"
 #include "passes/fuse/late_reads.hpp"
 #include "passes/fuse/pipelines.hpp"
-#include "passes/fuse/ragged.hpp"
 #include "passes/fuse/update_form.hpp"
 #include "passes/nest/nodes.hpp"
 
@@ -35,8 +35,6 @@ constexpr std::size_t max_partners = 3;
 /// Each copy of a loop's state is one more reader of the state before it, so without a low limit
 /// every turn would compute its own history, in a kernel unlike any other.
 constexpr std::size_t max_copies = 3;
-/// A kernel for several sizes serves no other program, so it must save a number of launches.
-constexpr std::size_t fewest_ragged = 8;
 /// Kernels that share nothing save only a launch by merging. Beside this many launches' worth of
 /// work that is no gain, and with more buffers than a cache has ways they evict each other's lines.
 constexpr double long_kernel_in_launches = 50;
@@ -76,10 +74,10 @@ class Fuser {
     frontier_ = 0;
     if (enabled_) {
       merge_updates_with_targets();
+      merge_into_batches(graph_, units_.stored, clusters_);
       merge_siblings();
       merge_into_pipelines(graph_, target_, units_.stored, clusters_,
                            [&](auto id) { return time_of(id); });
-      merge_different_sizes();
     }
     std::erase_if(reasons_,
                   [&](const auto& entry) { return clusters_.readers_of(entry.first).empty(); });
@@ -118,7 +116,7 @@ class Fuser {
   }
 
   [[nodiscard]] bool stands_alone(ClusterId id) const {
-    return is_opaque(graph_[clusters_[id].members[0]]) ||
+    return is_opaque(graph_[clusters_[id].members[0]]) || !clusters_[id].instances.empty() ||
            apart_.contains(clusters_[id].outputs.back());
   }
 
@@ -130,14 +128,13 @@ class Fuser {
     return {std::move(parts), std::move(cluster), std::move(cost), refusal};
   }
 
-  [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts,
-                                    Leeway leeway = Leeway::none) const {
+  [[nodiscard]] Trial attempt_merge(std::vector<ClusterId> parts) const {
     if (std::ranges::any_of(parts, [&](ClusterId id) { return stands_alone(id); })) {
       return {.refusal = Reason::own_kernels};
     }
     if (clusters_.would_cycle(parts)) return {.refusal = Reason::kernel_between};
     Cluster cluster = clusters_.merged(parts);
-    return attempt(std::move(parts), std::move(cluster), leeway);
+    return attempt(std::move(parts), std::move(cluster));
   }
 
   const Estimate& cost_of(ClusterId id) {
@@ -273,13 +270,13 @@ class Fuser {
   }
 
   /// Tries each cluster with the last few before it.
-  void merge_among(const std::vector<ClusterId>& candidates, Leeway leeway = Leeway::none) {
+  void merge_among(const std::vector<ClusterId>& candidates) {
     std::vector<ClusterId> kept;
     for (ClusterId id : candidates) {
       if (!clusters_.is_live(id) || stands_alone(id)) continue;
       for (std::size_t i = kept.size(); i-- > 0 && kept.size() - i <= max_partners;) {
         if (!tried_.emplace(kept[i], id).second || would_only_add_streams(kept[i], id)) continue;
-        std::vector<Trial> trial{attempt_merge({kept[i], id}, leeway)};
+        std::vector<Trial> trial{attempt_merge({kept[i], id})};
         if (gain_of(trial).value_or(0) <= 0) continue;
         id = adopt(std::move(trial[0]));
         kept.erase(kept.begin() + static_cast<std::ptrdiff_t>(i));
@@ -301,24 +298,6 @@ class Fuser {
           id);
     }
     for (const auto& [size, candidates] : by_size) merge_among(candidates);
-  }
-
-  /// Kernels that nothing reads are independent, and waste least beside those of a similar size.
-  void merge_different_sizes() {
-    std::vector<ClusterId> candidates;
-    for (ClusterId id = 0; id < clusters_.size(); ++id) {
-      const Cluster& cluster = clusters_[id];
-      if (clusters_.is_live(id) && !cluster.is_staged && clusters_.readers(id).empty() &&
-          may_be_ragged(graph_, cluster.members, cluster.outputs)) {
-        candidates.push_back(id);
-      }
-    }
-    if (candidates.size() < fewest_ragged) return;
-    std::ranges::stable_sort(candidates, {}, [&](ClusterId id) {
-      return graph_[clusters_[id].outputs.back()].type.count();
-    });
-    tried_.clear();
-    merge_among(candidates, Leeway::different_sizes);
   }
 
   const ir::Graph& graph_;

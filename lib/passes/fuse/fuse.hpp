@@ -15,6 +15,9 @@ struct Cluster {
   std::vector<ir::NodeId> outputs;
   std::vector<ir::NodeId> inputs;
   bool is_staged = false;  ///< it is a pipeline, and not one nest
+  /// If it is a batch, the clusters that it is made of, and a size that none of them exceeds.
+  std::vector<Cluster> instances;
+  std::int64_t instance_bound = 0;
 };
 
 struct Fusion {

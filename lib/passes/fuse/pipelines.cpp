@@ -51,9 +51,9 @@ void merge_into_pipelines(const ir::Graph& graph, const ir::Target& target,
                           const std::vector<bool>& stored, Clusters& clusters,
                           const std::function<double(ClusterId)>& time_of) {
   const auto is_eligible = [&](ClusterId id) {
-    return !clusters[id].is_staged && std::ranges::all_of(clusters[id].members, [&](auto member) {
-      return is_local(graph, graph[member]);
-    });
+    return !clusters[id].is_staged && clusters[id].instances.empty() &&
+           std::ranges::all_of(clusters[id].members,
+                               [&](auto member) { return is_local(graph, graph[member]); });
   };
   const double least_ns = least_gain_in_launches * target.rates.launch_ns;
 

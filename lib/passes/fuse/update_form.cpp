@@ -13,7 +13,6 @@
 #include <algorithm>
 
 #include "passes/fuse/in_place.hpp"
-#include "passes/fuse/ragged.hpp"
 #include "passes/nest/nodes.hpp"
 
 namespace kiln::detail::passes {
@@ -58,10 +57,8 @@ std::vector<BufferId> updates_needing_copies(const ir::Graph& graph, const Nest&
   return found;
 }
 
-Built build_kernel(const ir::Graph& graph, Group group, const IsSpent& is_spent, bool ragged) {
+Built build_kernel(const ir::Graph& graph, Group group, const IsSpent& is_spent) {
   Built in_part = build_nest(graph, group);
-  if (!in_part.nest && ragged && may_be_ragged(graph, group.members, group.outputs))
-    return build_ragged(graph, group);
   if (!may_write_whole(graph, group.members, group.outputs)) return in_part;
   if (in_part.nest && updates_needing_copies(graph, *in_part.nest, is_spent).empty())
     return in_part;

@@ -18,9 +18,7 @@ bool may_write_whole(const ir::Graph& graph, const std::vector<ir::NodeId>& memb
 std::vector<BufferId> updates_needing_copies(const ir::Graph& graph, const Nest& nest,
                                              const IsSpent& is_spent);
 
-/// The group's nest, with its updates in the form that moves the fewest bytes. Unless `ragged` is
-/// false, element-wise outputs may differ in size.
-Built build_kernel(const ir::Graph& graph, Group group, const IsSpent& is_spent,
-                   bool ragged = true);
+/// The group's nest, with its updates in the form that moves the fewest bytes.
+Built build_kernel(const ir::Graph& graph, Group group, const IsSpent& is_spent);
 
 }  // namespace kiln::detail::passes

@@ -161,8 +161,8 @@ class TileSearch {
     // What one turn hands to the next should stay in the first cache.
     const std::int64_t in_hand = lags_along(outermost, *pipeline_, 1, 1).ring + band - 1;
     if (is_plane)
-      points = std::min(
-          points, std::max(fitting(target_.near_cache_bytes / 16, in_hand), least_sliding_row));
+      points = std::min(points,
+                        std::max(fitting(target_.first_cache_bytes, in_hand), least_sliding_row));
     if (!find_regions(1, points, turns)) return false;
 
     std::int64_t strips = 1;

@@ -84,8 +84,15 @@ class ProgramVerifier {
 
   void check(const ir::Launch& launch) {
     ensure(launch.kernel != nullptr, "there is no kernel");
+    kernel::verify(*launch.kernel, target_);
+    ensure(launch.first_groups.empty() == (launch.kernel->instances == 1) &&
+               std::ssize(launch.first_groups) <= launch.kernel->instances,
+           "{} gets the wrong number of instances", launch.kernel->name);
+    for (const ir::Launch& instance : instances_of(launch)) check_instance(instance);
+  }
+
+  void check_instance(const ir::Launch& launch) {
     const kernel::Kernel& kernel = *launch.kernel;
-    kernel::verify(kernel, target_);
     ensure(launch.groups >= 1 && launch.groups <= INT32_MAX, "{} has {} groups", kernel.name,
            launch.groups);
     ensure(launch.buffers.size() == kernel::global_array_count(kernel),

@@ -10,6 +10,7 @@
 
 #include "codegen/llvm/builder/machine.hpp"
 #include "codegen/llvm/emit.hpp"
+#include "ir/kernel/opcodes.hpp"
 #include "ir/support.hpp"
 #include "runtime/cpu/host_memory.hpp"
 #include "runtime/cpu/linker.hpp"
@@ -35,17 +36,23 @@ void require_room_for_llvm(const kernel::Kernel& kernel) {
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(const std::string& object, const std::string& entry) : code_(object, entry) {
-    name_for_perf(entry, code_.entry(), object);
+  CpuExecutable(const std::string& object, const kernel::Kernel& kernel)
+      : code_(object, codegen::entry_name(kernel)),
+        row_length_(kernel.instances > 1 ? global_array_count(kernel) + kernel.parameters.size() + 1
+                                         : 0) {
+    name_for_perf(codegen::entry_name(kernel), code_.entry(), object);
   }
 
   void launch(std::int64_t groups, std::span<const std::uint64_t> arguments,
               double work_ns) const override {
-    run_groups(std::bit_cast<Entry>(code_.entry()), arguments.data(), groups, work_ns);
+    const auto entry = std::bit_cast<Entry>(code_.entry());
+    row_length_ > 0 ? run_batch(entry, arguments, row_length_, groups, work_ns)
+                    : run_groups(entry, arguments.data(), groups, work_ns);
   }
 
  private:
   LinkedObject code_;
+  std::size_t row_length_;  ///< of a batch's arguments; 0 for any other kernel
 };
 
 DeviceInfo describe(const codegen::Machine& machine) {
@@ -110,7 +117,7 @@ class CpuDriver final : public Driver {
   std::unique_ptr<Executable> load(const kernel::Kernel& kernel,
                                    const std::string& binary) override {
     require_room_for_llvm(kernel);
-    return std::make_unique<CpuExecutable>(binary, codegen::entry_name(kernel));
+    return std::make_unique<CpuExecutable>(binary, kernel);
   }
 
  private:

@@ -78,6 +78,24 @@ class Share {
   Slot* slot_ = nullptr;
 };
 
+/// Calls `run` on ranges of groups that make up all of them.
+template <class Run>
+void share_out(std::int64_t groups, double work_ns, const Run& run) {
+  const int threads = groups > 1 && work_ns >= min_parallel_ns ? wanted_threads() : 1;
+  if (threads == 1) {
+    with_stack(kernel_stack_bytes, [&] { run(0, static_cast<std::int32_t>(groups)); });
+    return;
+  }
+  const auto each = static_cast<std::int64_t>(
+      std::clamp(work_ns / threads / min_piece_ns, 1.0, max_pieces_per_thread));
+  const std::int64_t pieces = std::min(groups, each * threads);
+  const auto run_piece = [=](std::int64_t piece) {
+    run(static_cast<std::int32_t>(groups * piece / pieces),
+        static_cast<std::int32_t>(groups * (piece + 1) / pieces));
+  };
+  parallel_for(pieces, std::cref(run_piece));
+}
+
 }  // namespace
 
 int wanted_threads() {
@@ -94,20 +112,21 @@ void parallel_for(std::int64_t pieces, const std::function<void(std::int64_t)>& 
 }
 
 void run_groups(Entry entry, const std::uint64_t* arguments, std::int64_t groups, double work_ns) {
-  const int threads = groups > 1 && work_ns >= min_parallel_ns ? wanted_threads() : 1;
-  if (threads == 1) {
-    with_stack(kernel_stack_bytes, [&] { entry(arguments, 0, static_cast<std::int32_t>(groups)); });
-    return;
-  }
+  share_out(groups, work_ns,
+            [=](std::int32_t first, std::int32_t last) { entry(arguments, first, last); });
+}
 
-  const auto each = static_cast<std::int64_t>(
-      std::clamp(work_ns / threads / min_piece_ns, 1.0, max_pieces_per_thread));
-  const std::int64_t pieces = std::min(groups, each * threads);
-  const auto run_piece = [=](std::int64_t piece) {
-    entry(arguments, static_cast<std::int32_t>(groups * piece / pieces),
-          static_cast<std::int32_t>(groups * (piece + 1) / pieces));
-  };
-  parallel_for(pieces, std::cref(run_piece));
+void run_batch(Entry entry, std::span<const std::uint64_t> rows, std::size_t row_length,
+               std::int64_t groups, double work_ns) {
+  share_out(groups, work_ns, [=](std::int32_t first, std::int32_t last) {
+    auto end = static_cast<std::int32_t>(groups);
+    for (std::size_t at = rows.size(); end > first; at -= row_length) {
+      const auto start = static_cast<std::int32_t>(rows[at - 1]);
+      if (start < last)
+        entry(&rows[at - row_length], std::max(first, start) - start, std::min(last, end) - start);
+      end = start;
+    }
+  });
 }
 
 }  // namespace kiln::detail::runtime::cpu

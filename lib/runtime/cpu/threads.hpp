@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 // All of the CPU's parallel work goes through here, that of vendors' libraries too. OpenMP's
 // settings say how many threads a caller wants, but Kiln starts no OpenMP team.
@@ -20,5 +21,9 @@ using Entry = void (*)(const std::uint64_t* arguments, std::int32_t first, std::
 
 /// Runs every group and waits: on several threads if `work_ns` repays waking them, else here.
 void run_groups(Entry entry, const std::uint64_t* arguments, std::int64_t groups, double work_ns);
+
+/// The same for a batch, whose rows of arguments each end with the number of their first group.
+void run_batch(Entry entry, std::span<const std::uint64_t> rows, std::size_t row_length,
+               std::int64_t groups, double work_ns);
 
 }  // namespace kiln::detail::runtime::cpu

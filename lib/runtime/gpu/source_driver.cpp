@@ -3,6 +3,7 @@
 #include "codegen/c/print.hpp"
 #include "ir/kernel/opcodes.hpp"
 #include "kiln/error.hpp"
+#include "runtime/gpu/batches.hpp"
 
 namespace kiln::detail::runtime {
 
@@ -17,7 +18,8 @@ std::unique_ptr<Executable> SourceDriver::load(const kernel::Kernel& kernel,
   for (const DType parameter : kernel.parameters)
     entry.argument_bytes.push_back(size_of(parameter));
   entry.shared_bytes = codegen::dynamic_shared_bytes(kernel);
-  return load_source(entry, binary);
+  return kernel.instances > 1 ? load_batch(*this, std::move(entry), kernel.instances, binary)
+                              : load_source(entry, binary);
 }
 
 Discovery discover_each(int count, const std::string& none,

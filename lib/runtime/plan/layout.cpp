@@ -17,11 +17,12 @@ using LogicalBuffers = std::vector<ir::LogicalBufferId>;
 LogicalBuffers buffers_written_by(const ir::Step& step) {
   const auto of_launch = [](const ir::Launch& launch) {
     LogicalBuffers written;
-    auto logical = launch.buffers.begin();
-    for (const kernel::Array& array : launch.kernel->arrays) {
-      if (array.space != kernel::Space::global) continue;
-      if (array.written) written.push_back(*logical);
-      ++logical;
+    for (auto logical = launch.buffers.begin(); logical != launch.buffers.end();) {
+      for (const kernel::Array& array : launch.kernel->arrays) {
+        if (array.space != kernel::Space::global) continue;
+        if (array.written) written.push_back(*logical);
+        ++logical;
+      }
     }
     return written;
   };

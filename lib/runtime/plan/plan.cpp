@@ -50,6 +50,24 @@ Action launch_action(const ir::Launch& launch, std::shared_ptr<const Executable>
   };
 }
 
+/// A step has all its buffers before its parameters, and a batch's kernel wants them by instance.
+Action in_rows(const ir::Launch& batch, Action launch) {
+  const std::size_t count = batch.first_groups.size();
+  return [launch = std::move(launch), firsts = batch.first_groups,
+          buffers = batch.buffers.size() / count,
+          parameters = batch.parameters.size() / count](Arguments arguments) {
+    std::vector<std::uint64_t> rows;
+    rows.reserve(arguments.size() + firsts.size());
+    const auto append = [&](Arguments part) { rows.insert(rows.end(), part.begin(), part.end()); };
+    for (std::size_t i = 0; i < firsts.size(); ++i) {
+      append(arguments.subspan(i * buffers, buffers));
+      append(arguments.subspan((firsts.size() * buffers) + (i * parameters), parameters));
+      rows.push_back(firsts[i]);
+    }
+    launch(rows);
+  };
+}
+
 std::vector<std::shared_ptr<const Executable>> load_kernels(const ir::Program& program,
                                                             DeviceState& device) {
   std::vector<Recipe> recipes;
@@ -72,8 +90,13 @@ std::vector<std::optional<CommandNode>> add_actions(Plan& plan, const ir::Progra
     Plan::Step& step = plan.steps[i];
     const auto& action = program.steps[i].action;
     if (const auto* launch = std::get_if<ir::Launch>(&action)) {
-      kernels[i] = CommandNode{*executable, launch->groups};
-      step.action = launch_action(*launch, *executable++);
+      step.action = launch_action(*launch, *executable);
+      if (launch->first_groups.empty()) {
+        kernels[i] = CommandNode{*executable, launch->groups};
+      } else {
+        step.action = in_rows(*launch, std::move(step.action));
+      }
+      ++executable;
       step.parameters = launch->parameters;
     } else if (std::holds_alternative<ir::Copy>(action)) {
       step.copies = true;

@@ -66,10 +66,10 @@ Digest digest(const kernel::Kernel& kernel) {
     for (const auto item : list) put(item);
   };
   // The bindings name every field, so that a new one cannot be left out of the key.
-  const auto& [name, group_size, arrays, parameters, code] = kernel;
+  const auto& [name, group_size, arrays, parameters, code, instances] = kernel;
   put_list(name);
   put_list(parameters);
-  put(group_size, arrays.size());
+  put(group_size, instances, arrays.size());
   for (const auto& [space, element, size, written, has_margins] : arrays)
     put(space, element, size, written, has_margins);
   for (const auto& [opcode, type, operands, imm, op, access, pattern] : code) {
