@@ -167,6 +167,14 @@ struct Reduce {
   Region region;
   /// It is what a `Matmul` or a `Conv` became: its operand is a product that is never stored.
   bool of_product = false;
+  /// That product is a *table*: neither it nor what follows from it is stored, up to the next sum.
+  bool of_table = false;
+  /// Its region keeps the maximum m of the first operand x, and for each other operand v the sum of
+  /// exp(x - m) v. The second is all ones.
+  bool of_softmax = false;
+  /// Matrix units may round the factors of its products: `float` to TF32, and a softmax's weights
+  /// to the 16-bit type of its values.
+  bool rough = false;
 };
 
 /// (x), or (a, b, initial) for a recurrence: all three broadcast to the result, `initial` with an

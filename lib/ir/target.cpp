@@ -34,6 +34,7 @@ Target cuda_target() {
           .shared_bytes = 48 << 10,
           .tile_bytes = 227 << 10,
           .forward_progress = true,
+          .matrix_units = true,
           .processors = 132,
           .resident_threads = 2048,
           .registers = 1 << 16,
@@ -66,7 +67,7 @@ Target opencl_target() {
   target.rates.launch_in_loop_ns = target.rates.launch_ns;
   target.argument_bytes = 1024;
   target.argument_tables = false;
-  target.forward_progress = false;
+  target.forward_progress = target.matrix_units = false;
   target.barriers_in_branches = false;
   return target;
 }

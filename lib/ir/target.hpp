@@ -52,6 +52,7 @@ struct Target {
   int argument_bytes = max_argument_bytes;
   bool argument_tables = true;    ///< a kernel may read the addresses of its buffers from memory
   bool forward_progress = false;  ///< a group may wait for one that started before it
+  bool matrix_units = false;      ///< it has `mma` and what goes with that, `copy_async` too
   bool wide_atomics = true;       ///< 64-bit atomics exist
   /// PoCL miscompiles a barrier inside a branch, even one that the whole group takes.
   bool barriers_in_branches = true;

@@ -14,6 +14,7 @@
 #include "passes/online_softmax.hpp"
 #include "passes/optimize.hpp"
 #include "passes/parallel_scatters.hpp"
+#include "passes/products/chains.hpp"
 #include "passes/products/expand.hpp"
 #include "passes/products/offload.hpp"
 #include "passes/selection.hpp"
@@ -65,7 +66,10 @@ ir::Graph prepare(const ir::Graph& graph, const ir::Target& target, const Compil
     verify_rewrite(optimized, result);
     verify_optimized(result);
   };
-  if (options.fuse) result = make_softmax_online(prune_sorts(std::move(result)), target);
+  if (options.fuse) {
+    result = chain_products(prune_sorts(std::move(result)), target);
+    result = make_softmax_online(std::move(result), target);
+  }
   result = parallelize_scatters(std::move(result), target);
   verify_after("scatters", [&] {
     verify_rewritten();

@@ -19,19 +19,22 @@ using namespace ir::formula;
 using ir::NodeId;
 using ir::op::Reduce;
 
-ir::Region merge_of_scaled_sums(DType dtype) {
+ir::Region merge_of_scaled_sums(DType dtype, std::uint32_t arity) {
   auto region = std::make_shared<ir::Graph>();
-  const auto input = [&](std::uint32_t i) {
-    return add_node(*region, ir::op::Input{i}, {}, ir::Type{dtype});
-  };
-  const Value left = input(0), left_sum = input(1), right = input(2), right_sum = input(3);
+  std::vector<Value> states;
+  for (std::uint32_t i = 0; i < 2 * arity; ++i)
+    states.push_back(add_node(*region, ir::op::Input{i}, {}, ir::Type{dtype}));
+  const Value left = states[0], right = states[arity];
   // The difference of two equal infinities is not a number.
   const Value apart = select(equal(left, right), 0, left - right);
   const Value scale = map(Op::exp, -map(Op::abs, apart));
   const Value is_less = left < right;
-  const Value sum =
-      fma(select(is_less, left_sum, right_sum), scale, select(is_less, right_sum, left_sum));
-  region->outputs = {map(Op::max, left, right).id, sum.id};
+  region->outputs = {map(Op::max, left, right).id};
+  for (std::uint32_t i = 1; i < arity; ++i) {
+    const Value lesser = select(is_less, states[i], states[arity + i]);
+    const Value greater = select(is_less, states[arity + i], states[i]);
+    region->outputs.push_back(fma(lesser, scale, greater).id);
+  }
   return region;
 }
 
@@ -68,6 +71,29 @@ std::optional<NodeId> maximum_under(const ir::Graph& graph, const ir::Node& node
 
 }  // namespace
 
+SoftmaxSums add_softmax_sums(Value x, const Integers& axes, std::optional<Value> values,
+                             bool rough) {
+  ir::Graph& graph = *x.graph;
+  const DType dtype = x.dtype();
+  const std::uint32_t arity = values ? 3 : 2;
+  Shape kept = shape_of(x);
+  std::vector<Value> operands{x, {&graph, filled(graph, ir::Literal::floating(dtype, 1), kept)}};
+  if (values) operands.push_back(*values);
+  operands.push_back(constant(graph, ir::Literal::lowest(dtype)));
+  operands.resize(std::size_t{2} * arity, x.constant(0));
+  for (const std::int64_t axis : axes) kept[axis] = 1;
+  const Reduce all{.combiner = ir::Combiner::custom,
+                   .axes = axes,
+                   .keepdims = true,
+                   .arity = arity,
+                   .region = merge_of_scaled_sums(dtype, arity),
+                   .of_softmax = true,
+                   .rough = rough};
+  const Value tuple = add_node(graph, all, operands, ir::Type{dtype, kept});
+  const auto part = [&](std::uint32_t i) { return add_node(ir::op::Result{i}, {tuple}); };
+  return {part(0), part(1), values ? part(2) : Value()};
+}
+
 ir::Graph make_softmax_online(ir::Graph graph, const ir::Target& target) {
   if (!target.is_gpu()) return graph;
   std::map<NodeId, NodeId> maximum_of;
@@ -87,25 +113,10 @@ ir::Graph make_softmax_online(ir::Graph graph, const ir::Target& target) {
     if (maximum_of.contains(id)) return sum_beside[maximum_of[id]].id;
     if (!sum_beside.contains(id)) return std::nullopt;
 
-    const DType dtype = node.type.dtype;
-    const Shape shape = out[node.operands[0]].type.shape;
-    const Reduce both{.combiner = ir::Combiner::custom,
-                      .axes = node.as<Reduce>()->axes,
-                      .keepdims = true,
-                      .arity = 2,
-                      .region = merge_of_scaled_sums(dtype)};
-    const auto full = [&](ir::Literal value, const Shape& extents) {
-      return Value{&out, filled(out, value, extents)};
-    };
-    const Value pair = add_node(out, both,
-                                {{&out, node.operands[0]},
-                                 full(ir::Literal::floating(dtype, 1), shape),
-                                 full(ir::Literal::lowest(dtype), {}),
-                                 full(ir::Literal::floating(dtype, 0), {})},
-                                node.type);
-    const Value maximum = add_node(ir::op::Result{0}, {pair});
+    const auto [maximum, sum, unused] =
+        add_softmax_sums({&out, node.operands[0]}, node.as<Reduce>()->axes);
     // An infinite maximum makes a term, and so the sum, not a number.
-    sum_beside[id] = add_node(ir::op::Result{1}, {pair}) + (maximum - maximum);
+    sum_beside[id] = sum + (maximum - maximum);
     return maximum.id;
   });
 }

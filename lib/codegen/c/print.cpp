@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/c/batches.hpp"
+#include "codegen/c/cuda_matrices.hpp"
 #include "codegen/c/memory.hpp"
 #include "codegen/c/scalar.hpp"
 #include "codegen/c/shared_division.hpp"
@@ -164,6 +165,11 @@ class Printer {
       case Opcode::if_begin: return line("if ({}) {{", operand(0));
       case Opcode::else_begin: return line("}} else {{");
       case Opcode::end: return line("}}");
+      case Opcode::copy_async:
+        return line("{};", c::copy_async(unit_, place(),
+                                         fmt::format("&a{}[{}]", in().access.source, operand(2))));
+      case Opcode::commit_copies:
+      case Opcode::await_copies: return line("{};", c::copy_fence(in()));
       case Opcode::barrier: return line("{};", words().barrier);
       default:
         const std::string value = expression();
@@ -187,6 +193,10 @@ class Printer {
       case Opcode::pack: return c::pack(unit_, in().type, operands());
       case Opcode::load: return c::load(unit_, place());
       case Opcode::atomic: return c::atomic(unit_, place(), in().op, operand(2));
+      case Opcode::load_matrices: return c::load_matrices(unit_, place());
+      case Opcode::mma:
+      case Opcode::narrow_pair:
+      case Opcode::rough_exp2: return c::matrix_operation(unit_, in(), operands());
       case Opcode::get: return operand(0);
       case Opcode::shuffle:
         if (words().shuffle.empty()) break;
@@ -215,9 +225,7 @@ class Printer {
 }  // namespace
 
 int dynamic_shared_bytes(const kernel::Kernel& kernel) {
-  std::int64_t bytes = 0;
-  for (const kernel::Array& array : kernel.arrays)
-    bytes += array.space == Space::shared ? aligned_bytes(array) : 0;
+  const std::int64_t bytes = shared_bytes(kernel);
   return bytes > most_static_bytes ? static_cast<int>(bytes) : 0;
 }
 

@@ -91,6 +91,13 @@ class Translator {
       case Opcode::barrier:
       case Opcode::shuffle:
       case Opcode::match:
+      case Opcode::load_matrices:
+      case Opcode::mma:
+      case Opcode::narrow_pair:
+      case Opcode::rough_exp2:
+      case Opcode::copy_async:
+      case Opcode::commit_copies:
+      case Opcode::await_copies:
       case Opcode::ballot: fail("{}: a group on the CPU has only one thread", kernel_.name);
     }
     return {};

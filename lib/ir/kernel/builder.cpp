@@ -21,6 +21,9 @@ bool has_effect(Opcode opcode) {
     case if_begin:
     case else_begin:
     case end:
+    case copy_async:
+    case commit_copies:
+    case await_copies:
     case barrier: return true;
     default: return false;
   }
@@ -327,6 +330,34 @@ Value Builder::ballot(Value condition) {
 Value Builder::match(Value value, int bits) {
   return effect({Opcode::match, {DType::u32}, {value}, bits});
 }
+
+Value Builder::load_matrices(std::uint32_t array, Value index, std::int64_t offset,
+                             bool transposed) {
+  const Access access{.array = array, .aligned = true, .transposed = transposed};
+  return effect({Opcode::load_matrices, {DType::u32, 4}, {index, no_value}, offset, {}, access});
+}
+
+Value Builder::mma(DType factors, Value a, Value b, Value sums) {
+  return effect({Opcode::mma, type(sums), {a, b, sums}, static_cast<std::int64_t>(factors)});
+}
+
+Value Builder::narrow_pair(DType to, Value first, Value second) {
+  return pure({Opcode::narrow_pair, {DType::u32}, {first, second}, static_cast<std::int64_t>(to)});
+}
+
+Value Builder::rough_exp2(Value value) { return pure({Opcode::rough_exp2, type(value), {value}}); }
+
+void Builder::copy_async(std::uint32_t array, Value index, std::uint32_t source, Value from,
+                         Value mask) {
+  const DType element = kernel_.arrays[array].element;
+  const Access access{.array = array, .aligned = true, .source = source};
+  effect(
+      {Opcode::copy_async, {element, 16 / size_of(element)}, {index, mask, from}, 0, {}, access});
+}
+
+void Builder::commit_copies() { effect({Opcode::commit_copies}); }
+
+void Builder::await_copies(int unfinished) { effect({Opcode::await_copies, {}, {}, unfinished}); }
 
 Kernel Builder::finish(std::string name) const {
   std::vector<bool> used(code_.size());

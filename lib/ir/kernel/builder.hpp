@@ -82,6 +82,15 @@ class Builder {
   Value ballot(Value condition);
   Value match(Value value, int bits);
 
+  Value load_matrices(std::uint32_t array, Value index, std::int64_t offset, bool transposed);
+  Value mma(DType factors, Value a, Value b, Value sums);
+  Value narrow_pair(DType to, Value first, Value second);
+  Value rough_exp2(Value value);
+
+  void copy_async(std::uint32_t array, Value index, std::uint32_t source, Value from, Value mask);
+  void commit_copies();
+  void await_copies(int unfinished);
+
   [[nodiscard]] Type type(Value value) const { return code_[value].type; }
   [[nodiscard]] int lanes(Value value) const { return code_[value].type.lanes; }
   /// Whether it is a bool or integer constant with that value.

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 
+#include "ir/kernel/matrix_units.hpp"
 #include "ir/kernel/opcodes.hpp"
 #include "ir/kernel/thread.hpp"
 #include "ir/support.hpp"
@@ -114,6 +115,8 @@ class Group {
 
   static void exchange(std::span<Thread> warp) {
     const Instruction& in = warp.front().in();
+    if (in.opcode == Opcode::load_matrices) return deal_matrices(warp);
+    if (in.opcode == Opcode::mma) return multiply_matrices(warp);
     if (in.opcode == Opcode::shuffle) {
       for (Thread& thread : warp) {
         const std::uint64_t lane = thread.operand(1).bits;

@@ -13,7 +13,8 @@
 //
 // CPU kernels have one thread to a group and compute on vectors of up to 256 lanes. GPU kernels
 // compute on single values: their vectors, of 2 to 16 lanes and at most 16 bytes, exist only in
-// aligned `load` and `store` with at most a one-lane mask, and in `extract` and `pack`.
+// aligned `load` and `store` with at most a one-lane mask, in `extract` and `pack`, and in the
+// operations of matrix units.
 
 namespace kiln::detail::kernel {
 
@@ -70,6 +71,22 @@ enum class Opcode : std::uint8_t {
   shuffle,  ///< (value of any one-lane type, i32 lane in [0, warp size)): that lane's value
   ballot,   ///< (bool): a u32 with one bit for each lane of the warp
   match,    ///< (i32): likewise, of the lanes whose lowest imm bits equal this lane's
+
+  // A warp's matrix units. A *word* is a u32 with two 16-bit floats, the first in its low half, or
+  // with one f32 of which only TF32's bits count. A *fragment* is a matrix of 8 rows of 4 words,
+  // of which lane i has word i in row-major order. Every lane must arrive at the first two.
+  load_matrices,  ///< (index, no mask) -> u32x4: four fragments from shared memory. Lane i gives
+                  ///< the aligned place of row i % 8 of fragment i / 8; see `Access::transposed`
+  mma,  ///< (a: u32x4, b: u32x2, c: f32x4) -> c + a b', for words of the `DType` imm. a has the
+        ///< fragments of rows 0-7 and 8-15, and then of those rows' next words; b has both parts
+        ///< of 8 rows. Lane i has columns 2 (i % 4) and the next, of rows i / 4 and i / 4 + 8 of c
+  narrow_pair,  ///< (f32, f32): the word with both rounded to the 16-bit `DType` imm
+  rough_exp2,   ///< (f32): within 2 ulp of `exp2`, but a subnormal result may be 0
+
+  // Copies to shared memory that a thread does not wait for. Only its own `await_copies` ends one.
+  copy_async,     ///< (index, [mask], index in `source`): 16 aligned bytes; zeros if masked off
+  commit_copies,  ///< makes a group of the thread's copies since the last one
+  await_copies,   ///< waits until at most the last imm groups are unfinished
 };
 
 /// How an access is ordered against other threads. All but `plain` may race, and have one lane.
@@ -86,6 +103,8 @@ struct Access {
   bool aligned = false;    ///< the address is a multiple of the whole vector's size, or of 64 bytes
   bool streaming = false;  ///< a hint that the data is not used again soon
   Ordering ordering = Ordering::plain;
+  bool transposed = false;   ///< `load_matrices` transposes each 8 by 8 matrix of 16-bit floats
+  std::uint32_t source = 0;  ///< the global array that `copy_async` reads
   bool operator==(const Access&) const = default;
 };
 

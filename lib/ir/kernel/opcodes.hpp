@@ -18,7 +18,8 @@ std::string to_string(Type type);
 constexpr int size_of(Type type) { return detail::size_of(type.element) * type.lanes; }
 
 constexpr bool is_access(Opcode opcode) {
-  return opcode >= Opcode::load && opcode <= Opcode::prefetch;
+  using enum Opcode;
+  return (opcode >= load && opcode <= prefetch) || opcode == load_matrices || opcode == copy_async;
 }
 
 constexpr bool opens_block(Opcode opcode) {
@@ -34,10 +35,14 @@ constexpr bool closes_block(Opcode opcode) {
 constexpr bool has_result(Opcode opcode) {
   using enum Opcode;
   if (opcode >= loop_begin && opcode <= barrier) return false;
+  if (opcode >= copy_async && opcode <= await_copies) return false;
   return opcode != store && opcode != prefetch && opcode != set;
 }
 
 /// The number of the kernel's global arrays, which are its first arguments.
 std::size_t global_array_count(const Kernel& kernel);
+
+/// The bytes of its shared arrays, each rounded up to a multiple of 16.
+std::int64_t shared_bytes(const Kernel& kernel);
 
 }  // namespace kiln::detail::kernel

@@ -48,9 +48,14 @@ std::string access(const Instruction& in) {
   if (in.imm != 0) text += fmt::format(" + {}", in.imm);
   if (in.access.stride != 1) text += fmt::format(", step {}", in.access.stride);
   text += ']';
-  if (in.operands.size() > 2) text += (in.opcode == Opcode::store ? " = " : ", ") + operand(in, 2);
+  if (in.opcode == Opcode::copy_async) {
+    text += fmt::format(" = @{}[{}]", in.access.source, operand(in, 2));
+  } else if (in.operands.size() > 2) {
+    text += (in.opcode == Opcode::store ? " = " : ", ") + operand(in, 2);
+  }
   if (in.operands.size() > 1 && in.operands[1] != no_value) text += " if " + operand(in, 1);
   if (in.access.aligned) text += " aligned";
+  if (in.access.transposed) text += " transposed";
   if (in.access.streaming) text += " streaming";
   return text + orderings.at(static_cast<std::size_t>(in.access.ordering));
 }
@@ -63,6 +68,11 @@ std::string right_side(const Instruction& in) {
     case Opcode::compute: return std::string(ir::info(in.op).name) + operands(in);
     case Opcode::extract: return fmt::format("extract{}[{}]", operands(in), in.imm);
     case Opcode::match: return fmt::format("match{}, {} bits", operands(in), in.imm);
+    case Opcode::mma:
+    case Opcode::narrow_pair:
+      return fmt::format("{} {}{}", name_of(in.opcode), ir::name_of(static_cast<DType>(in.imm)),
+                         operands(in));
+    case Opcode::await_copies: return fmt::format("await_copies but {}", in.imm);
     case Opcode::permute:
       return fmt::format("permute{} [{}]", operands(in), fmt::join(in.pattern, " "));
     default: return std::string(name_of(in.opcode)) + operands(in);

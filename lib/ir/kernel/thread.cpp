@@ -42,6 +42,7 @@ Thread::Thread(LaunchState& launch, GroupState& group, int id)
 void Thread::restart() {
   at_ = 0;
   status_ = Status::ready;
+  copies_.assign(1, {});
   locals_.clear();
   for (const Array& array : launch_.kernel.arrays) {
     const bool local = array.space == Space::local;
@@ -95,6 +96,11 @@ void Thread::run() {
       case else_begin: at_ = launch_.block_end[at_]; break;
       case end: end_block(); break;
       case barrier: status_ = Status::at_barrier; return;
+      case copy_async: start_copy(); break;
+      case commit_copies: copies_.emplace_back(); break;
+      case await_copies: finish_copies(); break;
+      case load_matrices: access_lanes(); [[fallthrough]];
+      case mma:
       case shuffle:
       case ballot:
       case match: status_ = Status::at_warp_operation; return;
@@ -131,6 +137,14 @@ std::uint64_t Thread::lane_value(int lane) const {
       for (std::size_t i = 0; i < now.operands.size(); ++i) operands[i] = operand(i, lane);
       return ir::evaluate(now.op, now.type.element, {operands.data(), now.operands.size()}).bits;
     }
+    case narrow_pair: {
+      const auto half = [&](std::size_t i) {
+        return ir::evaluate(ScalarOp::cast, static_cast<DType>(now.imm), std::array{operand(i)})
+            .bits;
+      };
+      return half(0) | half(1) << 16;
+    }
+    case rough_exp2: return ir::evaluate(ScalarOp::exp2, DType::f32, std::array{operand(0)}).bits;
     case constant: return static_cast<std::uint64_t>(now.imm);
     case parameter: return launch_.parameters[now.imm].bits;
     case group_id: return group_.id;
@@ -161,13 +175,16 @@ void Thread::access_lanes() {
   for (int lane = 0; lane < now.type.lanes; ++lane) {
     if (now.opcode != Opcode::store) result(lane) = 0;
     if (now.operands[1] != no_value && operand(1, lane).bits == 0) continue;
-    const std::int64_t first = operand(0, lane).as_integer() + now.imm;
+    // The words of a matrix may each hold two of the array's elements.
+    const std::int64_t byte = (operand(0, lane).as_integer() + now.imm) *
+                              size_of(launch_.kernel.arrays[now.access.array].element);
+    const std::int64_t first = floor_div(byte, width);
     const std::int64_t index = first + (gathers ? 0 : std::int64_t{lane} * now.access.stride);
     if (index < 0 || index >= size) {
       fault(fmt::format("element {} of {} is out of bounds", index, size));
     }
     if (now.access.aligned && !gathers &&
-        (array.memory->misalignment + first * width) % std::min(size_of(now.type), 64) != 0) {
+        (array.memory->misalignment + byte) % std::min(size_of(now.type), 64) != 0) {
       fault(fmt::format("element {} is misaligned", first));
     }
     access(array, static_cast<std::size_t>(index * width), lane);
@@ -179,8 +196,8 @@ void Thread::access(const Binding& array, std::size_t byte, int lane) {
   const DType dtype = now.type.element;
   const auto width = static_cast<std::size_t>(size_of(dtype));
   Memory& memory = *array.memory;
-  const bool writes = now.opcode != Opcode::load;
-  if (array.history != nullptr) track(array, byte, writes);
+  const bool writes = now.opcode == Opcode::store || now.opcode == Opcode::atomic;
+  if (array.history != nullptr) track(array, byte, width, writes);
 
   if (now.opcode != Opcode::store) {
     for (std::size_t i = byte; i < byte + width; ++i) {
@@ -203,7 +220,44 @@ void Thread::access(const Binding& array, std::size_t byte, int lane) {
   launch_.idle_loads = 0;
 }
 
-void Thread::track(const Binding& array, std::size_t byte, bool writes) {
+void Thread::start_copy() {
+  const Instruction& now = in();
+  const auto byte_in = [&](std::uint32_t array, std::int64_t index) {
+    const Memory& memory = *group_.arrays[array].memory;
+    const std::int64_t byte = index * size_of(launch_.kernel.arrays[array].element);
+    if (byte < 0 || byte + 16 > std::ssize(memory.bytes)) fault("the copy is out of bounds");
+    if ((memory.misalignment + byte) % 16 != 0) fault("the copy is misaligned");
+    return static_cast<std::size_t>(byte);
+  };
+  Copy copy{now.access.array, byte_in(now.access.array, operand(0).as_integer() + now.imm)};
+  if (now.operands[1] == no_value || operand(1).bits != 0) {
+    const Memory& source = *group_.arrays[now.access.source].memory;
+    const std::size_t first = byte_in(now.access.source, operand(2).as_integer());
+    for (std::size_t i = 0; i < copy.bytes.size(); ++i) {
+      if (!source.defined[first + i]) fault("the copy's source is uninitialised");
+      copy.bytes[i] = source.bytes[first + i];
+    }
+  }
+  write_copy(copy, false);
+  copies_.back().push_back(copy);
+}
+
+void Thread::finish_copies() {
+  for (; std::ssize(copies_) - 1 > in().imm; copies_.pop_front()) {
+    for (const Copy& copy : copies_.front()) write_copy(copy, true);
+  }
+}
+
+void Thread::write_copy(const Copy& copy, bool has_arrived) {
+  const Binding& array = group_.arrays[copy.array];
+  track(array, copy.byte, copy.bytes.size(), true);
+  for (std::size_t i = 0; i < copy.bytes.size(); ++i) {
+    array.memory->bytes[copy.byte + i] = copy.bytes[i];
+    array.memory->defined[copy.byte + i] = has_arrived;
+  }
+}
+
+void Thread::track(const Binding& array, std::size_t byte, std::size_t width, bool writes) {
   const Ordering ordering = in().access.ordering;
   const bool is_atomic = in().opcode == Opcode::atomic;
   const Touch now{++launch_.time, group_.id, static_cast<std::int16_t>(id_),
@@ -218,7 +272,6 @@ void Thread::track(const Binding& array, std::size_t byte, bool writes) {
     history.released.erase(first);
   }
 
-  const std::size_t width = size_of(in().type.element);
   for (std::size_t cell = first; cell < (byte + width) / array.grain; ++cell) {
     const Touch* other =
         writes ? history.write(cell, now, group_.order) : history.read(cell, now, group_.order);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <deque>
 #include <string>
 
 #include "ir/kernel/interpret.hpp"
@@ -59,11 +61,22 @@ class Thread {
   [[noreturn]] void fault(const std::string& problem) const;
 
  private:
+  /// An asynchronous copy that has read its source.
+  struct Copy {
+    std::uint32_t array = 0;
+    std::size_t byte = 0;
+    std::array<std::byte, 16> bytes{};
+  };
+
   [[nodiscard]] std::uint64_t lane_value(int lane) const;
   void end_block();
   void access_lanes();
   void access(const Binding& array, std::size_t byte, int lane);
-  void track(const Binding& array, std::size_t byte, bool writes);
+  void start_copy();
+  void finish_copies();
+  /// Makes the place of a copy defined, or undefined while the copy is under way.
+  void write_copy(const Copy& copy, bool has_arrived);
+  void track(const Binding& array, std::size_t byte, std::size_t width, bool writes);
 
   LaunchState& launch_;
   GroupState& group_;
@@ -71,7 +84,8 @@ class Thread {
   Status status_ = Status::ready;
   Value at_ = 0;
   std::vector<std::uint64_t> registers_;
-  std::vector<Memory> locals_;  ///< by array
+  std::vector<Memory> locals_;            ///< by array
+  std::deque<std::vector<Copy>> copies_;  ///< in groups, of which the last is still open
 };
 
 }  // namespace kiln::detail::kernel

@@ -62,6 +62,7 @@ class Verifier {
   [[nodiscard]] Type type_of(std::size_t operand) const {
     return kernel_.code[in().operands[operand]].type;
   }
+  [[nodiscard]] DType factors() const { return static_cast<DType>(in().imm); }
   [[nodiscard]] bool masked() const {
     return in().operands.size() > 1 && in().operands[1] != no_value;
   }
@@ -92,13 +93,9 @@ class Verifier {
   }
 
   void check_limits() const {
-    std::int64_t shared = 0;
-    for (const Array& array : kernel_.arrays) {
-      if (array.space == Space::shared) shared += array.size * size_of(array.element);
-    }
     const std::size_t arguments = global_array_count(kernel_) + kernel_.parameters.size();
     require(kernel_.group_size <= target_->max_group_size, "the group is too large");
-    require(shared <= std::max(target_->shared_bytes, target_->tile_bytes),
+    require(shared_bytes(kernel_) <= std::max(target_->shared_bytes, target_->tile_bytes),
             "too much shared memory");
     require(std::cmp_less_equal(8 * arguments, target_->argument_bytes), "too many arguments");
   }
@@ -110,10 +107,14 @@ class Verifier {
       case pack: return in().type.lanes;
       case store:
       case atomic:
+      case mma:
+      case copy_async:
       case for_begin: return 3;
       case permute:
       case load:
       case set:
+      case load_matrices:
+      case narrow_pair:
       case shuffle: return 2;
       case splat:
       case extract:
@@ -124,6 +125,7 @@ class Verifier {
       case break_if:
       case if_begin:
       case ballot:
+      case rough_exp2:
       case match: return 1;
       default: return 0;
     }
@@ -166,6 +168,8 @@ class Verifier {
       case load:
       case store:
       case atomic:
+      case load_matrices:
+      case copy_async:
       case prefetch: return check_access();
       case variable:
       case get:
@@ -189,6 +193,19 @@ class Verifier {
         require(in().imm >= 1 && in().imm <= 32, "the number of bits is out of range");
         require_operand(0, i32);
         return require_result({DType::u32});
+      case mma:
+        require(is_half(factors()) || factors() == DType::f32, "the factors' type is wrong");
+        require_operand(0, {DType::u32, 4});
+        require_operand(1, {DType::u32, 2});
+        require_operand(2, type);
+        return require_result({DType::f32, 4});
+      case narrow_pair:
+        require(is_half(factors()), "the halves are not 16-bit floats");
+        require_all_operands({DType::f32});
+        return require_result({DType::u32});
+      case rough_exp2: require_all_operands(type); return require_result({DType::f32});
+      case await_copies: return require(in().imm >= 0, "the number of groups is negative");
+      case commit_copies:
       case loop_begin:
       case barrier: return;
     }
@@ -245,7 +262,7 @@ class Verifier {
 
     const Array& array = kernel_.arrays[access.array];
     const int lanes = in().type.lanes;
-    require_result({array.element, lanes});
+    if (in().opcode != Opcode::load_matrices) require_result({array.element, lanes});
     require(type_of(0).lanes == 1 || type_of(0).lanes == lanes, "the index's lanes are wrong");
     require(access.stride != 0, "the stride is zero");
     if (masked()) require_operand(1, {DType::boolean, type_of(1).lanes == 1 ? 1 : lanes});
@@ -255,6 +272,8 @@ class Verifier {
     require(access.ordering != Ordering::release || in().opcode == Opcode::store,
             "only a store releases");
     if (in().opcode == Opcode::load) return;
+    if (in().opcode == Opcode::load_matrices || in().opcode == Opcode::copy_async)
+      return check_staging();
 
     require_operand(2, in().type);
     require(array.written || array.space != Space::global, "the array is not marked as written");
@@ -265,16 +284,33 @@ class Verifier {
     require(array.space != Space::local, "a local array needs no atomics");
   }
 
+  void check_staging() const {
+    const Access& access = in().access;
+    require(kernel_.arrays[access.array].space == Space::shared && size_of(in().type) == 16,
+            "it moves 16 bytes of shared memory");
+    if (in().opcode == Opcode::load_matrices) {
+      require(!masked(), "matrices have no mask");
+      return require_result({DType::u32, 4});
+    }
+    require(access.source < kernel_.arrays.size() &&
+                kernel_.arrays[access.source].space == Space::global &&
+                !kernel_.arrays[access.source].written,
+            "the source is not a global array that is only read");
+    require(is_index(type_of(2).element) && type_of(2).lanes == 1, "the source's index is wrong");
+  }
+
   void check_form() const {
     using enum Opcode;
     const Opcode opcode = in().opcode;
-    if (opcode == shuffle || opcode == ballot || opcode == match) {
+    if (opcode == shuffle || opcode == ballot || opcode == match || opcode == mma ||
+        opcode == load_matrices) {
       require(target_->warp_size > 1, "the target has no warps");
       require(kernel_.group_size % target_->warp_size == 0, "the group is not made of whole warps");
     }
     if (is_access(opcode) && in().access.ordering > Ordering::relaxed) {
       require(target_->forward_progress, "groups cannot wait for each other on this target");
     }
+    if (opcode >= load_matrices) require(target_->matrix_units, "the target has no matrix units");
     if (opcode == atomic && size_of(in().type) == 8) {
       require(target_->wide_atomics, "the target has no 64-bit atomics");
     }
@@ -304,8 +340,8 @@ class Verifier {
     const int bytes = size_of(in().type);
     require(std::has_single_bit(static_cast<unsigned>(bytes)) && bytes <= 16,
             "a GPU's vector has 2, 4, 8 or 16 bytes");
-    if (opcode == pack) return;
-    require(opcode == load || opcode == store, "a GPU does not compute on vectors");
+    if (opcode == pack || opcode == mma) return;
+    require(is_access(opcode), "a GPU does not compute on vectors");
     require(in().access.aligned && in().access.stride == 1 && (!masked() || type_of(1) == flag),
             "a GPU's vector access is aligned and contiguous, with at most a one-lane mask");
   }

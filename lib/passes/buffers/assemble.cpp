@@ -48,7 +48,8 @@ void place_output(const ir::Graph& graph, const Cluster& cluster, const Nest& ne
   const auto spent = std::ranges::find_if(cluster.inputs, [&](NodeId input) {
     return assignment.is_spent(input) &&
            graph[input].type.count() == graph[output.node].type.count() &&
-           graph[input].type.bytes() == output.bytes() && can_overwrite(graph, nest, id, input);
+           graph[input].type.bytes() == graph[output.node].type.bytes() &&
+           can_overwrite(graph, nest, id, input);
   });
   if (spent != cluster.inputs.end()) assignment.hand_over(*spent, output.node);
 }

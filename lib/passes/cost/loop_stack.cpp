@@ -46,6 +46,12 @@ void LoopStack::push(const For& loop) {
                      loop.deals_chunks() ? std::ceil(share / step) * step : std::min(share, step)});
 }
 
+std::vector<LoopStack::Level> LoopStack::leave(ir::Var axis) {
+  std::vector<Level> before = levels_;
+  std::erase_if(levels_, [&](const Level& level) { return level.loop->axis == axis; });
+  return before;
+}
+
 double LoopStack::visits(ir::VarSet vars) const {
   double count = 1;
   bool is_inside = false;

@@ -23,6 +23,9 @@ class LoopStack {
 
   void push(const For& loop);
   void pop() { levels_.pop_back(); }
+  /// Drops the loops of an axis. Gives the levels as they were, for `restore`.
+  std::vector<Level> leave(ir::Var axis);
+  void restore(std::vector<Level> levels) { levels_ = std::move(levels); }
   /// Outermost first.
   [[nodiscard]] const std::vector<Level>& levels() const { return levels_; }
 

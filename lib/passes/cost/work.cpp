@@ -10,6 +10,7 @@
 #include <set>
 #include "ir/support.hpp"
 #include "passes/cost/access.hpp"
+#include "passes/cost/tile_product.hpp"
 #include "passes/loops/interior.hpp"
 #include "passes/loops/tile_status.hpp"
 #include "passes/nest/terms.hpp"
@@ -63,10 +64,12 @@ class Counter {
 
   void operator()(const Reduction& reduction) {
     if (reductions_.empty()) ++row_reduction_;
+    const std::vector<LoopStack::Level> around = stack_.leave(reduction.outside);
     reductions_.push_back(&reduction);
     count(reduction.body);
     reductions_.pop_back();
     for (const Accumulator& accumulator : reduction.accumulators) count(accumulator, reduction);
+    stack_.restore(around);
   }
 
   void operator()(const Let& let) {
@@ -102,6 +105,10 @@ class Counter {
     // A statement's loads are in flight together.
     work_.stalls_ns += wait * std::max(1.0, stack_.visits());
     work_.registers = std::max(work_.registers, loaded);
+  }
+
+  void operator()(const TileProduct& product) {
+    count_work(product, nest_, stack_, target_, work_);
   }
 
   void operator()(const Reload& reload) {

@@ -13,6 +13,7 @@
 #include "ir/support.hpp"
 #include "kiln/detail/promotion.hpp"
 #include "passes/fourier/butterfly.hpp"
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes::fourier {
 namespace {
@@ -290,16 +291,6 @@ std::int64_t longest_on_chip(const ir::Target& target, DType complex, std::int64
 
 std::optional<KernelPlan> plan_kernel(const Nest& nest, const ir::Target& target) {
   return Planner(nest, target).plan();
-}
-
-std::vector<TermId> terms_under(const Nest& nest, std::vector<TermId> roots) {
-  std::set<TermId> found;
-  while (!roots.empty()) {
-    const TermId id = roots.back();
-    roots.pop_back();
-    if (found.insert(id).second) std::ranges::copy(nest.inputs(id), std::back_inserter(roots));
-  }
-  return {found.begin(), found.end()};
 }
 
 }  // namespace kiln::detail::passes::fourier

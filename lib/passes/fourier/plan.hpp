@@ -55,7 +55,4 @@ std::int64_t longest_on_chip(const ir::Target& target, DType complex, std::int64
 /// None if the signals that are needed together do not fit on chip.
 std::optional<KernelPlan> plan_kernel(const Nest& nest, const ir::Target& target);
 
-/// The terms that these need, themselves included, in ascending order.
-std::vector<TermId> terms_under(const Nest& nest, std::vector<TermId> roots);
-
 }  // namespace kiln::detail::passes::fourier

@@ -2,7 +2,8 @@
 // operations that plainly belong with their one reader. So the graph is first cut into units. A
 // walk forwards marks what must be in memory: outputs, the operands and results of calls, the
 // targets of scatters, and views that are packed or too deep to read through. A walk backwards then
-// adds each element-wise operation to the unit that alone reads it, until that unit is full.
+// adds each element-wise operation to the unit that alone reads it, until that unit is full. A
+// table (products/tables.hpp) joins its reader whole, since no part of it would gain by itself.
 
 #include "passes/fuse/units.hpp"
 
@@ -25,6 +26,18 @@ constexpr int max_view_weight = 24;
 constexpr std::size_t nobody = SIZE_MAX;
 constexpr std::size_t several = SIZE_MAX - 1;
 
+std::vector<bool> find_table_members(const ir::Graph& graph) {
+  std::vector<bool> members;
+  for (const ir::Node& node : graph.nodes) {
+    const auto* reduce = node.as<ir::op::Reduce>();
+    members.push_back(reduce != nullptr ? reduce->of_table
+                                        : std::ranges::any_of(node.operands, [&](NodeId id) {
+                                            return members[id];
+                                          }));
+  }
+  return members;
+}
+
 class UnitFinder {
  public:
   UnitFinder(const ir::Graph& graph, bool fuse, std::vector<bool> stored)
@@ -33,7 +46,8 @@ class UnitFinder {
         result_{{}, std::vector<bool>(graph.size()), std::move(stored)},
         leaves_(graph.size(), 1),
         reader_(graph.size(), nobody),
-        results_(graph.size()) {}
+        results_(graph.size()),
+        in_table_(find_table_members(graph)) {}
 
   Units find(std::span<const NodeId> apart) {
     for (const NodeId id : apart) {
@@ -112,7 +126,8 @@ class UnitFinder {
   /// Whether the operand is read once for each of its elements, in order.
   [[nodiscard]] bool reads_plainly(const ir::Node& node, std::size_t i) const {
     const Shape& shape = graph_[node.operands[i]].type.shape;
-    if (node.is<ir::op::Reduce>()) return i == 0;
+    if (const auto* reduce = node.as<ir::op::Reduce>())
+      return i == 0 || (reduce->of_softmax && i < reduce->arity);
     return (node.is<ir::op::Map>() || node.is<ir::op::Scan>()) && shape == node.type.shape;
   }
 
@@ -125,6 +140,7 @@ class UnitFinder {
   [[nodiscard]] bool joins_reader(NodeId id) const {
     const std::size_t unit = reader_[id];
     if (unit >= several) return false;
+    if (in_table_[id] && !result_.required[id]) return true;
     const auto* reduce = graph_[result_.units[unit].root].as<ir::op::Reduce>();
     const bool wanted = fuse_ || (reduce != nullptr && reduce->of_product);
     return wanted && graph_[id].is<ir::op::Map>() && !is_free(graph_[id]) &&
@@ -154,7 +170,8 @@ class UnitFinder {
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       if (takes_as_scalar(graph_, node, i)) continue;
       const auto note = [&](NodeId source) {
-        const bool plain = source == node.operands[i] && reads_plainly(node, i);
+        const bool plain =
+            in_table_[source] || (source == node.operands[i] && reads_plainly(node, i));
         reader_[source] =
             plain && (reader_[source] == nobody || reader_[source] == unit) ? unit : several;
         result_.units[unit].inputs.push_back(source);
@@ -182,6 +199,7 @@ class UnitFinder {
   std::vector<int> leaves_;          ///< by node: the arguments that reading it may take
   std::vector<std::size_t> reader_;  ///< by node: the one unit that reads it plainly
   std::vector<std::vector<NodeId>> results_;
+  std::vector<bool> in_table_;
   std::vector<int> unit_leaves_;
 };
 

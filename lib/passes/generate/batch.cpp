@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/kernel/opcodes.hpp"
 #include "ir/support.hpp"
 #include "passes/fuse/batches.hpp"
 #include "passes/schedule/search.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -8,6 +9,7 @@
 
 #include "ir/kernel/kernel.hpp"
 #include "passes/nest/nest.hpp"
+#include "passes/nest/product_form.hpp"
 
 // The loop IR. A `Nest` says what is computed, as terms that are functions of its axes; a
 // `LoopNest` says in what order, and on which threads and lanes. It begins as one serial loop for
@@ -124,6 +126,8 @@ struct Reduction {
   int interleave = 1;
   /// For the accumulators' buffers: the row's number, and the place of its state for this chunk.
   ir::Index row = ir::Index::zero, address = ir::Index::zero;
+  /// A row axis that its sums do not change with, and whose loops it therefore runs as if outside.
+  ir::Var outside = no_var;
   Block body;
 };
 
@@ -143,8 +147,35 @@ struct Flush {
   std::vector<TermId> terms;
 };
 
-struct Statement : std::variant<For, Reduction, Let, Reload, Write, Accumulate, Prefix, Flush,
-                                Allocate, Define, Barrier, Prefetch> {
+/// Takes the place of a `Reduction` whose terms are sums of products. It computes them, and all the
+/// terms under them, for the group's whole part of two row axes, a block of `axis` at a time.
+struct TileProduct {
+  /// How a block of one factor lies on chip.
+  struct Panel {
+    BufferId buffer = 0;
+    ir::Var across = no_var,
+            along = no_var;    ///< the axis that it keeps, and the one that is summed
+    int width = 1, depth = 1;  ///< its extents along those
+    bool is_along_sum = true;  ///< whether neighbours in memory are so along that
+    int pitch = 1;
+    int slots = 1;  ///< for the blocks that are on their way
+
+    [[nodiscard]] int lines() const { return is_along_sum ? width : depth; }
+    [[nodiscard]] int line_length() const { return is_along_sum ? depth : width; }
+    [[nodiscard]] int size() const { return lines() * pitch; }
+  };
+
+  ProductForm form;  ///< the left factors change with `major`, and the right ones with `minor`
+  ir::Var major = 0, minor = 0;
+  int depth = 1;  ///< the steps of a block
+  int slots = 1;
+  std::map<TermId, Panel> panels;  ///< of the factors that are kept on chip
+  /// A core's sums, which are too many for its registers, and two more lines for a softmax's own.
+  std::optional<BufferId> totals;
+};
+
+struct Statement : std::variant<For, Reduction, TileProduct, Let, Reload, Write, Accumulate, Prefix,
+                                Flush, Allocate, Define, Barrier, Prefetch> {
   using variant::variant;
 
   template <class T>

@@ -68,7 +68,8 @@ class Printer {
   }
 
   void operator()(const Reduction& reduction) {
-    line("reduction over {}{}:", axis_name(nest_, reduction.axis),
+    line("reduction over {}{}{}:", axis_name(nest_, reduction.axis),
+         reduction.outside != no_var ? ", once for all " + axis_name(nest_, reduction.outside) : "",
          reduction.interleave > 1 ? fmt::format(", interleaved {} times", reduction.interleave)
                                   : "");
     ++depth_;
@@ -87,6 +88,28 @@ class Printer {
     }
     --depth_;
     nested(reduction.body);
+  }
+
+  void operator()(const TileProduct& product) {
+    const ProductForm& form = product.form;
+    line("product over {} in blocks of {}{}:", axis_name(nest_, form.axis), product.depth,
+         form.unit_type ? fmt::format(", on matrix units for {}", ir::name_of(*form.unit_type))
+                        : "");
+    ++depth_;
+    std::vector<TermId> roots;
+    for (const ProductForm::Sum& sum : form.sums) roots.push_back(sum.term);
+    for (const TermId id : terms_under(nest_, roots)) {
+      const Term& term = nest_[id];
+      define(id, term.kind != Kind::reduce
+                     ? expression(term)
+                     : fmt::format("{} over {}", call(is_softmax(term) ? "softmax" : "sum", term),
+                                   axis_name(nest_, term.var)));
+      const auto panel = product.panels.find(id);
+      if (panel == product.panels.end()) continue;
+      line("stage %{} in {}, {} x [{}, {}]", id, buffer(panel->second.buffer), panel->second.slots,
+           panel->second.lines(), panel->second.line_length());
+    }
+    --depth_;
   }
 
   void operator()(const Let& let) {
@@ -260,6 +283,10 @@ std::string summarize(const LoopNest& loops) {
     const std::string tile = describe_tile(loop);
     const std::string words = fmt::format(", {} {}", role, tile);
     if (!tile.empty() && text.find(words) == std::string::npos) text += words;
+  });
+  for_each<TileProduct>(loops.kernels.front(), [&](const TileProduct& product) {
+    split = fmt::format(", {} block{} of {}{}", product.slots, product.slots > 1 ? "s" : "",
+                        product.depth, product.form.unit_type ? ", on matrix units" : "");
   });
   return text + split;
 }

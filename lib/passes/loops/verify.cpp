@@ -69,12 +69,29 @@ class Verifier {
       require(is_passed_on || !in_chunks, "the chunks of a reduction never meet");
       if (is_in_order(term)) check_serial(reduction, in_chunks);
     }
+    const std::vector<const For*> around = open_;
+    std::erase_if(open_, [&](const For* loop) { return loop->axis == reduction.outside; });
     reductions_.push_back(&reduction);
     for (const Statement& statement : reduction.body) statement.visit(*this);
     reductions_.pop_back();
+    open_ = around;
     for (const Accumulator& accumulator : reduction.accumulators) {
       const bool has_result = nest_[accumulator.term].kind == Kind::reduce;
       if (has_result && accumulator.partial.empty()) defined_[accumulator.term] = true;
+    }
+  }
+
+  void operator()(const TileProduct& product) {
+    require(!product.form.unit_type || target_.matrix_units, "the target has no matrix units");
+    require(reductions_.empty() && product.totals.has_value() != target_.is_gpu(),
+            "a product's sums have no place");
+    for (const For* loop : open_) {
+      require(!target_.is_gpu() || (loop->kind != LoopKind::serial && loop->tail != Tail::skip),
+              "a group's threads do not all share a product");
+    }
+    for (const ProductForm::Sum& sum : product.form.sums) {
+      require_known({}, nest_.vars(sum.term));
+      defined_[sum.term] = true;
     }
   }
 

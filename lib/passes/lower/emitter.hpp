@@ -21,6 +21,8 @@ struct Emitter {
   Memory memory;
   ThreadGroup group;
   std::map<const Block*, Interior> interiors;
+  /// The arrays in which lifted sums are remembered. A loop and its tail have the same.
+  std::map<TermId, std::uint32_t> memos;
 };
 
 }  // namespace kiln::detail::passes

@@ -11,9 +11,11 @@
 
 #include "passes/lower/accumulators.hpp"
 #include "passes/lower/interior.hpp"
+#include "passes/lower/invariant_reduction.hpp"
 #include "passes/lower/kernel_name.hpp"
 #include "passes/lower/loop_writer.hpp"
 #include "passes/lower/prefix.hpp"
+#include "passes/lower/product.hpp"
 #include "passes/lower/terms.hpp"
 
 namespace kiln::detail::passes {
@@ -68,11 +70,20 @@ class KernelLowering {
   }
 
   void write(const Reduction& reduction, const Site& site) {
-    Accumulators accumulators(emitter_, reduction, site);
-    Site inner = site;
-    inner.accumulators = &accumulators;
-    write_block(reduction.body, inner);
-    accumulators.finish();
+    const auto write_at = [&](const Site& outer) {
+      Accumulators accumulators(emitter_, reduction, outer);
+      Site inner = outer;
+      inner.accumulators = &accumulators;
+      write_block(reduction.body, inner);
+      accumulators.finish();
+    };
+    reduction.outside != no_var ? write_invariant(emitter_, reduction, site, write_at)
+                                : write_at(site);
+  }
+
+  void write(const TileProduct& product, const Site& site) {
+    const ProductSite at(emitter_, terms_, product, kernel_, *site.points);
+    product.totals ? write_on_core(at) : write_in_group(at);
   }
 
   void write(const Accumulate& step, const Site& site) {

@@ -28,6 +28,7 @@ struct Coordinate {
   /// If not 0, the base starts a tile of this many elements in a run that meets no wrap or edge.
   std::int64_t linear_tile = 0;
   Value run_start = no_value;
+  Value tile_start = no_value;
   /// Where it is not valid it is another tile's, and so may be read all the same.
   bool overlaps = false;
 };

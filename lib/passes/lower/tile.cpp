@@ -78,7 +78,7 @@ std::vector<Coordinate> Tile::coordinates(Emitter& emitter, ir::Var axis, Value 
   std::vector<Coordinate> result;
   for (const std::int64_t offset : offsets) {
     start.offset = offset;
-    result.push_back({axis, start, no_value, lanes()});
+    result.push_back({.var = axis, .at = start, .lanes = lanes(), .tile_start = origin});
   }
   return result;
 }

@@ -4,6 +4,8 @@
 #include <array>
 
 #include <bit>
+#include <iterator>
+#include <set>
 #include "passes/nest/states.hpp"
 
 namespace kiln::detail::passes {
@@ -74,6 +76,29 @@ std::string_view combiner_name(const Term& term) {
 bool is_gather(const Nest& nest, TermId id) {
   const auto varies = [&](TermId input) { return input != nest[id].mask && nest.vars(input) != 0; };
   return nest[id].kind == Term::Kind::load && std::ranges::any_of(nest.inputs(id), varies);
+}
+
+std::vector<TermId> terms_under(const Nest& nest, std::vector<TermId> roots) {
+  std::set<TermId> found;
+  while (!roots.empty()) {
+    const TermId id = roots.back();
+    roots.pop_back();
+    if (found.insert(id).second) std::ranges::copy(nest.inputs(id), std::back_inserter(roots));
+  }
+  return {found.begin(), found.end()};
+}
+
+bool lies_along(const Nest& nest, TermId root, ir::Var axis, ir::Var other) {
+  double lead = 0;
+  for (const TermId id : terms_under(nest, {root})) {
+    const Term& term = nest[id];
+    if (term.kind != Term::Kind::load) continue;
+    const auto steps = [&](ir::Var var) {
+      return nest.indices.slope(term.index, var) == 1 ? 1 : 0;
+    };
+    lead += (steps(axis) - steps(other)) * bytes_touched(nest, term.buffer, term.index);
+  }
+  return lead >= 0;
 }
 
 double bytes_touched(const Nest& nest, BufferId buffer, ir::Index index) {

@@ -27,6 +27,13 @@ std::string_view combiner_name(const Term& term);
 /// Whether a load's position depends on data that changes from element to element.
 bool is_gather(const Nest& nest, TermId id);
 
+/// The terms that these need, themselves included, in ascending order.
+std::vector<TermId> terms_under(const Nest& nest, std::vector<TermId> roots);
+
+/// Whether the loads under a term step to their neighbours in memory along `axis`, at least as much
+/// as along `other`.
+bool lies_along(const Nest& nest, TermId root, ir::Var axis, ir::Var other);
+
 /// The distinct bytes that an access touches.
 double bytes_touched(const Nest& nest, BufferId buffer, ir::Index index);
 

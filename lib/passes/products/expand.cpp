@@ -203,10 +203,11 @@ ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool lanes_take_rows,
   const Value a = widened(Value{&out, node.operands[0]});
   const Value b = widened(Value{&out, node.operands[1]});
   const auto* conv = node.as<Conv>();
-  const Value sums = conv != nullptr
-                         ? convolution(*conv, a, b, shape, target)
-                         : add_sum_of_products(matmul(a, b, shape, lanes_take_rows), target);
-  return cast(reshaped(sums, shape), dtype).id;
+  if (conv != nullptr)
+    return cast(reshaped(convolution(*conv, a, b, shape, target), shape), dtype).id;
+  SumOfProducts work = matmul(a, b, shape, lanes_take_rows);
+  work.rough = node.as<ir::op::Matmul>()->options.tf32;
+  return cast(reshaped(add_sum_of_products(std::move(work), target), shape), dtype).id;
 }
 
 }  // namespace

@@ -113,7 +113,7 @@ Value add_sum_of_products(SumOfProducts work, const ir::Target& target) {
     in_b.push_back(loop.in_b);
   };
   std::ranges::for_each(work.kept, add);
-  ir::op::Reduce sum{.of_product = true};
+  ir::op::Reduce sum{.of_product = true, .rough = work.rough};
   for (const Loop& loop : work.summed) {
     sum.axes.push_back(std::ssize(shape));
     add(loop);

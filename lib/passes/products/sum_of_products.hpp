@@ -17,6 +17,7 @@ struct SumOfProducts {
   std::size_t columns = 0;  ///< the kept loop, of `b` alone, that is best for SIMD lanes
   /// Lanes or threads are to lie along those, whatever the order of the result.
   bool needs_dense_columns = false;
+  bool rough = false;  ///< as for `op::Reduce`
 };
 
 /// Adds the views, the product and the sum. The result has the kept loops' elements, in order.

@@ -11,7 +11,14 @@ namespace kiln::detail::passes {
 /// not change with.
 void propose_products(Proposals& proposals);
 
-/// The same for products that are themselves reduced along one of their sides.
+/// Tiles whose factors pass through shared memory, or whose left factor is a table of more
+/// products.
+void propose_tile_products(Proposals& proposals);
+
+/// For a chain of two products with vectors, whose rows are too long for such tiles.
+void propose_thin_chains(Proposals& proposals, const ProductForm& form);
+
+/// Register tiles for products that are themselves reduced along one of their sides.
 void propose_reduced_products(Proposals& proposals);
 
 /// Private copies of the small targets of a nest's scatters. Gives whether it has any.
@@ -25,6 +32,9 @@ void propose_cpu_maps(Proposals& proposals);
 void propose_cpu_reductions(Proposals& proposals);
 void propose_gpu_maps(Proposals& proposals);
 void propose_gpu_reductions(Proposals& proposals);
+
+/// A chain's kernel holds whole rows of its narrow factors and of its result, up to so long.
+inline constexpr std::int64_t widest_chain = 256;
 
 /// A product with no more rows than this uses each element of its other factor too seldom to repay
 /// a copy of it.

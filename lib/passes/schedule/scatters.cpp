@@ -84,7 +84,10 @@ void propose_row_scatter(Proposals& proposals) {
       proposals.fused({{{}, {nest.rows.begin(), nest.rows.end() - 1}, {nest.rows.back()}}});
   const std::int64_t width = at.extent(at.minor);
   Tiler tiler(at, "bands");
-  tiler.tile(at.minor, {lanes(power_of_two_for(width, cpu::lanes_for(at.profile, at.target)))});
+  // The positions are the same along a row, so only the values fill vectors.
+  const int vector = at.target.vector_bytes / std::max(4, at.profile.widest_access);
+  tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)),
+                        unrolled(cpu::vectors_for(width, vector, at.profile.row_size, 4))});
   const std::int64_t band = std::max<std::int64_t>(least_band_bytes / at.profile.widest_access,
                                                    ceil_div(width, at.target.processors));
   tiler.distribute({{at.minor, band}});

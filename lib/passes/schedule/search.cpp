@@ -47,6 +47,7 @@ std::vector<Schedule> propose(Nest nest, const ir::Target& target, bool may_spli
     propose_products(proposals);
     target.is_gpu() ? propose_gpu_reductions(proposals) : propose_cpu_reductions(proposals);
     propose_reduced_products(proposals);
+    propose_tile_products(proposals);
   }
   return std::move(proposals).take();
 }

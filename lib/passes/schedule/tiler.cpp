@@ -50,7 +50,9 @@ void Tiler::cut(Axis axis, const Cuts& cuts) {
   for (const Cut& cut : cuts) {
     if (cut.count == 1) continue;
     apply(Split{{axis, step}, cut.count});
-    apply(Bind{{axis, step}, cut.kind, cut.kind == LoopKind::thread ? dimension++ : 0});
+    apply(Bind{{axis, step},
+               cut.kind,
+               cut.kind == LoopKind::thread ? cut.dimension.value_or(dimension++) : 0});
     step *= cut.count;
   }
   tiles_[{axis.var, axis.depth}] = step;
@@ -130,7 +132,9 @@ void Tiler::stream(Buffer::Role role) {
 Schedule Tiler::finish() const {
   Schedule schedule = schedule_;
   for (const Axis axis : context_->profile.reduction_axes) {
-    if (context_->extent(axis) > 2 * BlockSums::steps) schedule.apply(BlockSums{axis});
+    if (context_->extent(axis) > 2 * BlockSums::steps &&
+        first_loop_of(loops().kernels[0], axis.var) != nullptr)
+      schedule.apply(BlockSums{axis});
   }
   return schedule;
 }

@@ -14,9 +14,12 @@ namespace kiln::detail::passes {
 struct Cut {
   LoopKind kind = LoopKind::unrolled;
   int count = 1;
+  std::optional<int> dimension;  ///< of threads, unless they take the next that is free
 };
 inline Cut lanes(int count) { return {LoopKind::lane, count}; }
-inline Cut threads(int count) { return {LoopKind::thread, count}; }
+inline Cut threads(int count, std::optional<int> dimension = {}) {
+  return {LoopKind::thread, count, dimension};
+}
 inline Cut unrolled(int count) { return {LoopKind::unrolled, count}; }
 
 /// The loops of a tile, from neighbouring elements outwards.

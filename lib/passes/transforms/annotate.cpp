@@ -32,6 +32,12 @@ void apply(const Interleave& interleave, LoopNest& loops) {
   });
 }
 
+void apply(const LiftReduction& lift, LoopNest& loops) {
+  edit_reductions(loops, lift.axis, [&](Reduction& reduction, std::int64_t /*range*/) {
+    reduction.outside = lift.row;
+  });
+}
+
 void apply(const Stream& stream, LoopNest& loops) { loops.streamed.push_back(stream.buffer); }
 
 void apply(const Privatize& privatize, LoopNest& loops) {

@@ -62,8 +62,15 @@ std::string describe(const Transform& transform, const Nest& nest) {
             return fmt::format("split the reduction over {} in {}", axis(it.axis), it.chunks);
           },
           [&](const HoistReduction& it) { return "hoist the reduction over " + axis(it.axis); },
+          [&](const LiftReduction& it) {
+            return fmt::format("lift the reduction over {} out of {}", axis(it.axis.var),
+                               axis(it.row));
+          },
           [&](const ChainScan& it) { return "chain the scan along " + axis(it.axis); },
           [&](const AllReduce& it) { return "all-reduce along " + axis(it.axis); },
+          [&](const Tensorize& it) {
+            return fmt::format("tensorise {} in blocks of {}", axis(it.form.axis), it.depth);
+          },
           [](const Cache& it) { return fmt::format("cache %{}", it.term); },
           [](const PrefetchTile& it) {
             return fmt::format("prefetch {} rows down", it.rows_ahead);

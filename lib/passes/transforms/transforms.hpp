@@ -103,6 +103,13 @@ struct HoistReduction {
   ir::Var axis = 0;
 };
 
+/// Computes inner sums once for all of a row axis that they do not change with. One group must have
+/// the whole of that axis.
+struct LiftReduction {
+  Axis axis;
+  ir::Var row = 0;
+};
+
 /// Gives each tile of a row's one reduction to a group. Scans get their prefixes in the same launch
 /// by decoupled look-back (Merrill and Garland, 2016); reductions are as for `SplitReduction`.
 struct ChainScan {
@@ -113,6 +120,16 @@ struct ChainScan {
 /// for each other's totals with their tiles still in registers, so all must run at once.
 struct AllReduce {
   ir::Var axis = 0;
+};
+
+/// Replaces a row's one reduction, a sum of products, with a `TileProduct`, as TVM's `tensorize`
+/// does. It comes last, since it fits the tiles of the two axes.
+struct Tensorize {
+  ProductForm form;
+  ir::Var major = 0, minor = 0;
+  int depth = 1;
+  int slots =
+      0;  ///< blocks in shared memory at once. With none, a core reads factors where they are
 };
 
 /// Stores a term in a private array where a row first computes it, for its later reductions.
@@ -171,8 +188,10 @@ void apply(const Interleave& interleave, LoopNest& loops);
 void apply(const BlockSums& block, LoopNest& loops);
 void apply(const SplitReduction& split, LoopNest& loops);
 void apply(const HoistReduction& hoist, LoopNest& loops);
+void apply(const LiftReduction& lift, LoopNest& loops);
 void apply(const ChainScan& chain, LoopNest& loops);
 void apply(const AllReduce& share, LoopNest& loops);
+void apply(const Tensorize& tensorize, LoopNest& loops);
 void apply(const Cache& cache, LoopNest& loops);
 void apply(const PrefetchRow& prefetch, LoopNest& loops);
 void apply(const PrefetchScan& prefetch, LoopNest& loops);
@@ -188,10 +207,10 @@ using Transform =
     std::variant<transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split,
                  transform::Reorder, transform::Bind, transform::HandleTail, transform::Interleave,
                  transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
-                 transform::ChainScan, transform::AllReduce, transform::Cache,
-                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
-                 transform::PrefetchTile, transform::PrefetchBand, transform::Stream,
-                 transform::Privatize>;
+                 transform::LiftReduction, transform::ChainScan, transform::AllReduce,
+                 transform::Tensorize, transform::Cache, transform::PrefetchRow,
+                 transform::PrefetchScan, transform::PrefetchSweeps, transform::PrefetchTile,
+                 transform::PrefetchBand, transform::Stream, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);

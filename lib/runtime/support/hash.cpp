@@ -73,8 +73,9 @@ Digest digest(const kernel::Kernel& kernel) {
   for (const auto& [space, element, size, written, has_margins] : arrays)
     put(space, element, size, written, has_margins);
   for (const auto& [opcode, type, operands, imm, op, access, pattern] : code) {
-    const auto& [array, stride, aligned, streaming, ordering] = access;
+    const auto& [array, stride, aligned, streaming, ordering, transposed, source] = access;
     put(opcode, type.element, type.lanes, imm, op, array, stride, aligned, streaming, ordering);
+    put(transposed, source);
     put_list(operands);
     put_list(pattern);
   }

@@ -4,6 +4,7 @@
 
 #include "ir/support.hpp"
 #include "passes/lower/functions.hpp"
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes::fourier {
 
