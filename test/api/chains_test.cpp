@@ -66,11 +66,11 @@ TEST_P(ProductChains, AttentionKeepsItsScoresWiderThan16Bits) {
 }
 
 TEST_P(ProductChains, BlocksThatAreMaskedOutAreNotRead) {
-  const Floats q = noise({256, 16}, 1), k = noise({1024, 16}, 2);
-  Floats v = noise({1024, 16}, 3);
+  const Floats q = noise({16, 256, 16}, 1), k = noise({16, 1024, 16}, 2);
+  Floats v = noise({16, 1024, 16}, 3);
   const Floats expected = attend(q, k, v, 0, 999);
   eval(expected);
-  v(slice(512, {})) = NAN;
+  v(slice(), slice(512, {})) = NAN;
   eval(v);
   EXPECT_EQ(attend(q, k, v, 0, 999).to_vector(), expected.to_vector());
 }

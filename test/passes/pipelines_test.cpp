@@ -102,6 +102,19 @@ TEST(Pipelines, KeepTheSourceOfAnEdgeInItsTile) {
   }
 }
 
+TEST(Pipelines, SlideACoresStagesDownInBands) {
+  const auto smooth = [](const Grid& x) {
+    const auto all = slice(1, -1);
+    return mixed(x(slice(2, {}), all) + x(slice(0, -2), all) + x(all, slice(2, {})) -
+                 x(all, slice(0, -2)));
+  };
+  const auto thrice = [&](const Grid& x) { return smooth(smooth(smooth(x))); };
+  for (const std::int64_t rows : {127, 134, 141}) {
+    EXPECT_THAT(schedules_of(thrice, {rows, 600}, ir::cpu_target(32)),
+                ElementsAre(testing::HasSubstr("in bands of")));
+  }
+}
+
 TEST(Pipelines, RunARecurrenceAlongEitherAxisInOneKernel) {
   for (const ir::Target& target : targets_that_tile()) {
     for (const int axis : {0, 1}) {

@@ -126,6 +126,15 @@ TEST_P(TileProducts, AnyWorkMayComeBetweenTwoProducts) {
               ElementsAre(AllOf(StartsWith("chain"), on_units())));
 }
 
+TEST_P(TileProducts, ATableOfFloatsKeepsItsRange) {
+  const auto large = [](const auto& x, const auto& w, const auto& u) {
+    const Tensor<float> small = astype<float>(u * 1e-3);
+    return astype<float16>(matmul(matmul(astype<float>(x), astype<float>(w)) * 1e5, small));
+  };
+  EXPECT_THAT(run<float16>({{{256, 16}, {16, 256}, {256, 16}}}, large, 4e-3),
+              Contains(StartsWith("chain")));
+}
+
 TEST_P(TileProducts, HeadsMayShareKeysAndRowsMayBeEmpty) {
   const auto grouped = [](const auto& q, const auto& k, const auto& v) {
     return nn::attention(q, k, v, distances(100, 170) > 3);

@@ -358,6 +358,17 @@ kernel:
 )");
 }
 
+TEST(Transforms, Reverse) {
+  EXPECT_EQ(Loops(negate).apply({Bind{{i0}, LoopKind::grid}, Reverse{{i0}}}).run(cpu_target(32)),
+            R"(
+kernel:
+  grid.0 i0 < 100 (100 x 1), backwards:
+    %0: i32 = in1[i0]
+    %1: i32 = neg(%0)
+    out0[i0] = %1
+)");
+}
+
 TEST(Transforms, Stream) {
   EXPECT_EQ(Loops(negate).apply({Stream{0}}).run(cpu_target(32)), R"(
 kernel:
@@ -378,6 +389,7 @@ TEST(Transforms, OneThatDoesNotApplyIsAnInternalError) {
   refuses(normalise, {SplitReduction{1, 2}});
   refuses(row_scans, {Permute{1, {10, 100}, {1, 0}}});
   refuses(row_sums, {Cache{0}});
+  refuses(negate, {Reverse{{i0}}});
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ constexpr Vocabulary vocabulary{
     .f32_suffix = "f",
     .pointer_space = {"", "", ""},
     .shared = "__shared__ ",
-    .dynamic_shared = "extern __shared__ __align__(16) unsigned char {}[]",
+    .dynamic_shared = "extern __shared__ __align__(128) unsigned char {}[]",
     .long_pair = "ulonglong2",
     .vector = "make_{}({})",
     .group_id = "blockIdx.x",

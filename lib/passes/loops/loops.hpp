@@ -56,6 +56,7 @@ struct For {
   int dimension = 0;  ///< of the grid or of the group; 0 varies fastest
   Tail tail = Tail::mask;
   ir::Var counter = no_var;  ///< for a grid loop, a variable through which terms see the trip
+  bool backwards = false;    ///< the groups of a grid loop start from its end
   Block body;
 
   [[nodiscard]] bool is_lockstep() const { return kind >= LoopKind::unrolled; }
@@ -159,6 +160,8 @@ struct TileProduct {
     bool is_along_sum = true;  ///< whether neighbours in memory are so along that
     int pitch = 1;
     int slots = 1;  ///< for the blocks that are on their way
+    /// Each line has its strips of 16 bytes in an order of its own, in place of padding.
+    bool is_swizzled = false;
 
     [[nodiscard]] int lines() const { return is_along_sum ? width : depth; }
     [[nodiscard]] int line_length() const { return is_along_sum ? depth : width; }

@@ -51,6 +51,7 @@ class Printer {
     head += fmt::format(
         loop.deals_chunks() ? fmt::runtime(" in {} chunks, by {}") : fmt::runtime(" ({} x {})"),
         trips_of(loop, range), loop.step);
+    if (loop.backwards) head += ", backwards";
     if (loop.counter != no_var) head += ", counted by " + axis_name(nest_, loop.counter);
     const For* next = first_loop_of(loop.body, loop.axis);
     if (!loop.is_lockstep() && next != nullptr && next->is_lockstep() &&

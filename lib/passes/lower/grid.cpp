@@ -25,7 +25,9 @@ Grid::Grid(Emitter& emitter, const Block& kernel) {
   Context& context = emitter.context;
   kernel::Builder& b = context.b;
   std::map<int, std::int64_t> counts;
+  std::vector<int> reversed;
   for_each<For>(kernel, [&](const For& loop) {
+    if (loop.backwards) reversed.push_back(loop.dimension);
     if (loop.kind == LoopKind::grid)
       counts[loop.dimension] = trips_of(loop, context.pool.extent(loop.axis));
   });
@@ -40,6 +42,8 @@ Grid::Grid(Emitter& emitter, const Block& kernel) {
     rest = context.divide(trip, count, false);
     trip = b.sub(trip, b.mul(rest, context.count(count)));
   }
+  for (const int dimension : reversed)
+    trips_[dimension] = b.sub(context.count(counts[dimension] - 1), trips_[dimension]);
 }
 
 }  // namespace kiln::detail::passes

@@ -13,15 +13,15 @@ namespace {
 using Panel = TileProduct::Panel;
 
 /// Steps of a sum that a thread takes at a time, and that it unrolls.
-constexpr int steps_together = 4, steps_unrolled = 16;
+constexpr int steps_together = 4, steps_unrolled = 8;
 
 /// The place in a panel of so many elements across, and so many steps along.
 Value place_in(const ProductSite& site, const Operand& operand, Value across, Value along) {
   kernel::Builder& b = site.b;
   const Panel& panel = *operand.panel;
   if (!panel.is_along_sum) std::swap(across, along);
-  const Value in_slot = b.add(b.mul(across, site.context.number(panel.pitch)), along);
-  return b.add(in_slot, b.mul(operand.slot, site.context.number(panel.size())));
+  return b.add(position_in(site, panel, across, along),
+               b.mul(operand.slot, site.context.number(panel.size())));
 }
 
 std::int64_t offset_in(const Panel& panel, std::int64_t across, std::int64_t along) {
@@ -88,7 +88,7 @@ class MatrixUnit {
     const std::uint32_t array = site_.context.array(panel.buffer, true);
     const Value in_warp = is_left ? b_.quotient(lane_, 4) : times(b_.remainder(lane_, 4), 2);
     const Value start = b_.sub(operand.own[0].at.base, in_warp);
-    const std::int64_t offset =
+    std::int64_t offset =
         offset_in(panel, 16 * std::int64_t{tile}, 2 * std::int64_t{step} * half_step_);
     Fragments words;
     if (!panel.is_along_sum && !is_half(type_)) {  // only 16-bit matrices can be transposed
@@ -108,6 +108,11 @@ class MatrixUnit {
     Value along = times(is_left ? high : low, half_step_);
     Value& line = panel.is_along_sum ? across : along;
     line = b_.add(line, b_.remainder(lane_, 8));
+    if (panel.is_swizzled) {
+      Value& place = panel.is_along_sum ? along : across;
+      place = b_.add(place, site_.context.number(offset % 64));
+      offset -= offset % 64;
+    }
     const Value all = b_.load_matrices(array, place_in(site_, operand, across, along), offset,
                                        !panel.is_along_sum);
     for (int i = 0; i < 4; ++i) words[i] = b_.extract(all, i);

@@ -11,6 +11,15 @@
 
 namespace kiln::detail::passes {
 
+Value position_in(const ProductSite& site, const TileProduct::Panel& panel, Value line,
+                  Value place) {
+  kernel::Builder& b = site.b;
+  if (panel.is_swizzled)
+    place =
+        b.compute(ScalarOp::bit_xor, {place, b.mul(b.remainder(line, 8), site.context.number(8))});
+  return b.add(b.mul(line, site.context.number(panel.pitch)), place);
+}
+
 PanelCopy::PanelCopy(const ProductSite& site, TermId factor, Value first, Value slot,
                      Value is_wanted)
     : site_(site),
@@ -35,9 +44,11 @@ PanelCopy::PanelCopy(const ProductSite& site, TermId factor, Value first, Value 
   lines_ = side_of(panel_.is_along_sum ? panel_.across : panel_.along, b.quotient(thread, across),
                    lines, 1);
   places_ = side_of(panel_.is_along_sum ? panel_.along : panel_.across, place, places, strip_);
-  line_start_ =
-      b.add(b.add(b.mul(lines_.in_panel[0].base, site.context.number(panel_.pitch)), place),
-            b.mul(slot_, site.context.number(panel_.size())));
+  const Value slot_start = b.mul(slot_, site.context.number(panel_.size()));
+  for (const Affine& line : lines_.in_panel) {
+    const Value own = b.add(line.base, site.context.number(line.offset % 8));
+    line_starts_.push_back(b.add(position_in(site, panel_, own, place), slot_start));
+  }
 
   patch_ = std::make_unique<Patch>(site, lines_.in_nest, places_.in_nest);
   if (copy_asynchronously()) {
@@ -76,8 +87,8 @@ PanelCopy::Side PanelCopy::side_of(ir::Var axis, Value own, const std::vector<in
 
 Affine PanelCopy::address_of(std::size_t point) const {
   const std::size_t width = places_.in_panel.size();
-  return {line_start_, strip_,
-          (lines_.in_panel[point / width].offset * panel_.pitch) +
+  return {line_starts_[point / width], strip_,
+          (lines_.in_panel[point / width].offset / 8 * 8 * panel_.pitch) +
               places_.in_panel[point % width].offset};
 }
 

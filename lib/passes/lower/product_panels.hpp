@@ -6,6 +6,11 @@
 
 namespace kiln::detail::passes {
 
+/// Where an element lies in its slot, from its line and its place in that line. The result moves
+/// as the arguments do by multiples of 8 lines, and of 64 places.
+Value position_in(const ProductSite& site, const TileProduct::Panel& panel, Value line,
+                  Value place);
+
 /// A group's copy of one block of a factor to its panel. It is made in two halves, so that other
 /// work can go between the loads and the stores.
 class PanelCopy {
@@ -35,7 +40,7 @@ class PanelCopy {
   Value first_, slot_, is_wanted_;
   int strip_, lines_at_once_ = 1;
   Side lines_, places_;
-  Value line_start_ = no_value;
+  Values line_starts_;            ///< of this thread's first strip in each
   std::unique_ptr<Patch> patch_;  ///< null once there is nothing left to do
 };
 

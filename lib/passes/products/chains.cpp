@@ -240,7 +240,9 @@ class ChainWriter {
     std::array<Value, 2> factors;
     factors[side] = copy_of(operands[side]);
     factors[1 - side] = {out_, moved_[operands[1 - side]]};
-    if (const auto type = rounding_for(id, operands[1 - side]))
+    // Only a softmax's weights are sure to be in the range of `float16`.
+    const std::optional<DType> type = rounding_for(id, operands[1 - side]);
+    if (type == DType::bf16 || type == graph_[operands[side]].type.dtype)
       factors[side] = cast(factors[side], *type);
     return product_of(factors[0], factors[1], graph_[id].type.shape, false);
   }

@@ -24,7 +24,7 @@ using namespace gpu;
 constexpr int resident_bytes = 128;
 
 /// Threads exchange states through shared scratch, with an array for each part of one element type.
-/// Scans that share an exchange may take half of it. A user's combiner may need more registers than
+/// Scans that share an exchange may take half of it. A long combiner may need more registers than
 /// a large group leaves to each thread.
 int largest_group(const SchedulingContext& at) {
   const Nest& nest = *at.profile.nest;
@@ -38,7 +38,7 @@ int largest_group(const SchedulingContext& at) {
   int bytes = 0;
   for (const auto& [dtype, count] : arrays) bytes += count * size_of(dtype);
   return copies_within(at.target.shared_bytes / (at.profile.scans > 0 ? 2 : 1), bytes,
-                       group_of(at.target, at.profile.has_region ? 256 : 1024));
+                       group_of(at.target, at.profile.has_long_region ? 256 : 1024));
 }
 
 class Generator {
@@ -299,7 +299,7 @@ class AlongRows : Generator {
         std::max(power_of_two_for(ceil_div(strips_, usual), most_threads),
                  power_of_two_for(strips_, std::min(length_ > 16 ? 8 : 4, most_threads)));
     const std::int64_t needed = ceil_div(strips_, all);
-    add(rows(tile(strip_, all, needed <= most ? power_of_two_for(needed, most) : usual)));
+    needed <= most ? add(rows(tile(strip_, all, power_of_two_for(needed, most)))) : reread(all);
     // A tile that just covers the row has few threads that only mask. It serves fewer lengths, so
     // it is only for large work.
     for (const int fewer : {all, all / 2}) {
@@ -309,6 +309,15 @@ class AlongRows : Generator {
         add(rows(tile(strip_, fewer, static_cast<int>(repeats))));
     }
     if (needed > most / 2) all_reduced(most);
+  }
+
+  /// A longer row is read again for each reduction. With few large groups at a time, and results
+  /// that go past the cache, it is mostly found there.
+  void reread(int all) {
+    const int repeats = copies_within(2 * nest_budget, strip_ * size_, 64 / strip_bytes());
+    Tiler tiler = rows(tile(strip_, all, repeats));
+    tiler.stream(Buffer::Role::output);
+    add(tiler);
   }
 
   /// The groups of a row must all run at once, and a multiprocessor is sure to have room for one.

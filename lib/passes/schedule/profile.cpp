@@ -9,6 +9,9 @@
 namespace kiln::detail::passes {
 namespace {
 
+/// The cost of a combiner that takes about as many registers as the built-in ones.
+constexpr int longest_short_region = 64;
+
 using Kind = Term::Kind;
 
 class Surveyor {
@@ -73,7 +76,7 @@ class Surveyor {
     if (term.var == no_var) return;
     profile_.scans += term.kind == Kind::scan ? 1 : 0;
     profile_.in_order |= is_in_order(term);
-    profile_.has_region |= has_region(term);
+    profile_.has_long_region |= has_region(term) && cost_of(term) > longest_short_region;
   }
 
   void access(BufferId id, ir::Index index, bool is_store, Axis axis) {

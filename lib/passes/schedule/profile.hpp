@@ -59,7 +59,7 @@ struct Profile {
   double operations = 0;
   int widest_access = 1;  ///< element bytes, among the large accesses
   int widest_value = 1;   ///< and among the values computed
-  bool has_random = false, has_loop = false, has_region = false, has_gather = false;
+  bool has_random = false, has_loop = false, has_long_region = false, has_gather = false;
   bool is_stencil = false;  ///< it reads one buffer at several positions
   bool in_order = false;    ///< a reduction must be serial
 };

@@ -19,9 +19,10 @@ constexpr std::int64_t least_rows = 16, least_depth = 16;
 /// rounding.
 constexpr std::int64_t longest_sum = 1 << 14;
 
-/// A group's tile, and the blocks that it has on chip.
 struct Blocking {
-  int rows, columns, depth, slots;
+  int rows, columns;  ///< of a group's tile
+  int depth, slots;   ///< of the blocks that it has on chip
+  int across, down;   ///< its threads, or its warps on matrix units
 };
 
 class TileGenerator {
@@ -48,20 +49,36 @@ class TileGenerator {
   void for_chain() {
     const auto columns = static_cast<int>(round_up(width(), form_.unit_type ? 16 : 32));
     const int most_rows = columns > 128 || bytes_ > 4 ? 64 : 128;
+    // Matrix units wait for their copies unless two blocks are on chip. FMA units are slower, and
+    // gain more from the room for a second group.
     int found = 0;
-    for (const auto [rows, depth, slots] : std::array<std::array<int, 3>, 6>{
-             {{128, 64, 2}, {64, 64, 2}, {64, 32, 2}, {64, 32, 1}, {32, 32, 1}, {32, 16, 1}}}) {
-      if (rows <= most_rows && found < 3) found += propose({rows, columns, depth, slots}) ? 1 : 0;
+    for (const auto [rows, depth, slots] : std::array<std::array<int, 3>, 7>{{{128, 64, 2},
+                                                                              {64, 64, 2},
+                                                                              {64, 64, 1},
+                                                                              {64, 32, 2},
+                                                                              {64, 32, 1},
+                                                                              {32, 32, 1},
+                                                                              {32, 16, 1}}}) {
+      if (rows > most_rows || found == 3) continue;
+      const Blocking shape = form_.unit_type
+                                 ? Blocking{rows, columns, depth, slots, 1, std::min(rows / 16, 4)}
+                             : rows == 128 ? Blocking{rows, columns, depth, 1, 8, 16}
+                                           : Blocking{rows, columns, depth, slots, 16, 8};
+      found += propose(shape) ? 1 : 0;
     }
   }
 
   void for_product() {
-    const int narrow = form_.unit_type ? size_of(*form_.unit_type) : 2 * bytes_;
     const int sums = static_cast<int>(form_.sums.size()) * bytes_ / 4;
+    if (form_.unit_type) {
+      const int depth = 128 / size_of(*form_.unit_type);
+      if (sums <= 2) propose({128, 128 / sums, depth, 3, 2, 2});
+      if (sums <= 4) propose({64, 64, depth, 3, 2, 2});
+      return;
+    }
     const int slots = at_.target.matrix_units ? 3 : 2;
-    if (form_.unit_type && sums == 1) propose({128, 256, 128 / narrow, slots});
-    if (sums <= 2) propose({128, 128 / sums, 128 / narrow, slots});
-    if (sums <= 4) propose({64, 64, 128 / narrow, slots});
+    if (sums <= 2) propose({64, 128 / sums, 64 / bytes_, slots, 16, 8});
+    if (sums <= 4) propose({64, 64, 64 / bytes_, slots, 8, 16});
   }
 
  private:
@@ -69,9 +86,7 @@ class TileGenerator {
 
   /// A warp has four threads along eight columns and eight down sixteen rows, as `Opcode::mma` has.
   [[nodiscard]] std::pair<Cuts, Cuts> cuts_for_matrix_units(const Blocking& shape) const {
-    const int across = form_.is_chain ? 1 : std::max(2, shape.columns / 64);
-    const int down = form_.is_chain ? std::min(shape.rows / 16, shape.columns > 64 ? 8 : 4)
-                                    : std::max(2, shape.rows / 64);
+    const int across = shape.across, down = shape.down;
     const Cuts rows{threads(8, 1), unrolled(shape.rows / 8 / down), threads(down, 3)};
     if (form_.sums[0].right == no_term) return {{threads(4, 0)}, rows};
     return {{lanes(2), threads(4, 0), unrolled(shape.columns / 8 / across), threads(across, 2)},
@@ -88,11 +103,24 @@ class TileGenerator {
 
   [[nodiscard]] std::pair<Cuts, Cuts> cuts_for_threads(const Blocking& shape) const {
     const auto [term, left, right] = form_.sums[0];
-    const int across = form_.is_chain || shape.columns >= 128 ? 16 : 8;
-    const int down = shape.rows >= 128 || !form_.is_chain ? 16 : 8;
+    const int across = shape.across, down = shape.down;
     return {right != no_term ? cuts_for_threads(shape.columns, across, right, at_.minor.var)
                              : Cuts{threads(across)},
             cuts_for_threads(shape.rows, down, form_.is_chain ? no_term : left, at_.major.var)};
+  }
+
+  /// Under a causal mask the last rows take longest, so they start first. Those of a few matrices
+  /// start together; with more, the groups that run at once would share none of their factors.
+  void distribute(Tiler& tiler) const {
+    const int rows = static_cast<int>(tiler.tile_of(at_.major));
+    if (!form_.is_chain || at_.extent(at_.major) <= rows)
+      return tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    if (2 * at_.extent(at_.batch) <= at_.target.processors) {
+      tiler.distribute({{at_.minor}, {at_.batch}, {at_.major}});
+    } else {
+      tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    }
+    if (is_softmax(nest_[form_.sums[0].term])) tiler.apply(transform::Reverse{{at_.major, rows}});
   }
 
   /// Says whether it fits the target.
@@ -103,7 +131,7 @@ class TileGenerator {
     tiler.tile(at_.minor, minor);
     tiler.tile(at_.major, major);
     for (const Axis axis : {at_.minor, at_.major}) tiler.handle_tail(axis, Tail::mask);
-    tiler.distribute({{at_.minor}, {at_.major}, {at_.batch}});
+    distribute(tiler);
     tiler.apply(
         transform::Tensorize{form_, at_.major.var, at_.minor.var, shape.depth, shape.slots});
 

@@ -20,6 +20,13 @@ void apply(const Bind& bind, LoopNest& loops) {
   });
 }
 
+void apply(const Reverse& reverse, LoopNest& loops) {
+  edit_loops(loops, reverse.loop, [&](Statement& statement, std::int64_t /*range*/) {
+    if (statement.as<For>()->kind != LoopKind::grid) fail("only a grid loop has no order");
+    statement.as<For>()->backwards = true;
+  });
+}
+
 void apply(const HandleTail& handle, LoopNest& loops) {
   edit_loops(loops, handle.loop, [&](Statement& statement, std::int64_t /*range*/) {
     statement.as<For>()->tail = handle.tail;

@@ -51,6 +51,7 @@ std::string describe(const Transform& transform, const Nest& nest) {
             return text;
           },
           binding,
+          [&](const Reverse& it) { return "reverse " + loop(it.loop); },
           [&](const HandleTail& it) {
             return fmt::format("{} tail on {}", name_of(it.tail), loop(it.loop));
           },

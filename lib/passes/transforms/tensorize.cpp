@@ -38,7 +38,9 @@ class PanelPlacer {
     const DType dtype = nest_[factor].dtype;
     // A warp reads the lines of eight rows at once, or else eight neighbours in each of four steps.
     const int padding = std::max(16 / size_of(dtype), panel.is_along_sum ? 0 : 8);
-    panel.pitch = panel.line_length() + padding;
+    // Copies to lines that start on the first bank are faster.
+    panel.is_swizzled = product_.form.unit_type && is_half(dtype) && panel.line_length() % 64 == 0;
+    panel.pitch = panel.line_length() + (panel.is_swizzled ? 0 : padding);
     panel.buffer = allocate(dtype, std::int64_t{panel.slots} * panel.size(), kernel::Space::shared);
     product_.panels[factor] = panel;
   }

@@ -71,6 +71,11 @@ struct Bind {
   int dimension = 0;
 };
 
+/// Lets the groups of a grid loop start from its end, where they have the most to do.
+struct Reverse {
+  LoopName loop;
+};
+
 struct HandleTail {
   LoopName loop;
   Tail tail = Tail::mask;
@@ -183,6 +188,7 @@ void apply(const Permute& permute, LoopNest& loops);
 void apply(const Split& split, LoopNest& loops);
 void apply(const Reorder& reorder, LoopNest& loops);
 void apply(const Bind& bind, LoopNest& loops);
+void apply(const Reverse& reverse, LoopNest& loops);
 void apply(const HandleTail& handle, LoopNest& loops);
 void apply(const Interleave& interleave, LoopNest& loops);
 void apply(const BlockSums& block, LoopNest& loops);
@@ -203,14 +209,13 @@ void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
 
-using Transform =
-    std::variant<transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split,
-                 transform::Reorder, transform::Bind, transform::HandleTail, transform::Interleave,
-                 transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
-                 transform::LiftReduction, transform::ChainScan, transform::AllReduce,
-                 transform::Tensorize, transform::Cache, transform::PrefetchRow,
-                 transform::PrefetchScan, transform::PrefetchSweeps, transform::PrefetchTile,
-                 transform::PrefetchBand, transform::Stream, transform::Privatize>;
+using Transform = std::variant<
+    transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split, transform::Reorder,
+    transform::Bind, transform::Reverse, transform::HandleTail, transform::Interleave,
+    transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
+    transform::LiftReduction, transform::ChainScan, transform::AllReduce, transform::Tensorize,
+    transform::Cache, transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
+    transform::PrefetchTile, transform::PrefetchBand, transform::Stream, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);
