@@ -24,8 +24,8 @@ Target cpu_target(int vector_bytes) {
                     .arithmetic_weight = 3}};
 }
 
-// An H100.
-Target cuda_target() {
+// An H100, less the instructions that an older architecture lacks.
+Target cuda_target(int architecture) {
   return {.language = Language::cuda,
           .simd = false,
           .vector_bytes = 16,
@@ -34,7 +34,8 @@ Target cuda_target() {
           .shared_bytes = 48 << 10,
           .tile_bytes = 227 << 10,
           .forward_progress = true,
-          .matrix_units = true,
+          .matrix_units = architecture >= 80,
+          .vector_atomics = architecture >= 90,
           .processors = 132,
           .resident_threads = 2048,
           .registers = 1 << 16,
@@ -67,7 +68,7 @@ Target opencl_target() {
   target.rates.launch_in_loop_ns = target.rates.launch_ns;
   target.argument_bytes = 1024;
   target.argument_tables = false;
-  target.forward_progress = target.matrix_units = false;
+  target.forward_progress = target.matrix_units = target.vector_atomics = false;
   target.barriers_in_branches = false;
   return target;
 }

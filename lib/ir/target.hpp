@@ -54,6 +54,7 @@ struct Target {
   bool forward_progress = false;  ///< a group may wait for one that started before it
   bool matrix_units = false;      ///< it has `mma` and what goes with that, `copy_async` too
   bool wide_atomics = true;       ///< 64-bit atomics exist
+  bool vector_atomics = false;    ///< four neighbouring floats of a buffer may be added to as one
   /// PoCL miscompiles a barrier inside a branch, even one that the whole group takes.
   bool barriers_in_branches = true;
 
@@ -75,7 +76,7 @@ struct Target {
 // Typical devices, for tests and for looking at code where the device is absent. Back ends start
 // from these and fill in what the device reports.
 Target cpu_target(int vector_bytes);
-Target cuda_target();
+Target cuda_target(int architecture = 90);
 Target opencl_target();
 Target opencl_cpu_target();
 

@@ -51,8 +51,11 @@ class Schedules : public testing::TestWithParam<NamedTarget> {
       const ir::Program program = passes::compile(
           g, target, {.donated = {true}, .schedules = {.tuner = tuner, .contenders = SIZE_MAX}});
       for (const ir::Step& step : program.steps) {
-        if (const auto* launch = std::get_if<ir::Launch>(&step.action))
-          seen += launch->schedule + '\n';
+        const auto* launch = std::get_if<ir::Launch>(&step.action);
+        if (launch == nullptr) continue;
+        seen += launch->schedule + '\n';
+        for (const kernel::Instruction& in : launch->kernel->code)
+          vector_atomics += in.opcode == kernel::Opcode::atomic && in.type.lanes > 1 ? 1 : 0;
       }
       return run_program(g, program, target, inputs);
     };
@@ -76,6 +79,7 @@ class Schedules : public testing::TestWithParam<NamedTarget> {
   std::set<std::string> kinds;
   ir::Target target = GetParam().target;
   std::string seen;
+  int vector_atomics = 0;
 };
 
 INSTANTIATE_TEST_SUITE_P(, Schedules,
@@ -401,6 +405,24 @@ TEST_P(Schedules, ScattersOfWholeRows) {
     }
   }
   EXPECT_EQ(testing::Value(seen, testing::HasSubstr("bands")), !target.is_gpu()) << seen;
+}
+
+TEST_P(Schedules, RowsOfFloatsAreAddedInVectors) {
+  for (const int width : {4, 30, 64}) {
+    check({60, width},
+          fmt::format(R"(
+      %raw: u8[60, 1] = input(1)
+      %values: f32[60, {0}] = cast(%x)
+      %zero: f32[] = constant(0)
+      %zeros: f32[9, {0}] = broadcast(%zero)
+      %rows = rem(%raw, 9)
+      %columns: i32[{0}] = iota()
+      %y = scatter.add(%zeros, %values, %rows, %columns, checked=false)
+      output %y)",
+                      width),
+          "i8");
+  }
+  EXPECT_EQ(vector_atomics > 0, target.vector_atomics);
 }
 
 TEST_P(Schedules, RowsThatOverlapAreNotScatteredSideBySide) {

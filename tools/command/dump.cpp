@@ -39,7 +39,8 @@ Subject subject_of(const Request& request) {
   Subject subject{read_graph(request.file), {.fuse = current_options().fuse}};
   subject.target_name = request.target.empty() && request.stage == "ptx" ? "cuda" : request.target;
   if (!subject.target_name.empty()) {
-    subject.target = target_named(subject.target_name);
+    subject.target = subject.target_name == "cuda" ? ir::cuda_target(request.architecture)
+                                                   : target_named(subject.target_name);
     return subject;
   }
   DeviceState* device = &state_of(current_device());

@@ -36,6 +36,23 @@ std::string masked(Unit& unit, const Place& place, const std::string& value) {
                      place.type.lanes == 1 ? "0" : vector_of(unit, place.type, zeros));
 }
 
+// The assembler drops the old values if nothing reads them. NVRTC 12.0 lacks the instruction.
+constexpr std::string_view four_additions = R"(if (!m) return r;
+#if __CUDACC_VER_MAJOR__ > 12 || __CUDACC_VER_MINOR__ > 0
+asm volatile("atom.global.add.v4.f32 {%0, %1, %2, %3}, [%4], {%0, %1, %2, %3};"
+    : "+r"(r.x), "+r"(r.y), "+r"(r.z), "+r"(r.w) : "l"(p) : "memory");
+#else
+for (int i = 0; i < 4; ++i) ((float*)&r)[i] = atomicAdd(p + i, ((float*)&r)[i]);
+#endif
+return r;)";
+
+std::string add_four_floats(Unit& unit, const Place& place, const std::string& value) {
+  const std::string type = unit.carrier(place.type);
+  unit.function(type, "atomic_add_4", fmt::format("float* p, {} r, bool m", type), four_additions);
+  return fmt::format("atomic_add_4({}, {}, {})", place.address(), value,
+                     place.mask.empty() ? "true" : place.mask);
+}
+
 /// The name of a helper that does `op` atomically by compare-and-swap.
 std::string swap_loop(Unit& unit, const Place& place, ScalarOp op) {
   const DType dtype = place.type.element;
@@ -95,6 +112,7 @@ std::string store(Unit& unit, const Place& place, const std::string& value) {
 }
 
 std::string atomic(Unit& unit, const Place& place, ScalarOp op, const std::string& value) {
+  if (place.type.lanes > 1) return add_four_floats(unit, place, value);
   const DType dtype = place.type.element;
   // A signed sum has the bits of the unsigned one, which every language has.
   const DType native = op == ScalarOp::add && is_signed(dtype) ? bits_type(dtype) : dtype;

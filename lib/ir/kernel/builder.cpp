@@ -256,7 +256,7 @@ void Builder::store(const Access& access, Value index, std::int64_t offset, Valu
 }
 
 Value Builder::atomic(ScalarOp op, std::uint32_t array, Value index, Value value, Value mask) {
-  const Access access{.array = array, .ordering = Ordering::relaxed};
+  const Access access{.array = array, .aligned = lanes(value) > 1, .ordering = Ordering::relaxed};
   return effect({Opcode::atomic, type(value), {index, mask, value}, 0, op, access});
 }
 

@@ -51,7 +51,7 @@ enum class Opcode : std::uint8_t {
   load,      ///< (index, [mask])
   store,     ///< (index, [mask], value); of lanes that collide the last wins
   atomic,    ///< (index, [mask], value): relaxed `op` (add, min or max); gives the old value. One
-             ///< lane of a 32- or 64-bit integer or float
+             ///< lane of a 32- or 64-bit integer or float, or see `Target::vector_atomics`
   prefetch,  ///< (index): a hint that may point anywhere
 
   variable,  ///< (initial value): a mutable register, used only by `get` and `set`

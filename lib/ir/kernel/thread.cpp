@@ -213,7 +213,7 @@ void Thread::access(const Binding& array, std::size_t byte, int lane) {
   }
   ir::Literal value = operand(2, lane);
   if (now.opcode == Opcode::atomic) {
-    value = ir::evaluate(now.op, dtype, std::array{ir::Literal{dtype, result()}, value});
+    value = ir::evaluate(now.op, dtype, std::array{ir::Literal{dtype, result(lane)}, value});
   }
   std::memcpy(&memory.bytes[byte], &value.bits, width);
   for (std::size_t i = byte; i < byte + width; ++i) memory.defined[i] = true;

@@ -266,7 +266,8 @@ class Verifier {
     require(type_of(0).lanes == 1 || type_of(0).lanes == lanes, "the index's lanes are wrong");
     require(access.stride != 0, "the stride is zero");
     if (masked()) require_operand(1, {DType::boolean, type_of(1).lanes == 1 ? 1 : lanes});
-    require(access.ordering == Ordering::plain || lanes == 1, "an ordered access has one lane");
+    require(access.ordering == Ordering::plain || lanes == 1 || in().opcode == Opcode::atomic,
+            "an ordered access has one lane");
     require(access.ordering != Ordering::acquire || in().opcode == Opcode::load,
             "only a load acquires");
     require(access.ordering != Ordering::release || in().opcode == Opcode::store,
@@ -280,7 +281,10 @@ class Verifier {
     if (in().opcode == Opcode::store) return;
     require(in().op == ScalarOp::add || in().op == ScalarOp::min || in().op == ScalarOp::max,
             "an atomic is add, min or max");
-    require(lanes == 1 && size_of(array.element) >= 4, "an atomic has one lane of 32 or 64 bits");
+    const bool adds_floats = in().type == Type{DType::f32, 4} && in().op == ScalarOp::add &&
+                             array.space == Space::global;
+    require((lanes == 1 || adds_floats) && size_of(array.element) >= 4,
+            "an atomic has one lane of 32 or 64 bits");
     require(array.space != Space::local, "a local array needs no atomics");
   }
 
@@ -314,6 +318,8 @@ class Verifier {
     if (opcode == atomic && size_of(in().type) == 8) {
       require(target_->wide_atomics, "the target has no 64-bit atomics");
     }
+    if (opcode == atomic && in().type.lanes > 1)
+      require(target_->vector_atomics, "the target has no atomics on vectors");
     if (opcode == barrier && !target_->barriers_in_branches) check_opencl_barrier();
     if (!target_->simd) check_gpu_vector();
   }

@@ -38,6 +38,32 @@ void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
       elements);
 }
 
+void Memory::combine(BufferId buffer, ScalarOp op, const std::vector<Element>& elements) {
+  const Buffer& target = context_.nest.buffers[buffer];
+  const bool has_vectors = context_.target.vector_atomics && op == ScalarOp::add &&
+                           target.dtype == DType::f32 && target.aligned;
+  const auto starts_vector = [&](std::size_t first) {
+    const Affine& start = elements[first].address;
+    if (first + 4 > elements.size() || start.multiple % 4 != 0 || start.offset % 4 != 0)
+      return false;
+    for (int i = 1; i < 4; ++i) {
+      const Element& it = elements[first + i];
+      if (it.address.base != start.base || it.address.offset != start.offset + i ||
+          it.mask != elements[first].mask)
+        return false;
+    }
+    return true;
+  };
+  for (std::size_t next = 0; next < elements.size();) {
+    const Element& first = elements[next];
+    const std::size_t end = next + (has_vectors && starts_vector(next) ? 4 : 1);
+    Values values;
+    for (; next < end; ++next) values.push_back(elements[next].value);
+    b_.atomic(op, context_.array(buffer, true), indexing_.value(first.address),
+              values.size() > 1 ? b_.pack(values) : first.value, first.mask);
+  }
+}
+
 void Memory::run(const Job& job, std::vector<Element>& elements) {
   const auto key_of = [](const Element& element) {
     return std::tuple{element.address.base, element.address.stride, element.mask};

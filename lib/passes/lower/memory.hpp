@@ -23,6 +23,8 @@ class Memory {
   /// `written` says whether this kernel also stores to the buffer.
   void load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written = false);
   void store(BufferId buffer, std::vector<Element>& elements, int lanes);
+  /// Atomically, so elements may have the same address.
+  void combine(BufferId buffer, ScalarOp op, const std::vector<Element>& elements);
 
  private:
   /// Elements that differ only in their offsets, by offset.

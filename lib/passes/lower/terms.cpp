@@ -173,10 +173,7 @@ void TermWriter::write(const Write& write, const Site& site) {
     }
     if (std::ranges::any_of(site.parallel_axes,
                             [&](ir::Var axis) { return nest_.collides_along(store, axis); })) {
-      for (const Element& element : elements) {
-        b_.atomic(operation_of(store.mode), context_.array(store.buffer, true),
-                  emitter_.indexing.value(element.address), element.value, element.mask);
-      }
+      emitter_.memory.combine(store.buffer, operation_of(store.mode), elements);
       continue;
     }
     if (store.mode != ScatterMode::assign) {

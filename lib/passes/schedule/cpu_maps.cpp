@@ -11,6 +11,8 @@ using namespace cpu;
 
 /// Rows that are expensive make groups of their own, however few they are.
 constexpr double group_operations = 1 << 22;
+/// This many operations take about as long as more copies of their body do to compile.
+constexpr double long_work = 1 << 29;
 
 Schedule flat(const SchedulingContext& at) {
   const Profile& profile = at.profile;
@@ -24,9 +26,13 @@ Schedule flat(const SchedulingContext& at) {
   const bool near_edges = (edges || profile.is_stencil) && width < 256 * std::max(16, vector);
   const int most = profile.has_loop || near_edges ? 1 : 4;
 
+  int vectors = vectors_for(width, vector, profile.row_size, most);
+  // A core cannot look far enough ahead to overlap the steps of a long body with the next vector's.
+  if (profile.operations >= long_work && width >= 64 * vector)
+    vectors = std::max(vectors, copies_within(nest_budget / 2, profile.row_size, most));
+
   Tiler tiler = start(at, "flat");
-  tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)),
-                        unrolled(vectors_for(width, vector, profile.row_size, most))});
+  tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)), unrolled(vectors)});
   // Such a body hides the cost of masks, and a second copy would double the time to compile.
   if (profile.row_size > nest_budget / 4 && profile.strided_bytes(at.minor.var) > 0)
     tiler.handle_tail(at.minor, Tail::mask);

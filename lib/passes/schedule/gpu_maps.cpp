@@ -16,11 +16,14 @@ int strip_for_rows(const SchedulingContext& at) {
   return at.extent(at.minor) >= 16 ? strip_along(at, at.minor.var, at.profile.row_size) : 1;
 }
 
-/// Atomics have no vectors, so a warp's fall in one cache line only if neighbouring threads take
+/// Where atomics have no vectors, a warp's fall in one cache line only if neighbouring threads take
 /// neighbouring elements.
-bool scatters_rows(const Nest& nest) {
+bool scatters_rows_singly(const Nest& nest, const ir::Target& target) {
   return !nest.rows.empty() && std::ranges::any_of(nest.stores, [&](const Store& store) {
-    return store.collides && !nest.collides_along(store, nest.rows.back());
+    const bool has_vectors = target.vector_atomics && store.mode == ir::op::ScatterMode::add &&
+                             nest.buffers[store.buffer].dtype == DType::f32 &&
+                             nest.indices.extent(nest.rows.back()) % 4 == 0;
+    return store.collides && !nest.collides_along(store, nest.rows.back()) && !has_vectors;
   });
 }
 
@@ -83,8 +86,10 @@ void propose_gpu_maps(Proposals& proposals) {
       proposals.fused(proposals.profile().is_stencil ? 128 : INT64_MAX);
   const bool is_plane = plain.extent(plain.major) > 1;
   const int strip = strip_for_rows(plain);
-  proposals.add(is_plane ? planar(plain, strip > 1 ? 1 : 4)
-                         : flat(plain, scatters_rows(proposals.nest()) ? 1 : strip));
+  proposals.add(
+      is_plane
+          ? planar(plain, strip > 1 ? 1 : 4)
+          : flat(plain, scatters_rows_singly(proposals.nest(), proposals.target()) ? 1 : strip));
   if (proposals.axes().size() < 2 || proposals.profile().has_loop) return;
   const std::vector<AxisList>& axes = proposals.axes();
   if (proposals.profile().repeats_work(axes[axes.size() - 2].back(), axes.back().back()))

@@ -23,12 +23,11 @@ int architecture(CUdevice device) {
 }
 
 ir::Target target_of(CUdevice device) {
-  ir::Target target = ir::cuda_target();
+  ir::Target target = ir::cuda_target(architecture(device));
   target.warp_size = attribute(device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
   target.max_group_size = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   target.shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
   target.tile_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  target.matrix_units = architecture(device) >= 80;
   target.processors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.resident_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   target.registers = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);

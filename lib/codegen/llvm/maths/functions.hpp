@@ -24,6 +24,7 @@ Val cospi(Val x);
 
 /// For f32, with AVX2 or AVX-512.
 Val erf(Val x);
+/// For f32, with AVX-512.
 Val rsqrt(Val x);
 
 }  // namespace kiln::detail::codegen::cpu

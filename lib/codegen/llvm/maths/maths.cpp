@@ -24,7 +24,9 @@ std::optional<Val> faster_inline(ScalarOp op, const std::vector<Val>& operands) 
     case ScalarOp::sin: return sin(x);
     case ScalarOp::cos: return cos(x);
     case ScalarOp::erf: return x86_f32 ? std::optional(erf(x)) : std::nullopt;
-    case ScalarOp::rsqrt: return x86_f32 ? std::optional(rsqrt(x)) : std::nullopt;
+    // Refining AVX2's rougher estimate takes longer than a root and a division do.
+    case ScalarOp::rsqrt:
+      return x86_f32 && machine.has_avx512() ? std::optional(rsqrt(x)) : std::nullopt;
     case ScalarOp::ldexp:
       if (!machine.has_avx512()) return std::nullopt;
       return avx512("mask.scalef", {x, convert(operands[1], x.element())});

@@ -38,23 +38,6 @@ Val erf_of_register(Val x) {
   return copysign(sum, x);
 }
 
-/// 1 - x y^2. For 0 and infinity that is NaN, but there `y` is right already, and 1 keeps it so.
-Val rsqrt_residual(Val x, Val y) {
-  const Val residual = fma(-(x * y), y, 1);
-  return select(residual < 1, residual, 1);
-}
-
-/// AVX2's estimate has 12 bits, so it takes a step of the third order; and it reads subnormals as
-/// 0.
-Val rsqrt_with_avx2(Val x) {
-  const Val tiny = x < 0x1p-126;
-  x = select(tiny, x * 0x1p24, x);
-  const Val y = x.with(x.builder->intrinsic("llvm.x86.avx.rsqrt.ps.256", {}, {x.ref}));
-  const Val residual = rsqrt_residual(x, y);
-  const Val better = fma(y * residual, fma(residual, 0.375, 0.5), y);
-  return select(tiny, better * 0x1p12, better);
-}
-
 }  // namespace
 
 Val erf(Val x) {
@@ -62,11 +45,10 @@ Val erf(Val x) {
 }
 
 Val rsqrt(Val x) {
-  if (!x.builder->machine().has_avx512()) {
-    return by_register({x}, [](const std::vector<Val>& part) { return rsqrt_with_avx2(part[0]); });
-  }
   const Val y = avx512("rsqrt14", {x}, {.takes_rounding = false});
-  return fma(y * 0.5, rsqrt_residual(x, y), y);
+  // For 0 and infinity the residual is NaN, but there `y` is right already, and 1 keeps it so.
+  const Val residual = fma(-(x * y), y, 1);
+  return fma(y * 0.5, select(residual < 1, residual, 1), y);
 }
 
 }  // namespace kiln::detail::codegen::cpu
