@@ -193,7 +193,7 @@ class ProductGenerator {
       tiler.handle_tail(at.major, Tail::shift);
       propose_thin(tiler, at);
     }
-    tiler.distribute({{at.minor}, {at.major}, {at.batch}});
+    tiler.distribute({{at.minor}, {at.major, rows_of_a_group(tiler, at)}, {at.batch}});
     proposals_.add(tiler.finish());
 
     // A long sum is shared out if the tiles alone would leave processors idle.
@@ -206,6 +206,22 @@ class ProductGenerator {
     if (!at.may_split || chunks < 2) return;
     tiler.split_reduction(round_up(ceil_div(length_, chunks), 16 * step));
     proposals_.add(tiler.finish());
+  }
+
+  /// Cache blocking. Where the columns' factor outgrows the second cache, a core takes several
+  /// tiles of rows through each panel of it, as long as that leaves every core several groups.
+  [[nodiscard]] std::int64_t rows_of_a_group(const Tiler& tiler,
+                                             const SchedulingContext& at) const {
+    const std::int64_t tile = tiler.tile_of(at.major);
+    const std::int64_t columns = at.extent(at.minor);
+    if (target_.is_gpu() ||
+        columns * length_ * profile_.widest_access <= target_.near_cache_bytes / 2)
+      return 0;
+    const std::int64_t down = ceil_div(at.extent(at.major), tile);
+    const std::int64_t all =
+        down * ceil_div(columns, tiler.tile_of(at.minor)) * at.extent(at.batch);
+    const std::int64_t most = std::clamp<std::int64_t>(all / (4 * target_.processors), 1, 16);
+    return tile * ceil_div(down, ceil_div(down, most));
   }
 
   /// With few rows, the other factor comes from memory about as fast as it is multiplied. So a
