@@ -1,4 +1,4 @@
-#include "passes/online_softmax.hpp"
+#include "passes/products/online_softmax.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

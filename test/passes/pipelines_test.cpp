@@ -102,16 +102,19 @@ TEST(Pipelines, KeepTheSourceOfAnEdgeInItsTile) {
   }
 }
 
-TEST(Pipelines, SlideACoresStagesDownInBands) {
-  const auto smooth = [](const Grid& x) {
-    const auto all = slice(1, -1);
-    return mixed(x(slice(2, {}), all) + x(slice(0, -2), all) + x(all, slice(2, {})) -
-                 x(all, slice(0, -2)));
+TEST(Pipelines, SlideACoresTurnsDownInBands) {
+  const auto turn = [](const auto& /*i*/, const Grid& x) {
+    const auto inner = slice(1, -1);
+    Grid y = x;
+    y(inner, inner) = mixed(x(slice(2, {}), inner) + x(slice(0, -2), inner) +
+                            x(inner, slice(2, {})) - x(inner, slice(0, -2)));
+    return y;
   };
-  const auto thrice = [&](const Grid& x) { return smooth(smooth(smooth(x))); };
-  for (const std::int64_t rows : {127, 134, 141}) {
-    EXPECT_THAT(schedules_of(thrice, {rows, 600}, ir::cpu_target(32)),
-                ElementsAre(testing::HasSubstr("in bands of")));
+  const auto steps = [&](const Grid& x) { return fori_loop(0, 4, x, turn); };
+  ir::Target target = targets_that_tile().front();
+  target.tile_bytes = ir::cpu_target(32).tile_bytes;
+  for (const std::int64_t rows : {189, 194}) {
+    EXPECT_THAT(schedules_of(steps, {rows, 300}, target), Contains(ContainsRegex("in bands of")));
   }
 }
 

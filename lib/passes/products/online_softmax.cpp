@@ -3,7 +3,7 @@
 // reduction of pairs (maximum, sum of exp(x - maximum)), in which a sum is scaled down whenever it
 // meets a larger maximum (Milakov and Gimelshein, 2018).
 
-#include "passes/online_softmax.hpp"
+#include "passes/products/online_softmax.hpp"
 
 #include <map>
 #include <memory>
