@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "ir/checked.hpp"
 #include "passes/nest/term_builder.hpp"

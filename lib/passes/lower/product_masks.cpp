@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "passes/nest/terms.hpp"
@@ -25,8 +26,7 @@ struct Interval {
 class BlockAnalysis {
  public:
   BlockAnalysis(const ProductSite& site, Value first)
-      : site_(site),
-        b_(site.b),
+      : b_(site.b),
         nest_(site.nest),
         moving_(ir::bit(site.product.major) | ir::bit(site.product.form.axis)),
         uniform_(site, {Coordinate()}, {Coordinate()}) {
@@ -193,7 +193,6 @@ class BlockAnalysis {
     }
   }
 
-  const ProductSite& site_;
   kernel::Builder& b_;
   const Nest& nest_;
   ir::VarSet moving_;

@@ -2,6 +2,7 @@
 // warp's matrix unit. The schedule has given threads the rows and columns that `Opcode::mma` does.
 
 #include <array>
+#include <numeric>
 
 #include "ir/kernel/opcodes.hpp"
 #include "passes/lower/functions.hpp"

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cmath>
 #include <list>
+#include <numeric>
 
 #include "ir/support.hpp"
 #include "passes/loops/build.hpp"
@@ -155,7 +156,8 @@ class TileSearch {
     const std::int64_t band = is_plane ? rows_in_a_band : 1;
     const std::int64_t ring = lags_along(outermost, *pipeline_, turns, band).ring;
     const auto fitting = [&](std::int64_t bytes, std::int64_t rows) {
-      return static_cast<std::int64_t>(static_cast<double>(bytes / rows) / bytes_for_a_point());
+      const std::int64_t in_a_row = bytes / rows;
+      return static_cast<std::int64_t>(static_cast<double>(in_a_row) / bytes_for_a_point());
     };
     std::int64_t points = fitting(target_.tile_bytes * 3 / 4, ring);
     // What one turn hands to the next should stay in the first cache.
