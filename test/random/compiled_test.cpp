@@ -79,7 +79,21 @@ TEST_P(RandomKernels, StayRightOnRareShapes) {
               %k: u32[2, 4, 2, 2] = input(3)
               %3 = rem(%k, 20)
               %4 = gather(%x, %i, %j, %i, %3)
-              output %4, %2)"}) {
+              output %4, %2)",
+        R"(%0: i32[5, 21300] = input(0)
+              %1: i32[5, 21300] = roll(%0, axis=1, shift=90257)
+              %2: i32[21300, 5] = transpose(%1, permutation=[1, 0])
+              %3: i32[250, 426] = reshape(%2)
+              %4: i32[250, 426] = neg(%3)
+              %5: i32[426, 250] = transpose(%4, permutation=[1, 0])
+              %6: i32[21300, 5] = reshape(%5)
+              %7: i32[5, 21300] = transpose(%6, permutation=[1, 0])
+              %8: i32[5, 21300] = neg(%7)
+              %9: i32[10650, 10] = reshape(%8)
+              %10: i32[10, 10650] = transpose(%9, permutation=[1, 0])
+              %11: i32[1, 2339] = slice(%10, starts=[0, 0], steps=[1, 1])
+              %12: i32[10, 10650] = update(%10, %11, starts=[3, 7266], steps=[1, -1])
+              output %10, %12)"}) {
     const ir::Graph graph = ir::parse("kir 1\n" + body);
     EXPECT_NO_THROW(ir::interpret(graph, input_data(graph))) << body;
     EXPECT_EQ(fault_of(graph, on_kernel_interpreter(GetParam().target, true)), "") << body;

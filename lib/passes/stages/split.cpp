@@ -67,6 +67,9 @@ class Splitter {
         const ir::Type& type = graph_[buffer.node].type;
         if (buffer.role == Buffer::Role::report || is_complex(type.dtype)) return std::nullopt;
         const std::optional<TensorId> known = tensor_of(pipeline, buffer.node);
+        // A view of a stage may lead past it, to a member that no stage stores.
+        if (!known && buffer.role == Buffer::Role::input && is_member(buffer.node))
+          return std::nullopt;
         stage.tensors.push_back(known ? *known
                                       : pipeline.add_tensor(buffer, without_unit_axes(type.shape)));
       }
