@@ -69,8 +69,11 @@ TEST_P(RandomKernels, StayRightOnRareShapes) {
   for (const std::string body :
        {"%0: f32[32, 1, 4] = input(0)\n %y = reduce.sum(%0, axes=[0])\n output %y",
         "%0: f32[148, 4] = input(0)\n %y = scan.sum(%0, axis=0)\n output %y",
-        "%0: f32[7, 4] = input(0)\n %1: f32[7, 4] = input(1)\n %2 = concatenate(%1, %0, axis=1)\n"
-        "%y = scan.sum(%2, axis=1)\n output %y",
+        R"(%0: f32[7, 4] = input(0)
+              %1: f32[7, 4] = input(1)
+              %2 = concatenate(%1, %0, axis=1)
+              %y = scan.sum(%2, axis=1)
+              output %y)",
         R"(%x: i32[2, 4, 2, 20] = input(4)
               %1 = reduce.argmin(%x, axes=[1, 3], keepdims=true)
               %2 = reduce.min(%1, axes=[2], keepdims=true)
