@@ -1,9 +1,12 @@
 #include "codegen/llvm/translate.hpp"
 
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <unordered_map>
 
 #include "codegen/llvm/arithmetic.hpp"
+#include "codegen/llvm/maths/maths.hpp"
 #include "codegen/llvm/memory.hpp"
 #include "ir/support.hpp"
 
@@ -30,7 +33,14 @@ class Translator {
     const Val one = builder_.number({DType::i32}, 1);
     group_ = begin_for(one.with(builder_.argument(1)), one.with(builder_.argument(2)), one);
     values_.reserve(kernel_.code.size());
-    for (const Instruction& instruction : kernel_.code) values_.push_back(emit(instruction));
+    while (values_.size() < kernel_.code.size()) {
+      const std::span<const Instruction> like = next_like_functions();
+      if (like.size() > 1) {
+        emit_together(like);
+      } else {
+        values_.push_back(emit(kernel_.code[values_.size()]));
+      }
+    }
     end();
     if (streams_) fence_streaming_stores(builder_);
     LLVMBuildRetVoid(builder_.raw());
@@ -56,6 +66,32 @@ class Translator {
       parameters_.push_back(
           compute(ScalarOp::bitcast, dtype, {convert(word, unsigned_type(dtype))}));
     }
+  }
+
+  /// The next instructions, as far as they apply one inline function to operands that are ready.
+  [[nodiscard]] std::span<const Instruction> next_like_functions() const {
+    constexpr std::size_t most = 4;  // whose steps fit sixteen registers
+    const auto rest = std::span(kernel_.code).subspan(values_.size());
+    const Instruction& first = rest.front();
+    if (first.opcode != Opcode::compute || !is_polynomial(first.op, first.type, builder_.machine()))
+      return {};
+    const auto is_like = [&](const Instruction& in) {
+      return in.opcode == first.opcode && in.op == first.op && in.type == first.type &&
+             in.operands[0] < values_.size();
+    };
+    const auto window = rest.first(std::min(most, rest.size()));
+    return {window.begin(), std::ranges::find_if_not(window, is_like)};
+  }
+
+  /// Each step of a polynomial waits for the one before, and a core cannot look far enough ahead to
+  /// find the next polynomial meanwhile. As one wide vector, their steps alternate.
+  void emit_together(std::span<const Instruction> like) {
+    std::vector<Val> parts;
+    for (const Instruction& in : like) parts.push_back(values_[in.operands[0]]);
+    const Instruction& first = like.front();
+    const Val all = compute(first.op, first.type.element, {concatenate(parts)});
+    for (int start = 0; start < all.lanes(); start += first.type.lanes)
+      values_.push_back(slice(all, start, first.type.lanes));
   }
 
   Val emit(const Instruction& in) {

@@ -32,15 +32,6 @@ LLVMValueRef lane_number(Val a, Operand lane) {
   return lane.like({a.builder, nullptr, {DType::i32}}).ref;
 }
 
-/// `count` lanes from `first` on; past the end they repeat the last.
-Val slice(Val a, int first, int count) {
-  if (a.lanes() == 1) return splat(a, count);
-  if (first == 0 && count == a.lanes()) return a;
-  std::vector<int> pattern(count);
-  for (int i = 0; i < count; ++i) pattern[i] = std::min(first + i, a.lanes() - 1);
-  return permute(a, a, pattern);
-}
-
 }  // namespace
 
 LLVMTypeRef Val::llvm_type() const { return builder->type(type); }
@@ -166,6 +157,14 @@ Val permute(Val a, Val b, const std::vector<int>& pattern) {
           LLVMBuildShuffleVector(a.builder->raw(), a.ref, b.ref,
                                  LLVMConstVector(mask.data(), lanes), ""),
           {a.element(), lanes}};
+}
+
+Val slice(Val a, int first, int count) {
+  if (a.lanes() == 1) return splat(a, count);
+  if (first == 0 && count == a.lanes()) return a;
+  std::vector<int> pattern(count);
+  for (int i = 0; i < count; ++i) pattern[i] = std::min(first + i, a.lanes() - 1);
+  return permute(a, a, pattern);
 }
 
 Val concatenate(std::vector<Val> parts) {

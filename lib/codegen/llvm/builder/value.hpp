@@ -91,6 +91,8 @@ Val extract(Val a, Operand lane);
 Val insert(Val a, Operand lane, Val item);
 /// Lane i is lane `pattern[i]` of `a` followed by `b`, or anything where that is negative.
 Val permute(Val a, Val b, const std::vector<int>& pattern);
+/// `count` lanes from `first` on; past the end they repeat the last.
+Val slice(Val a, int first, int count);
 /// The lanes of vectors of one type, in order.
 Val concatenate(std::vector<Val> parts);
 Val any(Val a);

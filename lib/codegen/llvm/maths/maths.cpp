@@ -38,6 +38,13 @@ Val quieted(Val x) { return select(is_nan(x), x.number(NAN), x); }
 
 }  // namespace
 
+bool is_polynomial(ScalarOp op, Type type, const Machine& machine) {
+  if (!machine.has_fma() || type.lanes * size_of(type.element) != machine.vector_bytes)
+    return false;
+  if (op == ScalarOp::erf) return machine.is_x86 && type.element == DType::f32;
+  return op == ScalarOp::exp || op == ScalarOp::exp2 || op == ScalarOp::tanh || op == ScalarOp::log;
+}
+
 Val maths(ScalarOp op, const std::vector<Val>& operands) {
   if (const std::optional<Val> result = faster_inline(op, operands)) return *result;
   const Val x = operands.front();

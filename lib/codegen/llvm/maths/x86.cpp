@@ -17,14 +17,18 @@ Val look_up(Coefficients table, Val index) {
   for (const double entry : table) entries.push_back(builder.number({DType::f32}, entry).ref);
   const char* name =
       builder.machine().has_avx512() ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps";
-  return {&builder,
-          builder.intrinsic(name, {}, {LLVMConstVector(entries.data(), entries.size()), index.ref}),
-          {DType::f32, index.lanes()}};
+  return by_register({index}, [&](const std::vector<Val>& part) {
+    LLVMValueRef all = LLVMConstVector(entries.data(), entries.size());
+    return Val{
+        &builder, builder.intrinsic(name, {}, {all, part[0].ref}), {DType::f32, part[0].lanes()}};
+  });
 }
 
-/// A polynomial for each of as many pieces as the register has lanes.
-Val erf_of_register(Val x) {
-  const std::size_t pieces = x.lanes();
+}  // namespace
+
+// A polynomial for each of as many pieces as a register has lanes.
+Val erf(Val x) {
+  const std::size_t pieces = x.builder->machine().vector_bytes / sizeof(float);
   const Coefficients table = pieces == 16 ? Coefficients(erf_16) : Coefficients(erf_8);
   const double step = pieces == 16 ? erf_16_step : erf_8_step;
 
@@ -36,12 +40,6 @@ Val erf_of_register(Val x) {
     sum = fma(sum, r, look_up(table.subspan(end - pieces, pieces), piece.bits));
   }
   return copysign(sum, x);
-}
-
-}  // namespace
-
-Val erf(Val x) {
-  return by_register({x}, [](const std::vector<Val>& part) { return erf_of_register(part[0]); });
 }
 
 Val rsqrt(Val x) {
