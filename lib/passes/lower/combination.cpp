@@ -54,6 +54,8 @@ Values Combination::start() const {
 Values Combination::fed(const Point& point) const {
   Values values;
   for (std::size_t i = 0; i < fed_; ++i) values.push_back(point.value(term_->operands[i]));
+  if (is_half(term_->dtype) && combiner_ != Combiner::custom)
+    values[0] = b_->cast(values[0], types_[0]);
   return values;
 }
 
@@ -90,10 +92,6 @@ Values Combination::merge_carry(const Values& carry, const Values& state) const 
   const Value finite =
       b.less(b.compute(ScalarOp::abs, {added}), b.constant(ir::Literal::highest(types_[0])));
   return {sum, b.select(finite, b.sub(owed, added), b.like(sum, 0))};
-}
-
-Values Combination::extend_carry(const Values& carry, const Values& fed) const {
-  return compensated_ ? merge_carry(carry, fed) : extend(carry, fed);
 }
 
 // Strictly better, where NaN beats everything but NaN.
@@ -195,6 +193,8 @@ Values Combination::finish(Values state) const {
   switch (combiner_) {
     case Combiner::argmin:
     case Combiner::argmax: return {b_->cast(state[1], DType::i64)};
+    case Combiner::min:
+    case Combiner::max: return {b_->cast(state[0], term_->dtype)};
     case Combiner::deviation:
     case Combiner::recurrence: return {state.back()};
     default: return is_scaled(*term_) ? Values{from_scaled(*b_, state)} : state;

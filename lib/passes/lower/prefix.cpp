@@ -62,12 +62,33 @@ class TileScanner {
         scan.state->combination.finish(std::move(exclusive ? before : after));
   }
 
+  /// Each addition to a compensated carry waits for several steps of the one before, so a tile is
+  /// summed on its own, and added once.
+  void sum_serially(const RowScan& scan) {
+    const Combination& combination = scan.state->combination;
+    const Values carry = get_all(b_, scan.state->copies[0]);
+    const Values start = combination.state_of(carry);
+    Values total;
+    Values before = start;
+    for (std::size_t copy = 0; copy < copies_; ++copy) {
+      total = combination.extend(total, combination.fed(scan.points[copy]));
+      Values after = combination.merge(start, total);
+      if (copy + 1 == copies_) {
+        const Values next = combination.merge_carry(carry, total);
+        set_all(b_, scan.state->copies[0], next);
+        after = combination.state_of(next);
+      }
+      deliver(scan, copy, std::exchange(before, after), after);
+    }
+  }
+
   void scan_serially(const RowScan& scan) {
     const Combination& combination = scan.state->combination;
+    if (combination.is_compensated()) return sum_serially(scan);
     Values carry = get_all(b_, scan.state->copies[0]);
     for (std::size_t copy = 0; copy < copies_; ++copy) {
-      const Values next = combination.extend_carry(carry, combination.fed(scan.points[copy]));
-      deliver(scan, copy, combination.state_of(carry), combination.state_of(next));
+      const Values next = combination.extend(carry, combination.fed(scan.points[copy]));
+      deliver(scan, copy, carry, next);
       carry = next;
     }
     set_all(b_, scan.state->copies[0], carry);

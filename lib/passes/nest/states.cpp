@@ -21,9 +21,13 @@ bool is_scaled(const Term& term) {
 
 std::vector<DType> state_types(const Term& term) {
   if (is_scaled(term)) return {term.dtype, DType::i32};
+  // 16-bit floats are compared as `float`s, and stay so from step to step.
+  const DType compared = is_half(term.dtype) ? DType::f32 : term.dtype;
   switch (combiner_of(term)) {
+    case ir::Combiner::min:
+    case ir::Combiner::max: return {compared};
     case ir::Combiner::argmin:
-    case ir::Combiner::argmax: return {term.dtype, term.imm <= INT32_MAX ? DType::i32 : DType::i64};
+    case ir::Combiner::argmax: return {compared, term.imm <= INT32_MAX ? DType::i32 : DType::i64};
     case ir::Combiner::deviation: return {term.dtype, term.dtype, term.dtype};
     case ir::Combiner::recurrence: return {term.dtype, term.dtype};
     case ir::Combiner::custom: break;
