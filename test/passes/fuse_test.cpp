@@ -165,9 +165,9 @@ TEST_P(Fusion, AnUpdatedViewIsReadWhereItIsStored) {
 }
 
 TEST_P(Fusion, GathersAcrossShortRowsAreNotMultiplied) {
-  const std::string sum = R"(%a: f32[1000000, 5] = input(0)
-    %b: f32[1000000, 5] = input(1)
-    %c: f32[1000000, 5] = input(2)
+  const std::string sum = R"(%a: f32[1000000, 11] = input(0)
+    %b: f32[1000000, 11] = input(1)
+    %c: f32[1000000, 11] = input(2)
     %s = fma(%a, %b, %c)
     %left = roll(%s, axis=1, shift=1)
     )";

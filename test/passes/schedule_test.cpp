@@ -118,6 +118,7 @@ TEST_P(Schedules, RowsAroundEachPowerOfTwo) {
     for (const int step : {-1, 0, 4}) check({2, length + step}, normalise);
   }
   for (const int length : {3, 4, 15, 16, 17, 32, 33}) check({1100, length}, normalise);
+  for (const int length : {65, 101, 256}) check({67, length}, normalise);  // several at a time
   EXPECT_THAT(seen, testing::AllOf(testing::HasSubstr("row"), testing::HasSubstr("serial")));
 }
 
@@ -209,6 +210,19 @@ TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
   EXPECT_THAT(seen, testing::HasSubstr("a tile of lines at a time"));
 }
 
+// A core is many times slower where plain and streaming stores meet in one line.
+TEST(Streaming, IsForAllOfATilesStoresOrForNone) {
+  for (const int width : {10, 12, 24}) {
+    const ir::Graph graph = ir::parse(fmt::format(
+        "kir 1\n%x: f32[1000000, {}] = input(0)\n%y = scan.sum(%x, axis=0)\noutput %y", width));
+    const ir::Program program = passes::compile(graph, ir::cpu_target(32), {});
+    const auto& code = std::get<ir::Launch>(program.steps.back().action).kernel->code;
+    const bool streams =
+        std::ranges::any_of(code, [](const auto& in) { return in.access.streaming; });
+    EXPECT_EQ(streams, width == 24) << width;
+  }
+}
+
 TEST_P(Schedules, InterleavedComponentsShareTheirReductionLoop) {
   for (const Shape& shape :
        {Shape{1, 20001, 2}, Shape{2, 9000, 3}, Shape{37, 100, 3}, Shape{9, 17, 4}}) {
@@ -267,6 +281,50 @@ TEST_P(Schedules, Transposes) {
       check(shape, "%t = transpose(%x, permutation=[1, 0])\noutput %t", dtype);
   }
   EXPECT_THAT(seen, testing::HasSubstr("tiled"));
+}
+
+TEST_P(Schedules, LargeTransposesAreStreamedFromACopyOnChip) {
+  for (const Shape& shape : {Shape{256, 64}, Shape{257, 49}, Shape{515, 101}, Shape{261, 400}}) {
+    for (const char* dtype : {"f32", "i64"})
+      check(shape, "%t = transpose(%x, permutation=[1, 0])\n%y = neg(%t)\noutput %y", dtype);
+  }
+  check({3, 259, 70}, "%t = transpose(%x, permutation=[0, 2, 1])\noutput %t");
+  check({300, 300}, R"(%part: i32[61, 290] = slice(%x, starts=[3, 5], steps=[1, 1])
+    %t = transpose(%part, permutation=[1, 0])
+    %back = transpose(%x, permutation=[1, 0])
+    %y: i32[300, 300] = update(%back, %t, starts=[7, 9], steps=[1, 1])
+    output %y)");
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("streamed from a copy on chip")), target.simd);
+}
+
+// The interpreter checks that a store which claims to be aligned is so.
+TEST_P(Schedules, LongRowsOfAnyWidthAreStreamed) {
+  for (const int width : {513, 1001, 1023, 16411}) {
+    for (const char* dtype : {"i32", "f64"}) {
+      check({70000 / width, width},
+            fmt::format(R"(
+        %row: {0}[1, {1}] = slice(%x, starts=[1, 0], steps=[1, 1])
+        %y = mul(%x, %row)
+        output %y)",
+                        dtype, width),
+            dtype);
+    }
+  }
+  check({40, 700}, R"(%inner: i32[38, 697] = slice(%x, starts=[1, 2], steps=[1, 1])
+    %less = neg(%inner)
+    %y: i32[40, 700] = update(%x, %less, starts=[1, 2], steps=[1, 1])
+    output %y)");
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("where rows are aligned")), target.simd);
+}
+
+TEST_P(Schedules, ShortRowsMeetABroadcastRow) {
+  for (const int width : {2, 3, 5, 7, 9, 10, 17, 24, 31}) {
+    check({203, width}, fmt::format(R"(%row: i32[1, {}] = slice(%x, starts=[1, 0], steps=[1, 1])
+      %y = mul(%x, %row)
+      output %y)",
+                                    width));
+  }
+  EXPECT_EQ(testing::Value(seen, testing::HasSubstr("components")), target.simd);
 }
 
 TEST_P(Schedules, Stencils) {

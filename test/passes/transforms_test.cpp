@@ -352,6 +352,7 @@ kernel:
       serial k1 < 200 (25 x 8):
         lane k1 (8 x 1):
           prefetch in1[200 i0 + k1 + 200]
+          prefetch out0[200 i0 + k1 + 200]
           %2: i32 = scratch2[k1]
           %5: i32 = sub(%2, %4)
           out0[200 i0 + k1] = %5
@@ -376,6 +377,51 @@ kernel:
     %0: i32 = in1[i0]
     %1: i32 = neg(%0)
     streamed out0[i0] = %1
+)");
+}
+
+TEST(Transforms, AlignStores) {
+  EXPECT_EQ(
+      Loops("%x: i32[3, 37] = input(0)\n%b: i32[37] = input(1)\n%y = add(%x, %b)\noutput %y")
+          .apply({Stream{0}, Split{{i1}, 8}, Bind{{i1}, LoopKind::lane}, AlignStores{{i1, 8}}})
+          .run(cpu_target(32)),
+      R"(
+kernel:
+  serial i0 < 3 (3 x 1):
+    serial i1 < 37 (5 x 8), aligned tail:
+      lane i1 (8 x 1):
+        %0: i32 = in1[37 i0 + i1]
+        %1: i32 = in2[i1]
+        %2: i32 = add(%0, %1)
+        streamed out0[37 i0 + i1] = %2
+)");
+}
+
+TEST(Transforms, StageStore) {
+  EXPECT_EQ(Loops("%x: i32[70, 6] = input(0)\n%y = transpose(%x, permutation=[1, 0])\noutput %y")
+                .apply({Stream{0}, Split{{i1}, 8}, Bind{{i1}, LoopKind::lane}, Split{{i1, 8}, 4},
+                        Reorder{{{i1, 32}}}, Bind{{i1, 32}, LoopKind::grid},
+                        StageStore{.major = 0, .minor = 1, .lanes = 8}})
+                .run(cpu_target(32)),
+            R"(
+kernel:
+  grid.0 i1 < 70 (3 x 32), counted by k2:
+    allocate shared scratch2: i32[288]
+    serial i0 < 6 (6 x 1):
+      serial i1 (4 x 8), peeled tail:
+        lane i1 (8 x 1):
+          %0: i32 = in1[i0 + 6 i1]
+          scratch2[48 i0 + i1 - 32 k2] = %0
+    serial i0 < 6 (6 x 1):
+      serial k3 < 6 (6 x 1):
+        prefetch in1[36 i0 + 192 k2 + 6 k3 + 192], 2 lines
+      prefetch streamed out0[70 i0 + 32 k2 + 279]
+      prefetch streamed out0[70 i0 + 32 k2 + 312]
+      serial i1 (2 x 16), aligned tail:
+        unrolled i1 (2 x 8):
+          lane i1 (8 x 1):
+            %1: i32 = scratch2[48 i0 + i1 - 32 k2]
+            streamed out0[70 i0 + i1] = %1
 )");
 }
 

@@ -250,10 +250,10 @@ class AccessModel {
     return issued / loops_.visits(pool_.vars(index_));
   }
 
-  /// Before AVX-512, a masked access takes as long as several plain ones.
+  /// Before AVX-512, a masked access takes as long as a few plain ones.
   [[nodiscard]] double masking(const For& simd) const {
     const bool is_masked = pool_.extent(simd.axis) < simd.count && target_.vector_bytes < 64;
-    return is_masked ? 8 : 1;
+    return is_masked ? 3 : 1;
   }
 
   /// About how many elements lie between the wraps or edges of the lanes' axis. 0 if it has none.

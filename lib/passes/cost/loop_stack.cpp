@@ -38,7 +38,7 @@ void LoopStack::push(const For& loop) {
       outer != levels_.rend() ? outer->range : static_cast<double>(loops_.extent(loop.axis));
   const double whole = loop.count > 0 ? static_cast<double>(loop.count)
                                       : std::ceil(range / static_cast<double>(loop.step));
-  const bool is_peeled = loop.kind == LoopKind::serial && loop.tail == Tail::peel;
+  const bool is_peeled = loop.kind == LoopKind::serial && loop.is_peeled();
   // Only the last trip has a tail, so with several the loops inside are given whole steps.
   const auto step = static_cast<double>(loop.step);
   const double share = whole == 1 ? range : std::ceil(range / whole / 16) * 16;

@@ -13,6 +13,7 @@
 #include "passes/cost/tile_product.hpp"
 #include "passes/loops/interior.hpp"
 #include "passes/loops/tile_status.hpp"
+#include "passes/nest/states.hpp"
 #include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes {
@@ -21,6 +22,7 @@ namespace {
 using Kind = Term::Kind;
 
 constexpr double shuffle_instructions = 3;  // with the select that goes with one
+constexpr double compensation_steps = 5;    // of a carry, for each tile
 constexpr int exchange_radix = 8;
 
 class Counter {
@@ -58,7 +60,7 @@ class Counter {
     }
     const bool has_tail = nest_.indices.extent(loop.axis) % loop.step != 0 && !loop.is_lockstep();
     if (has_tail && loop.tail != Tail::mask)
-      work_.code += (work_.code - code) * (loop.tail == Tail::peel ? 0.5 : 1);
+      work_.code += (work_.code - code) * (loop.is_peeled() ? 0.5 : 1);
     stack_.pop();
   }
 
@@ -84,7 +86,7 @@ class Counter {
       in_registers_[id] = !reductions_.empty() && is_one_tile(reductions_.back()->axis);
       double share = interior_ != nullptr ? interior_->share_of(id) : 1;
       if (shares_rows_ && term.kind == Kind::load) share *= new_share(term, addresses);
-      work_.operations += share * cost_of(term) * static_cast<double>(nest_.points(vars));
+      work_.operations += share * cost_of(term) * points(vars);
       if (term.kind != Kind::load) {
         issue(share * registers_for(term.dtype) * issue_cost(term), code_size_of(term), vars);
         continue;
@@ -119,7 +121,7 @@ class Counter {
     for (const std::size_t position : write.stores) {
       const Store& store = nest_.stores[position];
       access(store.buffer, store.address, true);
-      work_.operations += 2 * static_cast<double>(nest_.points(nest_.indices.vars(store.address)));
+      work_.operations += 2 * points(nest_.indices.vars(store.address));
     }
   }
 
@@ -145,6 +147,7 @@ class Counter {
     for (const TermId id : scans.terms) {
       const Term& term = nest_[id];
       const double merge = merge_cost(term);
+      const bool is_compensated = carry_types(term).size() > state_types(term).size();
       issue(is_serial ? merge + 2 : 2 * merge, code_size_of(term), nest_.vars(id));
       work_.operations += cost_of(term) * static_cast<double>(nest_.points(nest_.vars(id)));
       live += stack_.copies(nest_.vars(id)) * status_words(term);
@@ -153,7 +156,7 @@ class Counter {
       const double rows = stack_.copies(nest_.vars(id)) / copies;
       const double steps = is_serial ? 0 : std::log2(sharing.lanes * sharing.in_warp) + 2;
       exchange(term, steps * strips, sharing.threads / sharing.in_warp, rows);
-      chain(is_serial ? copies : 1 + (strips / rows));
+      chain(is_compensated ? compensation_steps : is_serial ? copies : 1 + (strips / rows));
     }
     work_.registers = std::max(work_.registers, 2 * live);
     stall_for_exchange(sharing);
@@ -246,6 +249,15 @@ class Counter {
 
   [[nodiscard]] const Accumulator& accumulator_of(TermId term) const {
     return *std::ranges::find(reductions_.back()->accumulators, term, &Accumulator::term);
+  }
+
+  /// A grid loop's counter follows from the position along its axis.
+  [[nodiscard]] double points(ir::VarSet vars) const {
+    for (const LoopStack::Level& level : stack_.levels()) {
+      if (level.loop->counter != no_var && (vars & ir::bit(level.loop->axis)) != 0)
+        vars &= ~ir::bit(level.loop->counter);
+    }
+    return static_cast<double>(nest_.points(vars));
   }
 
   static double words(DType dtype) { return size_of(dtype) == 8 ? 2 : 1; }

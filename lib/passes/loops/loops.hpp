@@ -44,6 +44,7 @@ enum class Tail : std::uint8_t {
   shift,   ///< the tile moves back over its neighbour, and masks only its stores
   none,    ///< the tile divides the extent, and the kernel serves no other extent
   skip,    ///< as `mask`, but a thread that is past the end branches around the body
+  align,   ///< as `peel`, and so does what comes before `For::aligned` is a multiple of the step
 };
 
 struct For {
@@ -57,8 +58,11 @@ struct For {
   Tail tail = Tail::mask;
   ir::Var counter = no_var;  ///< for a grid loop, a variable through which terms see the trip
   bool backwards = false;    ///< the groups of a grid loop start from its end
+  /// For `Tail::align`: the address of a store, which grows by one along the axis.
+  ir::Index aligned = ir::Index::zero;
   Block body;
 
+  [[nodiscard]] bool is_peeled() const { return tail == Tail::peel || tail == Tail::align; }
   [[nodiscard]] bool is_lockstep() const { return kind >= LoopKind::unrolled; }
   [[nodiscard]] bool deals_chunks() const { return kind == LoopKind::grid && count > 0; }
 };

@@ -55,7 +55,7 @@ class Printer {
     if (loop.counter != no_var) head += ", counted by " + axis_name(nest_, loop.counter);
     const For* next = first_loop_of(loop.body, loop.axis);
     if (!loop.is_lockstep() && next != nullptr && next->is_lockstep() &&
-        pool_.extent(loop.axis) % loop.step != 0) {
+        (pool_.extent(loop.axis) % loop.step != 0 || loop.tail == Tail::align)) {
       head += fmt::format(", {} tail", name_of(loop.tail));
     }
     if (const auto bounds = nest_.bounds.find(loop.axis); outermost && bounds != nest_.bounds.end())
@@ -265,7 +265,8 @@ std::string axis_name(const Nest& nest, ir::Var axis) {
 }
 
 std::string_view name_of(Tail tail) {
-  static constexpr std::array names{"masked", "branched", "peeled", "shifted", "no", "skipped"};
+  static constexpr std::array names{"masked", "branched", "peeled", "shifted",
+                                    "no",     "skipped",  "aligned"};
   return names[static_cast<std::size_t>(tail)];
 }
 

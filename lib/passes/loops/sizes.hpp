@@ -18,4 +18,7 @@ constexpr std::int64_t known_factor(std::int64_t size) {
   return is_tiny(size) ? std::max(size, -size) : std::gcd(size, 16);
 }
 
+/// A CPU stores past its caches only aligned vectors of at least this size.
+inline constexpr int least_streamed_bytes = 32;
+
 }  // namespace kiln::detail::passes

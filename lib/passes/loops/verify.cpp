@@ -175,15 +175,28 @@ class Verifier {
   void check_outer_loop(const For& loop, const For* outer) const {
     require(outer == nullptr || !outer->is_lockstep(), "a tile holds another loop of its axis");
     require(loop.count == 0 || loop.kind == LoopKind::grid, "a serial loop has a count");
-    require(loop.tail != Tail::peel || loop.kind == LoopKind::serial, "a grid loop is peeled");
+    require(!loop.is_peeled() || loop.kind == LoopKind::serial, "a grid loop is peeled");
     const For* tile = first_loop_of(loop.body, loop.axis);
     while (tile != nullptr && !tile->is_lockstep()) tile = first_loop_of(tile->body, loop.axis);
     const std::int64_t size = tile != nullptr ? tile->count * tile->step : 1;
     require(loop.step % size == 0, "a loop's step is not a whole number of tiles");
     if (loop.tail == Tail::none)
       require(loops_.extent(loop.axis) % loop.step == 0, "an axis has a tail that nothing handles");
+    if (loop.tail == Tail::align) check_aligned_loop(loop, size);
     if (loop.tail == Tail::shift)
       require(!is_reduction_axis(loop.axis), "a shifted tile would be accumulated twice");
+  }
+
+  /// One start must serve all that its body stores at a time.
+  void check_aligned_loop(const For& loop, std::int64_t tile) const {
+    require_known({}, nest_.indices.vars(loop.aligned) & ~ir::bit(loop.axis));
+    const auto makes_copies = [](const For* outer) {
+      return outer->is_lockstep() && outer->count > 1;
+    };
+    require(std::ranges::none_of(open_, makes_copies) && !is_reduction_axis(loop.axis) &&
+                loop.step == tile && std::has_single_bit(static_cast<std::uint64_t>(tile)) &&
+                nest_.indices.slope(loop.aligned, loop.axis) == 1,
+            "a loop's tiles cannot be aligned");
   }
 
   void check_tile_loop(const For& loop, const For* outer) const {

@@ -58,7 +58,32 @@ Value Indexing::value(const Affine& affine, int lanes) {
   if (affine.base != no_value) result = step(ScalarOp::add, affine.base, result);
   if (affine.stride == 0) return result;
   const Value ids = b_.lane_ids({context_.index_type, lanes});
-  return b_.add(result, b_.mul(ids, context_.number(affine.stride)));
+  const Value all = b_.add(result, b_.mul(ids, context_.number(affine.stride)));
+  if (b_.lanes(result) == 1) ramps_[all] = {result, affine.stride};
+  return all;
+}
+
+std::optional<Indexing::Ramp> Indexing::as_ramp(Value index) {
+  if (b_.lanes(index) == 1) return Ramp{index, context_.number(0)};
+  if (const auto ramp = ramps_.find(index); ramp != ramps_.end())
+    return Ramp{ramp->second.first, context_.number(ramp->second.second)};
+  const auto found = steps_.find(index);
+  if (found == steps_.end()) return std::nullopt;
+  const auto [op, a, b] = found->second;
+  const std::optional<Ramp> left = as_ramp(a);
+  const std::optional<Ramp> right = as_ramp(b);
+  if (!left || !right || (op == ScalarOp::mul && b_.lanes(b) > 1)) return std::nullopt;
+  const Value first = step(op, left->first, right->first);
+  return Ramp{first, step(op, left->step, op == ScalarOp::mul ? b : right->step)};
+}
+
+// Moving lanes out of a vector takes longer than the transpose that they are wanted for.
+Value Indexing::lane_of(Value index, int lane) {
+  const std::optional<Ramp> ramp = as_ramp(index);
+  if (!ramp) return b_.extract(index, lane);
+  const Value first = widened(ramp->first);
+  const Value apart = widened(ramp->step);
+  return b_.add(first, b_.mul(apart, b_.like(apart, lane)));
 }
 
 Affine Indexing::sum(const Affine& a, const Affine& b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "passes/lower/point.hpp"
@@ -24,6 +25,8 @@ class Indexing {
 
   /// An index as wide as an address, if it is a CPU's and has one lane.
   Value widened(Value index);
+  /// One lane of an index, `widened`.
+  Value lane_of(Value index, int lane);
   /// Whether `var` meets wraps or edges of views, with room for a few such tiles between them.
   [[nodiscard]] bool has_bends(ir::Var var, std::int64_t tile) const;
   /// How many elements from `first` on, up to `most`, meet none of those. Their accesses are plain
@@ -33,6 +36,12 @@ class Indexing {
   void straighten(const std::map<ir::AtomId, ir::Sum>* bends) { straight_ = bends; }
 
  private:
+  /// An index whose lanes are evenly spaced, as two values of one lane.
+  struct Ramp {
+    Value first = no_value, step = no_value;
+  };
+
+  std::optional<Ramp> as_ramp(Value index);
   Affine with_exact_offsets(const ir::Sum& terms, Point& point, bool is_on_chip);
   Affine atom(ir::AtomId id, Point& point, bool exact);
   Affine divided(const ir::Atom& atom, Point& point, bool exact);
@@ -56,6 +65,7 @@ class Indexing {
   std::set<ir::AtomId> atoms_;  ///< all that the nest uses
   const std::map<ir::AtomId, ir::Sum>* straight_ = nullptr;
   std::unordered_map<Value, std::tuple<ScalarOp, Value, Value>> steps_;  ///< by result
+  std::unordered_map<Value, std::pair<Value, std::int64_t>> ramps_;      ///< likewise
   bool is_stencil_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <bit>
 #include <numeric>
 
+#include <array>
 #include <utility>
 #include "ir/support.hpp"
 #include "passes/loops/sizes.hpp"
@@ -50,6 +51,8 @@ class LoopWriter {
         part.resumed = b_.less(window_.first, first);
         write_body(part);
       });
+    } else if (loop_.tail == Tail::align) {
+      aligned_tiles();
     } else if (loop_.tail == Tail::peel || (shifts() && tile_.lanes() > 1)) {
       whole_tiles_then_rest();
     } else if (divides(loop_.step)) {
@@ -201,7 +204,7 @@ class LoopWriter {
   void write_rest(Value first, Value limit) {
     const std::int64_t step = rolled_tile().size();
     step_through(first, limit, step, [&](Value origin) {
-      Window window = tile_at(origin, !divides(step));
+      Window window = tile_at(origin, !divides(step) || window_.starts_anywhere);
       window.rolled = true;
       write_body(window);
     });
@@ -226,16 +229,48 @@ class LoopWriter {
     const Interior* interior = interior_in_one_range();
     if (interior == nullptr) return tiles(first, limit, std::nullopt);
 
-    const Value zero = context_.number(0);
     std::vector<Point> points =
-        points_within(*site_.points, tile_.coordinates(emitter_, loop_.axis, zero));
+        points_within(*site_.points, tile_.coordinates(emitter_, loop_.axis, context_.number(0)));
     const auto [begin, end] = interior_range(emitter_, *interior, loop_, points, first, limit);
-    // The edges at both ends share their code: the second trip has no interior.
-    step_through(zero, context_.number(2), 1, [&, begin = begin, end = end](Value trip) {
+    ends_and_middle(
+        {first, begin, end, limit}, [&](Value from, Value to) { tiles(from, to, false); },
+        [&](Value from, Value to) { tiles(from, to, true); });
+  }
+
+  /// Walks the three ranges between four places in order. The ends share their code, as two trips
+  /// of a loop, and the second has no middle.
+  void ends_and_middle(const std::array<Value, 4>& at, const std::function<void(Value, Value)>& end,
+                       const std::function<void(Value, Value)>& middle) {
+    const Value zero = context_.number(0);
+    step_through(zero, context_.number(2), 1, [&](Value trip) {
       const Value is_first = b_.equal(trip, zero);
-      tiles(b_.select(is_first, first, end), b_.select(is_first, begin, limit), false);
-      tiles(begin, b_.select(is_first, end, begin), true);
+      end(b_.select(is_first, at[0], at[2]), b_.select(is_first, at[1], at[3]));
+      middle(at[1], b_.select(is_first, at[2], at[1]));
     });
+  }
+
+  void aligned_tiles() {
+    const Value first = window_.first;
+    const Value limit = window_.limit;
+    const auto past_step = [&](Value x) {
+      return b_.compute(ScalarOp::bit_and, {x, context_.number(loop_.step - 1)});
+    };
+    Point start{&site_.points->front(), {loop_.axis, {first, 1}}};
+    const Value address = emitter_.indexing.value(emitter_.indexing.evaluate(loop_.aligned, start));
+    const Value head = past_step(b_.sub(context_.number(0), address));
+    const Value begin = context_.end_of(first, head, limit);
+    const Value end = b_.sub(limit, past_step(b_.sub(limit, begin)));
+    window_.starts_anywhere = true;
+    ends_and_middle(
+        {first, begin, end, limit},
+        [&](Value from, Value to) {
+          window_.limit = to;
+          write_rest(from, to);
+        },
+        [&](Value from, Value to) {
+          site_.aligned = loop_.aligned;
+          step_through(from, to, loop_.step, [&](Value at) { write_body(tile_at(at, false)); });
+        });
   }
 
   void whole_tiles_then_rest() {
@@ -294,13 +329,14 @@ class LoopWriter {
   void enter_tile(const Window& window) {
     const Tile tile = window.rolled ? rolled_tile() : tile_;
     const bool whole_strips = tile.lanes() == 1 && divides(tile.strip());
-    const std::int64_t valid = surely_valid(tile);
+    const std::int64_t valid = window.starts_anywhere ? 0 : surely_valid(tile);
     std::vector<Coordinate> coordinates = tile.coordinates(emitter_, loop_.axis, window.first);
     for (std::size_t copy = 0; copy < coordinates.size(); ++copy) {
       Coordinate& it = coordinates[copy];
       const auto position = [&] { return emitter_.indexing.value(it.at, tile.lanes()); };
       it.linear_tile = window.run_start != no_value ? tile.size() : 0;
       it.run_start = window.run_start;
+      if (window.starts_anywhere) it.at.multiple = 1;
       if (window.unshifted != no_value) {
         it.at.multiple = std::gcd(it.at.multiple, known_factor(extent_));
         it.valid = b_.at_most(window.unshifted, position());

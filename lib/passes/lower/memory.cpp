@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "ir/support.hpp"
+#include "passes/loops/sizes.hpp"
 #include "passes/lower/transpose.hpp"
 
 namespace kiln::detail::passes {
@@ -26,14 +27,25 @@ Value Memory::base_of(const Affine& address) {
 
 void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written) {
   const Buffer& source = context_.nest.buffers[buffer];
-  const bool streaming = is_streamed(context_, buffer) && !written;
+  const bool streaming = is_streamed(context_, buffer) && !written && !context_.target.simd;
   run({{.array = context_.array(buffer, written), .streaming = streaming}, &source, lanes, false},
       elements);
 }
 
 void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
   const Buffer& target = context_.nest.buffers[buffer];
-  const bool streaming = is_streamed(context_, buffer);
+  // A CPU streams whole lines only, and is very slow where plain stores write other parts of them.
+  const auto fills_a_vector = [&](const Element& it) {
+    const Affine& at = it.address;
+    return at.stride == 1 && (at.base == no_value || b_.lanes(at.base) == 1) &&
+           (it.is_aligned || (at.multiple % lanes == 0 && at.offset % lanes == 0)) &&
+           (it.mask == no_value || b_.lanes(it.mask) == 1);
+  };
+  const bool streaming =
+      is_streamed(context_, buffer) &&
+      (!context_.target.simd ||
+       (target.aligned && lanes * size_of(target.dtype) >= least_streamed_bytes &&
+        std::ranges::all_of(elements, fills_a_vector)));
   run({{.array = context_.array(buffer, true), .streaming = streaming}, &target, lanes, true},
       elements);
 }
@@ -152,7 +164,9 @@ void Memory::crossing(const Job& job, const Family& family, Block block) {
   };
   const int pieces = dense ? block.width : job.lanes;
   const int piece_lanes = dense ? job.lanes : block.width;
-  const auto index_of = [&](int piece) { return dense ? base : b_.extract(base, piece); };
+  const auto index_of = [&](int piece) {
+    return dense || b_.lanes(base) == 1 ? base : indexing_.lane_of(base, piece);
+  };
   const auto offset_of = [&](int piece) {
     return block.first + (piece * (dense ? job.lanes : address.stride));
   };
@@ -194,17 +208,10 @@ void Memory::single(const Job& job, Element& element) {
   } else if (b_.lanes(index) == 1 && address.stride != 0 &&
              std::abs(address.stride) <= max_stride) {
     access.stride = static_cast<int>(address.stride);
-    access.aligned = job.is_store && address.stride == 1 && address.multiple % lanes == 0 &&
-                     address.offset % lanes == 0;
   } else {
     index = b_.splat(indexing_.value({address.base, 0, 0, address.stride}, lanes), lanes);
   }
-  // A CPU streams whole cache lines only.
-  if (context_.target.simd) {
-    access.streaming &= access.aligned && (mask == no_value || b_.lanes(mask) == 1) &&
-                        lanes * size_of(job.buffer->dtype) >= 32;
-    access.aligned = access.streaming;
-  }
+  access.aligned = context_.target.simd && access.streaming;
 
   if (job.is_store) {
     b_.store(access, index, address.offset, b_.splat(element.value, lanes), mask);

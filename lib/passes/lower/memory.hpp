@@ -10,7 +10,8 @@ namespace kiln::detail::passes {
 struct Element {
   Affine address;
   Value mask = no_value;
-  Value value = no_value;  ///< what is stored, or was loaded
+  Value value = no_value;   ///< what is stored, or was loaded
+  bool is_aligned = false;  ///< to a whole vector, although its address does not show it
 };
 
 /// Writes the accesses of all the unrolled copies to one buffer together, so that neighbours become

@@ -11,8 +11,8 @@ class Accumulators;
 
 /// What the enclosing loops have settled about one axis, for all the unrolled copies alike.
 struct Window {
-  /// The part of the axis that the next loop covers. `first` is a multiple of the tile, and so is
-  /// `limit` unless it is the extent.
+  /// The part of the axis that the next loop covers. Unless it `starts_anywhere`, `first` is a
+  /// multiple of the tile, and so is `limit` if it is not the extent.
   Value first = no_value, limit = no_value;
   ir::Var counter = no_var;  ///< of a grid loop over the axis
   Value chunk = no_value;    ///< its value
@@ -24,6 +24,7 @@ struct Window {
   Value run_start = no_value;  ///< if it is in a run that meets no wrap or edge of a view
   bool rolled = false;         ///< it is the rest of a peeled loop
   Value unshifted = no_value;  ///< where it would start, had it not been moved back
+  bool starts_anywhere = false;
 };
 
 /// A place in the tree, as lowering sees it.
@@ -35,7 +36,8 @@ struct Site {
   unsigned bound_dimensions = 0;       ///< of the thread group, as bits
   std::vector<ir::Var> parallel_axes;  ///< of the loops around it that are not serial
   Accumulators* accumulators = nullptr;
-  std::optional<bool> is_interior;  ///< if the loop around it has settled that for all its tiles
+  std::optional<bool> is_interior;   ///< if the loop around it has settled that for all its tiles
+  std::optional<ir::Index> aligned;  ///< an address that the loop around it keeps on whole vectors
 
   /// Threads along a dimension that no loop binds here all hold the same values, and only the
   /// first may store them. None if there is no such dimension.

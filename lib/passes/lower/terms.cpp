@@ -1,6 +1,7 @@
 #include "passes/lower/terms.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/support.hpp"
 #include "passes/linalg/emit.hpp"
@@ -164,7 +165,7 @@ void TermWriter::write(const Write& write, const Site& site) {
                              ? no_value
                              : b_.both(point.valid(b_, every_var, store.mask), is_first);
       elements.push_back({emitter_.indexing.address(store.buffer, store.address, point), mask,
-                          point.value(store.value)});
+                          point.value(store.value), site.aligned == store.address});
       elements.back().address.offset += store.part;
     }
     if (copies_.holds(store.buffer)) {
@@ -191,16 +192,22 @@ void TermWriter::write(const Prefetch& prefetch, const Site& site) {
   const bool is_written = nest_.buffers[prefetch.buffer].role == Buffer::Role::output;
   const std::int64_t to_a_line =
       context_.target.rates.line_bytes / size_of(nest_.buffers[prefetch.buffer].dtype);
+  std::set<std::pair<Value, std::int64_t>> asked;
   for (Point& point : *site.points) {
     const Affine at = emitter_.indexing.evaluate(prefetch.index, point);
     if (at.base == no_value || b_.lanes(at.base) > 1) return;
     std::int64_t offset = at.offset;
     if (!context_.target.simd) {
       if (point.coordinate.at.offset % site.tile->strip() != 0) continue;
-    } else if (at.stride != 1 && point.lanes() > 1) {
-      // The copies lie between the lanes, so each asks for a vector of what they cover together.
-      if (offset < 0 || offset >= at.stride) continue;
-      offset *= point.lanes();
+    } else {
+      if (at.stride != 1 && at.stride != 0) {
+        // The copies lie between the lanes, so each asks for a vector of what they cover together.
+        const std::int64_t copy = at.stride > 0 ? floor_mod(offset, at.stride * point.lanes()) : 0;
+        if (copy >= at.stride) continue;
+        offset += copy * (point.lanes() - 1);
+      }
+      offset -= floor_mod(offset, to_a_line);
+      if (!asked.emplace(at.base, offset).second) continue;
     }
     const Value index = b_.add(emitter_.indexing.widened(at.base),
                                emitter_.indexing.widened(context_.size(prefetch.distance)));

@@ -1,8 +1,10 @@
 // Schedules for element-wise work on a CPU: a few vectors at a time along the axis that is
 // contiguous, and squares that are transposed in registers where operands disagree on that.
 
+#include "passes/loops/sizes.hpp"
 #include "passes/schedule/cpu_limits.hpp"
 #include "passes/schedule/generators.hpp"
+#include "passes/transforms/accesses.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -13,6 +15,34 @@ using namespace cpu;
 constexpr double group_operations = 1 << 22;
 /// This many operations take about as long as more copies of their body do to compile.
 constexpr double long_work = 1 << 29;
+
+/// Whether the nest streams one result that is contiguous along the minor axis, and its tiles may
+/// start anywhere along that.
+bool may_align_stores(const Tiler& tiler, const SchedulingContext& at) {
+  const Nest& nest = *at.profile.nest;
+  const Store& store = nest.stores.front();
+  const int bytes = size_of(nest.buffers[store.buffer].dtype);
+  for (TermId id = 0; id < nest.size(); ++id) {
+    if (nest[id].kind == Term::Kind::within) return false;  // its loop would lose its interior
+  }
+  return at.target.simd && at.target.vector_bytes >= least_streamed_bytes && bytes >= 4 &&
+         bytes == at.profile.widest_value && nest.stores.size() == 1 &&
+         !tiler.loops().streamed.empty() && store.mask == no_term &&
+         store.mode == ir::op::ScatterMode::assign && !nest.indices.has_data(store.address) &&
+         nest.indices.slope(store.address, at.minor.var) == 1 &&
+         !at.profile.bends_along(at.minor.var) && !at.profile.has_random;
+}
+
+/// Whether rows of the result are so long that it pays to peel their ends, which are not aligned.
+bool has_long_unaligned_rows(const Tiler& tiler, const SchedulingContext& at) {
+  constexpr std::int64_t least_bytes = 2048;
+  const Nest& nest = *at.profile.nest;
+  const Store& store = nest.stores.front();
+  return may_align_stores(tiler, at) &&
+         at.extent(at.minor) * at.profile.widest_value >= least_bytes &&
+         !transform::starts_aligned(nest, {store.buffer, store.address}, at.minor.var,
+                                    least_streamed_bytes);
+}
 
 Schedule flat(const SchedulingContext& at) {
   const Profile& profile = at.profile;
@@ -31,15 +61,24 @@ Schedule flat(const SchedulingContext& at) {
   if (profile.operations >= long_work && width >= 64 * vector)
     vectors = std::max(vectors, copies_within(nest_budget / 2, profile.row_size, most));
 
+  // Masks that are constants cost nothing.
+  const bool is_one_tile =
+      is_tiny(width) && at.target.simd && !edges &&
+      ceil_div(width, vector) <= copies_within(body_budget, profile.row_size, 4);
+  if (is_one_tile) vectors = static_cast<int>(ceil_div(width, vector));
+
   Tiler tiler = start(at, "flat");
   tiler.tile(at.minor, {lanes(power_of_two_for(width, vector)), unrolled(vectors)});
   // Such a body hides the cost of masks, and a second copy would double the time to compile.
-  if (profile.row_size > nest_budget / 4 && profile.strided_bytes(at.minor.var) > 0)
-    tiler.handle_tail(at.minor, Tail::mask);
+  const bool masks_all =
+      profile.row_size > nest_budget / 4 && profile.strided_bytes(at.minor.var) > 0;
+  if (masks_all) tiler.handle_tail(at.minor, Tail::mask);
   const double row_operations = 1 + (profile.operations / static_cast<double>(profile.rows));
   distribute_rows(tiler, at,
                   std::min(profile.has_loop ? group_elements / 16 : group_elements,
                            static_cast<std::int64_t>(group_operations / row_operations)));
+  if (!masks_all && has_long_unaligned_rows(tiler, at))
+    tiler.apply(transform::AlignStores{{at.minor, tiler.tile_of(at.minor)}});
   return tiler.finish();
 }
 
@@ -56,26 +95,66 @@ Schedule with_shared_columns(const SchedulingContext& at) {
   return tiler.finish();
 }
 
-Schedule transposed(const SchedulingContext& at) {
+/// A lane takes a whole row of a few components, which are transposed in registers.
+Schedule by_components(const SchedulingContext& at) {
+  Tiler tiler = start(at, "components");
+  tiler.tile(at.minor, {unrolled(static_cast<int>(at.extent(at.minor)))});
+  tiler.tile(at.major, {lanes(lanes_for(at.profile, at.target))});
+  distribute_rows(tiler, at, group_elements);
+  return tiler.finish();
+}
+
+/// A square that is transposed in registers, or a few of them side by side.
+Tiler squares(const SchedulingContext& at, int side_by_side) {
   const int size = at.profile.row_size;
   const int vector = lanes_for(at.profile, at.target);
   const std::int64_t height = at.extent(at.major);
   const int rows =
       height <= vector ? static_cast<int>(height) : copies_within(nest_budget, size, vector);
-  // Each row of a tile writes a whole cache line.
-  const int line = at.target.rates.line_bytes / at.target.vector_bytes;
-  const int vectors = at.extent(at.minor) >= std::int64_t{4} * vector
-                          ? copies_within(nest_budget, rows * size, line)
-                          : 1;
-
   Tiler tiler = start(at, "tiled");
-  tiler.tile(at.minor, {lanes(vector), unrolled(vectors)});
+  tiler.tile(at.minor,
+             {lanes(vector), unrolled(copies_within(nest_budget, rows * size, side_by_side))});
   tiler.tile(at.major, {unrolled(rows)});
   // Masks would turn a transpose into gathers.
   tiler.handle_tail(at.minor, Tail::shift);
   tiler.handle_tail(at.major, Tail::shift);
+  return tiler;
+}
+
+/// A group's results and the next group's operands fit well inside the second cache.
+Schedule transposed_on_chip(Tiler tiler, const SchedulingContext& at) {
+  constexpr std::int64_t group_bytes = 64 << 10, usual_rows = 128;
+  const std::int64_t height = at.extent(at.major);
+  // The first of each column of groups has nothing fetched for it, so a few are better as one.
+  const std::int64_t groups = height > 3 * usual_rows ? ceil_div(height, usual_rows) : 1;
+  const std::int64_t rows = round_up(ceil_div(height, groups), 16);
+  const std::int64_t columns =
+      group_bytes / at.profile.widest_value / power_of_two_for(rows, usual_rows);
+  // The array takes its stores in any order, so the loops follow the operand that is transposed.
+  tiler.apply(transform::Reorder{{{at.minor, tiler.tile_of(at.minor)}}});
+  tiler.distribute({{at.major, rows}, {at.minor, columns}, {at.batch}});
+  tiler.apply(transform::StageStore{at.major.var, at.minor.var, lanes_for(at.profile, at.target),
+                                    at.target.rates.line_bytes});
+  return tiler.finish();
+}
+
+Schedule transposed(const SchedulingContext& at) {
+  // A core follows this many rows of the result by itself.
+  constexpr std::int64_t few_rows = 48;
+  const int vector = lanes_for(at.profile, at.target);
+  const std::int64_t width = at.extent(at.minor);
+  // Operands that lie along the result would have as many rows again in the cache, and gain
+  // nothing.
+  const bool all_cross = at.profile.contiguous_bytes(at.minor.var) < 1.5 * at.profile.written_bytes;
+  if (Tiler tiler = squares(at, 1);
+      all_cross && at.extent(at.major) > few_rows && width >= 256 && may_align_stores(tiler, at)) {
+    return transposed_on_chip(std::move(tiler), at);
+  }
+  // Each row of a tile writes a whole cache line.
+  const int line = at.target.rates.line_bytes / at.target.vector_bytes;
+  Tiler tiler = squares(at, width >= std::int64_t{4} * vector ? line : 1);
   tiler.distribute({{at.minor, tiler.tile_of(at.minor) * 16},
-                    {at.major, std::int64_t{rows} * std::max(16, 256 / vector)},
+                    {at.major, tiler.tile_of(at.major) * std::max(16, 256 / vector)},
                     {at.batch}});
   return tiler.finish();
 }
@@ -93,6 +172,13 @@ void propose_cpu_maps(Proposals& proposals) {
   proposals.add(flat(plain));
   if (plain.profile.repeats_work(plain.major.var, plain.minor.var) && !plain.profile.has_loop)
     proposals.add(with_shared_columns(plain));
+  if (proposals.axes().size() > 1 && proposals.target().simd && !plain.profile.has_loop) {
+    const SchedulingContext& rows = proposals.fused(2);
+    const std::int64_t count = rows.extent(rows.minor);
+    if (count < vector && count * rows.profile.row_size <= nest_budget / 4 &&
+        rows.extent(rows.major) >= vector)
+      proposals.add(by_components(rows));
+  }
 }
 
 }  // namespace kiln::detail::passes

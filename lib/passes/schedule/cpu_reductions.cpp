@@ -81,7 +81,8 @@ class Generator {
       const bool in_registers = all * copies <= copies_within(nest_budget / 2, longest.size,
                                                               target_.vector_registers / 4);
       if (in_registers) vectors = all;
-      caches = !in_registers && copies == 1 && length_ * profile_.widest_value <= (128 << 10);
+      caches =
+          !in_registers && !components && rows * length_ * profile_.widest_value <= (128 << 10);
     }
 
     const int vector = power_of_two_for(longest.extent, lanes_);
@@ -89,13 +90,18 @@ class Generator {
     tiler.tile(at_.minor, {unrolled(rows)});
     tiler.tile_reductions(depth, {lanes(vector), unrolled(vectors)}, {whole});
     interleave(tiler, depth, vectors * (target_.simd ? 1 : vector));
-    if (caches) cache_expensive_terms(tiler);
+    if (caches) cache_expensive_terms(tiler, rows);
     add(tiler);
     if (depth == 1) add_split(tiler, profile_.rows / rows * (profile_.scans > 0 ? 4 : 1), 1 << 14);
   }
 
-  /// Rows that read the same operand take turns with it while it is in a register.
-  [[nodiscard]] int rows_sharing_loads() const {
+  /// Rows that read the same operand take turns with it while it is in a register. In a short row,
+  /// each reduction waits for the lanes of the one before to merge, and other rows fill that time.
+  [[nodiscard]] int rows_together() const {
+    if (profile_.reductions > 1 && profile_.inner.extent == 0 && profile_.scans == 0 &&
+        length_ > 4 * lanes_ && length_ <= 32 * lanes_ && width_ >= 64) {
+      return copies_within(body_budget, profile_.outer.size / profile_.reductions, 4);
+    }
     const bool all_pairs = profile_.reductions == 1 && width_ >= 64 &&
                            profile_.shares_loads(at_.minor.var) &&
                            profile_.strided_bytes(at_.minor.var) == 0;
@@ -113,11 +119,15 @@ class Generator {
     const bool is_plain_loop = length_ > whole && profile_.inner.extent == 0;
     int vectors =
         is_plain_loop && !transposes ? vectors_for(2 * width_, lanes_, profile_.outer.size, 4) : 1;
+    // Where a few elements make a long chain of steps, a second vector of rows fills the waits.
+    if (length_ <= whole && profile_.reductions > 1 && profile_.inner.extent == 0 &&
+        width_ >= 64 * lanes_)
+      vectors = copies_within(nest_budget / 2, static_cast<int>(length_) * profile_.outer.size, 2);
     // A narrow matrix is crossed once.
     const int all = power_of_two_for(ceil_div(width_, lanes_), 1 << 20);
     const bool narrow =
         is_column && is_plain_loop && all <= copies_within(body_budget, profile_.outer.size, 8);
-    if (narrow) vectors = is_tiny(width_) ? static_cast<int>(ceil_div(width_, lanes_)) : all;
+    if (narrow) vectors = static_cast<int>(ceil_div(width_, lanes_));
 
     Tiler rows = start(at_, is_column ? "column" : "serial");
     rows.tile(at_.minor, {lanes(power_of_two_for(width_, lanes_)), unrolled(vectors)});
@@ -136,7 +146,7 @@ class Generator {
       tiler.handle_tail(axis_, Tail::none);
     add(tiler);
     const std::int64_t row_groups = ceil_div(profile_.rows, tiler.tile_of(at_.minor));
-    add_split(tiler, row_groups * (profile_.scans > 0 ? 8 : 1), 1024);
+    add_split(tiler, row_groups * (profile_.scans > 0 ? 4 : 1), 1024);
     if (is_column && !narrow) a_few_lines_at_a_time(rows, {whole, inner_steps});
   }
 
@@ -150,18 +160,19 @@ class Generator {
     }
   }
 
-  void cache_expensive_terms(Tiler& tiler) const {
+  void cache_expensive_terms(Tiler& tiler, int rows) const {
     constexpr int most_arrays = 4;
     for (int i = 0; i < most_arrays; ++i) {
       const std::optional<TermId> term = term_worth_caching(tiler.loops());
       if (!term) break;
       tiler.apply(transform::Cache{*term});
     }
-    if (length_ >= 512 && profile_.read_bytes >= (4 << 20)) tiler.apply(transform::PrefetchRow{});
+    if (rows * length_ >= 256 && profile_.read_bytes >= (4 << 20))
+      tiler.apply(transform::PrefetchRow{rows});
   }
 
   /// Steps of a lane's own reduction to take together. That lets rows be transposed in registers,
-  /// share a block of random words, or share the divisions of one row of a window.
+  /// or share a block of random words, the divisions of one row of a window, or a scan's carry.
   [[nodiscard]] int steps_across(bool transposes, int whole, int vectors) const {
     if (profile_.inner.extent > 0) return profile_.inner.extent <= whole && length_ > whole ? 4 : 1;
     const std::int64_t window = profile_.window_width(axis_.var);
@@ -170,8 +181,11 @@ class Generator {
         window * vectors * profile_.outer.size <= nest_budget) {
       return static_cast<int>(window);
     }
-    return std::max(profile_.has_random ? 4 : 1,
-                    transposes ? copies_within(nest_budget, profile_.outer.size, lanes_) : 1);
+    const int least = profile_.has_random ? 4 : 1;
+    if (transposes) return std::max(least, copies_within(nest_budget, profile_.outer.size, lanes_));
+    if (profile_.scans == 0 || !target_.simd) return least;
+    return std::max(
+        least, copies_within(nest_budget / 4, vectors * profile_.outer.size, vectors > 3 ? 4 : 8));
   }
 
   void add(Tiler tiler) {
@@ -197,27 +211,44 @@ class Generator {
     proposals_.add(tiler.finish());
   }
 
-  /// A split scan reads everything twice, which pays only if there are too few columns to share
-  /// out.
   void a_few_lines_at_a_time(Tiler tiler, Unrolling others) {
     const bool scans = profile_.scans > 0;
     if (!may_split() || length_ < (scans ? 64 : 128)) return;
     // A chunk past the end of the axis would never store its total.
     if (profile_.nest->limits.contains(axis_.var)) return;
+    if (scans) return scan_by_lines(std::move(tiler), others);
     // Lines that share a page confuse the prefetcher too, if they are read side by side.
     const int lines = width_ * profile_.widest_access >= 2048 ? 8 : 1;
-    const std::int64_t span = scans ? 1024 : 4096;
+    constexpr std::int64_t span = 4096;
     const std::int64_t row_groups = at_.extent(at_.major) * ceil_div(width_, span);
     const std::int64_t splits = ceil_div(std::int64_t{2} * target_.processors, row_groups);
-    if (scans && splits > 8 && 4 * profile_.rows >= target_.processors * tiler.tile_of(at_.minor))
-      return;
-    const std::int64_t chunk = scans ? (length_ / (splits > 8 ? target_.processors : 1)) + 1
-                                     : std::min<std::int64_t>(length_ / splits, 4096);
     tiler.tile_reductions(1, {unrolled(lines)}, others);
+    hoist(tiler, span, std::min<std::int64_t>(length_ / splits, 4096));
+    proposals_.add(tiler.finish());
+  }
+
+  /// A split scan reads everything twice, which pays only if there are too few columns to share
+  /// out.
+  void scan_by_lines(Tiler tiler, Unrolling others) {
+    constexpr std::int64_t enough_groups = 4;  // to keep memory busy
+    const std::int64_t height = at_.extent(at_.major);
+    const std::int64_t span =
+        std::max(256, power_of_two_for(height * width_ / enough_groups, 1024));
+    const std::int64_t across = ceil_div(width_, span);
+    tiler.tile_reductions(1, {unrolled(4)}, others);
+    if (height * across < enough_groups) {
+      hoist(tiler, 1024, (length_ / target_.processors) + 1);
+    } else {
+      // Few groups are shared out better if they are even in number, and alike in width.
+      hoist(tiler, ceil_div(width_, across > 1 ? round_up(across, 2) : 1), length_ + 1);
+    }
+    finish(tiler);
+  }
+
+  void hoist(Tiler& tiler, std::int64_t span, std::int64_t chunk) const {
     tiler.distribute({{at_.minor, span}, {at_.major}, {at_.batch}});
     tiler.split_reduction(round_up(std::max<std::int64_t>(chunk, 64), 64));
     tiler.apply(transform::HoistReduction{axis_.var});
-    proposals_.add(tiler.finish());
   }
 
   Proposals& proposals_;
@@ -243,10 +274,11 @@ void propose_cpu_reductions(Proposals& proposals) {
   const SchedulingContext* const components = proposals.fused_for_components();
   const int count =
       components != nullptr ? static_cast<int>(components->extent(components->minor)) : 0;
-  const bool are_few = count <= 8 && count < lanes_for(profile, proposals.target());
+  const bool are_few =
+      count <= 8 && count < lanes_for(profile, proposals.target()) && profile.scans == 0;
   if (count > 0 && are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (!profile.in_order && profile.outer.extent > 1)
-    generator.along_rows(1, generator.rows_sharing_loads(), false);
+    generator.along_rows(1, generator.rows_together(), false);
   generator.across_rows();
   if (count > 0 && !are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (profile.inner.extent >= 16 && !profile.in_order && profile.scans == 0)

@@ -21,6 +21,8 @@ std::string summarize(const Schedule& schedule) {
   for (const Transform& it : schedule.transforms) {
     if (std::holds_alternative<transform::HoistReduction>(it))
       text += ", a tile of lines at a time";
+    if (std::holds_alternative<transform::AlignStores>(it)) text += " from where rows are aligned";
+    if (std::holds_alternative<transform::StageStore>(it)) text += " from a copy on chip";
     if (std::holds_alternative<transform::ChainScan>(it)) text += ", split with look-back";
     if (std::holds_alternative<transform::AllReduce>(it)) text += ", split with an all-reduce";
   }

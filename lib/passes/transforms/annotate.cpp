@@ -47,6 +47,14 @@ void apply(const LiftReduction& lift, LoopNest& loops) {
 
 void apply(const Stream& stream, LoopNest& loops) { loops.streamed.push_back(stream.buffer); }
 
+void apply(const AlignStores& align, LoopNest& loops) {
+  edit_loops(loops, align.loop, [&](Statement& statement, std::int64_t /*range*/) {
+    For& loop = *statement.as<For>();
+    loop.tail = Tail::align;
+    loop.aligned = loops.nest->stores.front().address;
+  });
+}
+
 void apply(const Privatize& privatize, LoopNest& loops) {
   loops.privatized.push_back(privatize.buffer);
 }

@@ -39,11 +39,19 @@ void apply(const Cache& cache, LoopNest& loops) {
   const std::int64_t tile = outer.is_lockstep() ? outer.count * outer.step : outer.step;
   const auto tiles = std::bit_ceil(static_cast<std::uint64_t>(ceil_div(loops.extent(axis), tile)));
   Nest& nest = loops.edit();
+  ir::IndexPool& pool = nest.indices;
+  ir::Index position = pool.variable(axis);
+  auto count = static_cast<std::int64_t>(tiles) * tile;
+  // Rows that are unrolled each have a part of the array.
+  for_each<For>(kernel, [&](const For& loop) {
+    if (loop.kind != LoopKind::unrolled || (nest.row_vars() & ir::bit(loop.axis)) == 0) return;
+    position =
+        pool.add(position, pool.linear(pool.mod(pool.variable(loop.axis), loop.count), count));
+    count *= loop.count;
+  });
   const DType dtype = nest[cache.term].dtype;
-  const BufferId buffer = nest.add_buffer({.role = Buffer::Role::scratch,
-                                           .dtype = dtype,
-                                           .count = static_cast<std::int64_t>(tiles) * tile});
-  const ir::Index position = nest.indices.variable(axis);
+  const BufferId buffer =
+      nest.add_buffer({.role = Buffer::Role::scratch, .dtype = dtype, .count = count});
   const TermId load =
       nest.add({.kind = Term::Kind::load, .dtype = dtype, .index = position, .buffer = buffer});
   nest.stores.push_back({.buffer = buffer, .address = position, .value = cache.term, .axis = axis});

@@ -85,6 +85,8 @@ std::string describe(const Transform& transform, const Nest& nest) {
           },
           [](const PrefetchRow& it) { return fmt::format("prefetch row +{}", it.rows_ahead); },
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
+          [&](const AlignStores& it) { return "align the stores of " + loop(it.loop); },
+          [](const StageStore&) { return std::string("stage the store"); },
           [](const Privatize& it) { return fmt::format("privatise buffer {}", it.buffer); },
       },
       transform);

@@ -66,6 +66,11 @@ std::vector<Reduction*> row_reductions(Block& kernel) {
   return reductions;
 }
 
+Block& inside_grid(Block& kernel) {
+  For* loop = kernel.front().as<For>();
+  return loop != nullptr && loop->kind == LoopKind::grid ? inside_grid(loop->body) : kernel;
+}
+
 void enclose(Block& block, For loop) {
   loop.body = std::exchange(block, {});
   block.emplace_back(std::move(loop));

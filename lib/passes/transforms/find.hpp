@@ -19,6 +19,9 @@ void edit_reductions(LoopNest& loops, Axis axis,
 /// The reductions that are directly inside a kernel's rows, in order.
 std::vector<Reduction*> row_reductions(Block& kernel);
 
+/// What one group runs: the block inside a kernel's grid loops.
+Block& inside_grid(Block& kernel);
+
 /// Puts a loop around a block.
 void enclose(Block& block, For loop);
 

@@ -26,12 +26,7 @@ void apply(const HoistReduction& hoist, LoopNest& loops) {
       accumulator.carried = buffers;
     }
     const std::int64_t step = reduction.body.front().as<For>()->step;
-    Block* inside_grid = &kernel;
-    for (For* loop = kernel.front().as<For>(); loop != nullptr && loop->kind == LoopKind::grid;
-         loop = inside_grid->front().as<For>()) {
-      inside_grid = &loop->body;
-    }
-    enclose(*inside_grid, {.axis = hoist.axis, .step = step});
+    enclose(inside_grid(kernel), {.axis = hoist.axis, .step = step});
   }
 }
 

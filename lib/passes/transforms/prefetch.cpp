@@ -5,6 +5,7 @@
 #include <set>
 
 #include "passes/loops/sizes.hpp"
+#include "passes/transforms/accesses.hpp"
 #include "passes/transforms/find.hpp"
 
 namespace kiln::detail::passes::transform {
@@ -27,10 +28,23 @@ Block prefetches_for(const Nest& nest, const Reduction& reduction, ir::Var along
   return prefetches;
 }
 
+/// Lines that are stored past the cache must not be fetched into it.
+bool bypasses_cache(const LoopNest& loops, const Access& access) {
+  if (!access.is_store || std::ranges::count(loops.streamed, access.buffer) == 0) return false;
+  bool is_aligned = false;
+  for_each<For>(loops.kernels.back(), [&](const For& loop) {
+    is_aligned |= loop.kind == LoopKind::lane &&
+                  loops.nest->indices.slope(access.index, loop.axis) == 1 &&
+                  starts_aligned(*loops.nest, access, loop.axis, least_streamed_bytes);
+  });
+  return is_aligned;
+}
+
 }  // namespace
 
-// Only the first reduction of a row reads from memory, which then idles while the others compute.
-// The second one therefore asks for a later row, at its own pace.
+// Only the first reduction of a row reads from memory and only the last writes to it, so it idles
+// while the others compute. The second therefore asks for a later row, and for the lines that this
+// row will be stored to, at its own pace.
 void apply(const PrefetchRow& prefetch, LoopNest& loops) {
   const Nest& nest = *loops.nest;
   const std::vector<Reduction*> reductions = row_reductions(loops.kernels.front());
@@ -39,6 +53,12 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops) {
 
   Block prefetches =
       prefetches_for(nest, *reductions.front(), nest.rows.back(), prefetch.rows_ahead);
+  const std::int64_t rows_ahead = reductions.size() > 2 ? 0 : prefetch.rows_ahead;
+  for (const Access& it : accesses_in(nest, inside_loops(reductions.back()->body))) {
+    if (!it.is_store || bypasses_cache(loops, it)) continue;
+    const std::int64_t stride = nest.indices.slope(it.index, nest.rows.back()).value_or(0);
+    prefetches.emplace_back(Prefetch{it.buffer, it.index, stride * rows_ahead});
+  }
   std::erase_if(prefetches, [&](const Statement& it) {
     return nest.indices.slope(it.as<Prefetch>()->index, axis) != 1;
   });
@@ -62,29 +82,21 @@ namespace {
 void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int rows_ahead,
                  std::set<BufferId>& done) {
   const ir::IndexPool& pool = nest.indices;
-  std::map<BufferId, Prefetch> found;
-  const auto note = [&](BufferId buffer, ir::Index index) {
-    if (nest.buffers[buffer].role == Buffer::Role::scratch || row == no_var || lanes == no_var)
-      return;
-    const std::int64_t stride = pool.slope(index, row).value_or(0) * rows_ahead;
-    if (stride != 0 && pool.slope(index, lanes) == 1 && !pool.has_data(index))
-      found[buffer] = {buffer, index, stride};
-  };
   for (Statement& statement : block) {
-    if (For* loop = statement.as<For>(); loop != nullptr && loop->axis != nest.turn) {
-      const bool is_row =
-          loop->kind == LoopKind::unrolled ||
-          (loop->kind == LoopKind::serial && row == no_var && loop->axis != nest.band);
-      prefetch_in(nest, loop->body, is_row ? loop->axis : row,
-                  loop->kind == LoopKind::lane ? loop->axis : lanes, rows_ahead, done);
-    } else if (const Let* let = statement.as<Let>()) {
-      for (const TermId id : let->terms) {
-        if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index);
-      }
-    } else if (const Write* write = statement.as<Write>()) {
-      for (const std::size_t store : write->stores)
-        note(nest.stores[store].buffer, nest.stores[store].address);
-    }
+    For* loop = statement.as<For>();
+    if (loop == nullptr || loop->axis == nest.turn) continue;
+    const bool is_row =
+        loop->kind == LoopKind::unrolled ||
+        (loop->kind == LoopKind::serial && row == no_var && loop->axis != nest.band);
+    prefetch_in(nest, loop->body, is_row ? loop->axis : row,
+                loop->kind == LoopKind::lane ? loop->axis : lanes, rows_ahead, done);
+  }
+  if (row == no_var || lanes == no_var) return;
+  std::map<BufferId, Prefetch> found;
+  for (const Access& it : accesses_in(nest, block)) {
+    const std::int64_t stride = pool.slope(it.index, row).value_or(0) * rows_ahead;
+    if (stride != 0 && pool.slope(it.index, lanes) == 1)
+      found[it.buffer] = {it.buffer, it.index, stride};
   }
   for (const auto& [buffer, prefetch] : found) {
     if (done.insert(buffer).second) block.insert(block.begin(), prefetch);
@@ -95,38 +107,29 @@ void prefetch_in(const Nest& nest, Block& block, ir::Var row, ir::Var lanes, int
 std::optional<std::int64_t> swept_row(const ir::IndexPool& pool, ir::Index index, ir::Var a,
                                       ir::Var b) {
   if (pool.slope(index, a) != 1) std::swap(a, b);
-  if (pool.slope(index, a) != 1 || pool.slope(index, b) != pool.extent(a) || pool.has_data(index))
-    return std::nullopt;
+  if (pool.slope(index, a) != 1 || pool.slope(index, b) != pool.extent(a)) return std::nullopt;
   return pool.extent(a);
 }
 
-void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction& reduction,
+void prefetch_sweeps(const PrefetchSweeps& prefetch, const LoopNest& loops, Reduction& reduction,
                      std::set<BufferId>& done) {
+  const Nest& nest = *loops.nest;
   Block& body = inside_loops(reduction.body);
   Block prefetches;
-  const auto note = [&](BufferId id, ir::Index index, bool is_store) {
-    const Buffer& buffer = nest.buffers[id];
-    const auto row = swept_row(nest.indices, index, reduction.axis, nest.rows.back());
-    if (!row || buffer.bytes() < prefetch.least_bytes) return;
+  for (const Access& it : accesses_in(nest, body)) {
+    const Buffer& buffer = nest.buffers[it.buffer];
+    const auto row = swept_row(nest.indices, it.index, reduction.axis, nest.rows.back());
+    if (!row || buffer.bytes() < prefetch.least_bytes) continue;
     const std::int64_t ahead = prefetch.bytes_ahead / size_of(buffer.dtype);
-    const bool goes_down = nest.indices.slope(index, reduction.axis) != 1;
-    // Rows of whole lines may be stored past the cache.
-    const bool is_streamed = is_store && *row * size_of(buffer.dtype) % 64 == 0;
-    if ((!goes_down && *row >= ahead) || is_streamed || !done.insert(id).second) return;
+    const bool goes_down = nest.indices.slope(it.index, reduction.axis) != 1;
+    if ((!goes_down && *row >= ahead) || bypasses_cache(loops, it) ||
+        !done.insert(it.buffer).second) {
+      continue;
+    }
     // A few lines are walked side by side, each along its own length.
     const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
     const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);
-    prefetches.emplace_back(Prefetch{id, index, goes_down ? down : ahead});
-  };
-  for (const Statement& statement : body) {
-    if (const Let* let = statement.as<Let>()) {
-      for (const TermId id : let->terms) {
-        if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index, false);
-      }
-    } else if (const Write* write = statement.as<Write>()) {
-      for (const std::size_t store : write->stores)
-        note(nest.stores[store].buffer, nest.stores[store].address, true);
-    }
+    prefetches.emplace_back(Prefetch{it.buffer, it.index, goes_down ? down : ahead});
   }
   body.insert(body.begin(), prefetches.begin(), prefetches.end());
 }
@@ -136,8 +139,9 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
 void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
   for (Block& kernel : loops.kernels) {
     std::set<BufferId> done;
+    for_each<Prefetch>(kernel, [&](const Prefetch& it) { done.insert(it.buffer); });
     for (Reduction* reduction : row_reductions(kernel))
-      prefetch_sweeps(prefetch, *loops.nest, *reduction, done);
+      prefetch_sweeps(prefetch, loops, *reduction, done);
   }
 }
 

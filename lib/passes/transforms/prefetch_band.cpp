@@ -13,6 +13,7 @@
 #include <map>
 
 #include "ir/support.hpp"
+#include "passes/transforms/accesses.hpp"
 #include "passes/transforms/transforms.hpp"
 
 namespace kiln::detail::passes::transform {
@@ -31,23 +32,13 @@ struct Copy {
 void find_copies(const Nest& nest, const For& loop, std::vector<ir::Var> axes,
                  std::vector<Copy>& copies) {
   if (axes.empty() || axes.back() != loop.axis) axes.push_back(loop.axis);
-  const auto note = [&](BufferId buffer, ir::Index index) {
-    if (nest.buffers[buffer].role != Buffer::Role::scratch && !nest.indices.has_data(index) &&
-        axes.size() > 1 && nest.indices.slope(index, loop.axis) == 1 &&
-        std::ranges::count(copies, buffer, &Copy::buffer) == 0) {
-      copies.push_back({buffer, index, axes});
-    }
-  };
   for (const Statement& statement : loop.body) {
-    if (const For* inner = statement.as<For>()) {
-      find_copies(nest, *inner, axes, copies);
-    } else if (const Let* let = statement.as<Let>()) {
-      for (const TermId id : let->terms) {
-        if (nest[id].kind == Term::Kind::load) note(nest[id].buffer, nest[id].index);
-      }
-    } else if (const Write* write = statement.as<Write>()) {
-      for (const std::size_t store : write->stores)
-        note(nest.stores[store].buffer, nest.stores[store].address);
+    if (const For* inner = statement.as<For>()) find_copies(nest, *inner, axes, copies);
+  }
+  for (const Access& it : accesses_in(nest, loop.body)) {
+    if (axes.size() > 1 && nest.indices.slope(it.index, loop.axis) == 1 &&
+        std::ranges::count(copies, it.buffer, &Copy::buffer) == 0) {
+      copies.push_back({it.buffer, it.index, axes});
     }
   }
 }
@@ -79,13 +70,9 @@ For share_of(const Copy& copy, const PrefetchBand& prefetch, Nest& nest) {
   }
   bindings[copy.axes.back()] = pool.linear(at.back(), lines_each * to_a_line);
 
-  std::map<ir::AtomId, ir::Index> done;
-  const auto leaf = [&](const ir::Atom& atom) {
-    return bindings.contains(atom.id) ? bindings[atom.id] : pool.variable(atom.id);
-  };
   For loop{.axis = trip};
   loop.body.emplace_back(Prefetch{.buffer = copy.buffer,
-                                  .index = pool.substitute(copy.index, leaf, done),
+                                  .index = bound(pool, copy.index, bindings),
                                   .lines = static_cast<int>(lines_each)});
   return loop;
 }

@@ -177,6 +177,20 @@ struct Stream {
   BufferId buffer = 0;
 };
 
+/// Moves a serial loop's tiles, in each row, to where their stores are aligned and so can be
+/// streamed. No position may bend along its axis.
+struct AlignStores {
+  LoopName loop;
+};
+
+/// Lets each group of an element-wise nest leave its results on chip, and then copy them to memory
+/// along `minor`, on which they are contiguous. No position may bend along that.
+struct StageStore {
+  ir::Var major = 0, minor = 0;
+  int lanes = 1;
+  int line_bytes = 64;
+};
+
 /// Gives each group a copy on chip of a scatter's small target, as GPU histograms have.
 struct Privatize {
   BufferId buffer = 0;
@@ -205,17 +219,21 @@ void apply(const PrefetchSweeps& prefetch, LoopNest& loops);
 void apply(const PrefetchTile& prefetch, LoopNest& loops);
 void apply(const PrefetchBand& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
+void apply(const AlignStores& align, LoopNest& loops);
+void apply(const StageStore& stage, LoopNest& loops);
 void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
 
-using Transform = std::variant<
-    transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split, transform::Reorder,
-    transform::Bind, transform::Reverse, transform::HandleTail, transform::Interleave,
-    transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
-    transform::LiftReduction, transform::ChainScan, transform::AllReduce, transform::Tensorize,
-    transform::Cache, transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
-    transform::PrefetchTile, transform::PrefetchBand, transform::Stream, transform::Privatize>;
+using Transform =
+    std::variant<transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split,
+                 transform::Reorder, transform::Bind, transform::Reverse, transform::HandleTail,
+                 transform::Interleave, transform::BlockSums, transform::SplitReduction,
+                 transform::HoistReduction, transform::LiftReduction, transform::ChainScan,
+                 transform::AllReduce, transform::Tensorize, transform::Cache,
+                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
+                 transform::PrefetchTile, transform::PrefetchBand, transform::Stream,
+                 transform::AlignStores, transform::StageStore, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);
