@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kiln/detail/dtype.hpp"
+
 namespace kiln::detail::ir {
 
 enum class Language : std::uint8_t { llvm, cuda, opencl };
@@ -69,6 +71,10 @@ struct Target {
   /// Whether kernels run in the calling process, on its memory.
   [[nodiscard]] bool is_host() const { return language == Language::llvm; }
   /// Whether it is kept busy by many threads, and not by one with wide vectors on each core.
+  /// Whether one atomic can add four of them.
+  [[nodiscard]] bool adds_vectors_of(DType dtype) const {
+    return vector_atomics && dtype == DType::f32;
+  }
   [[nodiscard]] bool is_gpu() const { return resident_threads > 1; }
   bool operator==(const Target&) const = default;
 };

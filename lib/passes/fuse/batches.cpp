@@ -40,22 +40,27 @@ bool may_be_instance(const ir::Graph& graph, const Clusters& clusters, ClusterId
          std::ranges::all_of(cluster.outputs, suits) && clusters.readers(id).empty();
 }
 
-/// All that the kernel of an instance's nest depends on.
+/// All that the kernel of an instance's nest depends on. It names every field, those that
+/// element-wise work leaves unset too, so that a new one does not compile until it is considered.
 class Structure {
  public:
   explicit Structure(const Nest& nest) : pool_(nest.indices) {
-    for (const Buffer& buffer : nest.buffers)
-      put(buffer.role, buffer.dtype, buffer.count, buffer.aligned);
-    for (TermId id = 0; id < nest.size(); ++id) {
-      const Term& term = nest[id];
-      put(term.kind, term.dtype, term.kind == Term::Kind::scalar ? 0 : term.imm, term.op, term.mask,
-          term.buffer, term.operands.size());
-      words.insert(words.end(), term.operands.begin(), term.operands.end());
-      put_index(term.index);
+    for (const Buffer& buffer : nest.buffers) {
+      [[maybe_unused]] const auto& [role, node, dtype, count, aligned, axis, zeroed, target,
+                                    contents] = buffer;
+      put(role, dtype, count, aligned);
     }
-    for (const Store& store : nest.stores) {
-      put(store.buffer, store.part, store.value, store.mask);
-      put_index(store.address);
+    for (TermId id = 0; id < nest.size(); ++id) {
+      [[maybe_unused]] const auto& [kind, dtype, operands, imm, op, index, mask, buffer, node, var,
+                                    feed] = nest[id];
+      put(kind, dtype, kind == Term::Kind::scalar ? 0 : imm, op, mask, buffer, operands.size());
+      words.insert(words.end(), operands.begin(), operands.end());
+      put_index(index);
+    }
+    for (const auto& [buffer, address, part, value, mask, axis, mode, collides, in_order] :
+         nest.stores) {
+      put(buffer, part, value, mask, axis, mode, collides, in_order);
+      put_index(address);
     }
   }
 

@@ -65,6 +65,10 @@ Value Context::end_of(ir::Var axis) {
   return b.mul(extent, size(limit->second.factor));
 }
 
+bool Context::ends_on_multiple(ir::Var axis, std::int64_t count) const {
+  return known_factor(pool.extent(axis)) % count == 0 && !nest.limits.contains(axis);
+}
+
 // A 32-bit division is a multiplication by a reciprocal that is rounded up. The reciprocal has 33
 // bits, and adding the value back supplies its top one.
 Value Context::divide(Value value, std::int64_t divisor, bool is_size) {

@@ -36,6 +36,8 @@ class Context {
   Value divide(Value value, std::int64_t divisor, bool is_size = true);
   /// Where an axis ends: at its extent, or at its limit if it has one.
   Value end_of(ir::Var axis);
+  /// Whether the kernel may know that to be a multiple of `count`.
+  [[nodiscard]] bool ends_on_multiple(ir::Var axis, std::int64_t count) const;
   /// min(first + length, limit), without overflow.
   Value end_of(Value first, Value length, Value limit) {
     return b.add(first, b.compute(ScalarOp::min, {length, b.sub(limit, first)}));

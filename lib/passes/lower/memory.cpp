@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 #include <tuple>
 
 #include "ir/support.hpp"
@@ -20,6 +21,16 @@ bool is_streamed(const Context& context, BufferId buffer) {
 }
 
 }  // namespace
+
+bool are_one_vector(std::span<const Element> elements) {
+  const Element& first = elements.front();
+  std::int64_t offset = first.address.offset;
+  return std::gcd(first.address.multiple, offset) % std::ssize(elements) == 0 &&
+         std::ranges::all_of(elements, [&](const Element& it) {
+           return it.address.base == first.address.base && it.address.offset == offset++ &&
+                  it.mask == first.mask;
+         });
+}
 
 Value Memory::base_of(const Affine& address) {
   return indexing_.widened(address.base == no_value ? context_.number(0) : address.base);
@@ -52,19 +63,10 @@ void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
 
 void Memory::combine(BufferId buffer, ScalarOp op, const std::vector<Element>& elements) {
   const Buffer& target = context_.nest.buffers[buffer];
-  const bool has_vectors = context_.target.vector_atomics && op == ScalarOp::add &&
-                           target.dtype == DType::f32 && target.aligned;
+  const bool has_vectors =
+      op == ScalarOp::add && context_.target.adds_vectors_of(target.dtype) && target.aligned;
   const auto starts_vector = [&](std::size_t first) {
-    const Affine& start = elements[first].address;
-    if (first + 4 > elements.size() || start.multiple % 4 != 0 || start.offset % 4 != 0)
-      return false;
-    for (int i = 1; i < 4; ++i) {
-      const Element& it = elements[first + i];
-      if (it.address.base != start.base || it.address.offset != start.offset + i ||
-          it.mask != elements[first].mask)
-        return false;
-    }
-    return true;
+    return first + 4 <= elements.size() && are_one_vector(std::span(elements).subspan(first, 4));
   };
   for (std::size_t next = 0; next < elements.size();) {
     const Element& first = elements[next];

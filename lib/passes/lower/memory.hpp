@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "passes/lower/indexing.hpp"
@@ -13,6 +14,9 @@ struct Element {
   Value value = no_value;   ///< what is stored, or was loaded
   bool is_aligned = false;  ///< to a whole vector, although its address does not show it
 };
+
+/// Whether they are neighbours with one mask, from a multiple of their number, and so one access.
+bool are_one_vector(std::span<const Element> elements);
 
 /// Writes the accesses of all the unrolled copies to one buffer together, so that neighbours become
 /// one wide access on a GPU, and lanes that lie across memory a transpose in registers on the CPU.

@@ -10,7 +10,6 @@
 
 #include <cmath>
 
-#include "passes/loops/sizes.hpp"
 #include "passes/lower/functions.hpp"
 #include "passes/lower/product_masks.hpp"
 
@@ -82,8 +81,7 @@ class CoreProduct {
 
   /// Neighbours along an axis. Those past its end repeat its last element, and so need no masks.
   [[nodiscard]] Coordinates neighbours(ir::Var axis, Value first, int count) const {
-    const bool fits =
-        known_factor(context_.pool.extent(axis)) % count == 0 && !site_.nest.limits.contains(axis);
+    const bool fits = context_.ends_on_multiple(axis, count);
     Coordinates all;
     for (int i = 0; i < count; ++i) {
       const Value last = b_.sub(context_.end_of(axis), context_.number(1));

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "ir/support.hpp"
-#include "passes/loops/sizes.hpp"
 
 namespace kiln::detail::passes {
 
@@ -68,8 +67,7 @@ PanelCopy::Side PanelCopy::side_of(ir::Var axis, Value own, const std::vector<in
                        : axis == product.major ? site_.rows[0].tile_start
                        : axis == product.minor ? site_.columns[0].tile_start
                                                : context.number(0);
-  const bool has_whole_strips =
-      known_factor(context.pool.extent(axis)) % strip == 0 && !site_.nest.limits.contains(axis);
+  const bool has_whole_strips = context.ends_on_multiple(axis, strip);
   const bool may_overhang =
       !is_walked || !site_.has_whole_blocks() || panel_.lines() % lines_at_once_ != 0;
   Side side;
@@ -118,14 +116,10 @@ bool PanelCopy::copy_asynchronously() {
     Element it{site_.emitter.indexing.address(load.buffer, load.index, point),
                point.valid(b, every_var)};
     it.address.offset += load.imm;
-    const std::size_t place = sources.size() % strip_;
-    const Element& start = place == 0 ? it : sources[sources.size() - place];
-    if (it.address.base != start.address.base || it.mask != start.mask ||
-        std::cmp_not_equal(it.address.offset - start.address.offset, place) ||
-        std::gcd(start.address.multiple, start.address.offset) % strip_ != 0) {
-      return false;
-    }
     sources.push_back(it);
+  }
+  for (std::size_t first = 0; first < sources.size(); first += strip_) {
+    if (!are_one_vector(std::span(sources).subspan(first, strip_))) return false;
   }
   Indexing& indexing = site_.emitter.indexing;
   for_each_line([&](std::size_t begin, std::size_t end) {

@@ -20,8 +20,8 @@ int strip_for_rows(const SchedulingContext& at) {
 /// neighbouring elements.
 bool scatters_rows_singly(const Nest& nest, const ir::Target& target) {
   return !nest.rows.empty() && std::ranges::any_of(nest.stores, [&](const Store& store) {
-    const bool has_vectors = target.vector_atomics && store.mode == ir::op::ScatterMode::add &&
-                             nest.buffers[store.buffer].dtype == DType::f32 &&
+    const bool has_vectors = store.mode == ir::op::ScatterMode::add &&
+                             target.adds_vectors_of(nest.buffers[store.buffer].dtype) &&
                              nest.indices.extent(nest.rows.back()) % 4 == 0;
     return store.collides && !nest.collides_along(store, nest.rows.back()) && !has_vectors;
   });
