@@ -147,6 +147,25 @@ TEST(ThinProducts, AreTiledWithNoCopyOfALargeFactor) {
   }
 }
 
+TEST(Panels, AreWholeWhateverTheNumberOfColumns) {
+  ir::Target target = ir::cpu_target(32);
+  target.near_cache_bytes = 1 << 14;
+  const ir::Graph graph = ir::parse(R"(kir 1
+    %a: i32[17, 256] = input(0)
+    %b: i32[256, 515] = input(1)
+    %y = matmul(%a, %b)
+    output %y)");
+  const ir::Program program = passes::compile(graph, target);
+  const auto& packing = std::get<ir::Launch>(program.steps.front().action);
+  EXPECT_TRUE(packing.packs);
+  EXPECT_THAT(program.buffers,
+              testing::Contains(testing::Field(&ir::LogicalBuffer::bytes, 256 * 528 * 4)));
+  const Engine engine = [&](const ir::Graph& it, const Tensors& inputs) {
+    return run_program(it, program, target, inputs);
+  };
+  EXPECT_EQ(fault_of(graph, engine), "");
+}
+
 TEST(ThinProducts, HaveThePlainValues) {
   ir::Target target = ir::cpu_target(32);
   target.cache_bytes = 1 << 16;

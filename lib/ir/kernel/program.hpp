@@ -50,6 +50,8 @@ struct Launch {
   std::vector<DynamicExtent> extents;
   /// Of each instance of a batch. Their buffers follow each other, as do their parameters.
   std::vector<std::int64_t> first_groups;
+  /// It only lays a product's factor out anew, and may be left out if such a copy is at hand.
+  bool packs = false;
 };
 
 /// A batch as a launch for each instance. Any other launch is its only instance.

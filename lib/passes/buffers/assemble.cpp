@@ -105,6 +105,9 @@ PlacedNest add_kernels(const ir::Graph& graph, const Fusion& fusion, const Clust
   GeneratedKernels lowered =
       generate_or_reuse(graph, group, std::move(*built.nest), target, options);
   placed.nanoseconds = lowered.nanoseconds;
+  const auto* view = graph[cluster.outputs[0]].as<ir::op::Strided>();
+  lowered.launches.front().packs =
+      view != nullptr && view->packed && target.is_host() && lowered.launches.size() == 1;
   add_launches(std::move(lowered), assignment);
   for (const Buffer& buffer : placed.nest.buffers)
     placed.buffers.push_back(logical_buffer_for(buffer, assignment));

@@ -197,6 +197,18 @@ bool is_thin_by_transpose(const ir::Graph& graph, const ir::Node& product,
          product.type.shape[-2] <= most_thin_rows;
 }
 
+/// The shape of a result, with columns added if a CPU could not otherwise pack a large `b` in
+/// panels. Those are cut off in a pass of their own, which only a long sum repays.
+Shape in_whole_panels(Shape result, Value b, const ir::Target& target) {
+  constexpr std::int64_t long_sum = 256;
+  const std::int64_t panel = panel_width(b.dtype(), target);
+  const bool pays = target.simd && result[-2] > most_rows_unpacked && shape_of(b)[-2] >= long_sum &&
+                    result.back() >= 32 * panel && result.back() % (panel / 2) != 0 &&
+                    (*b.graph)[b.id].type.bytes() > target.near_cache_bytes;
+  if (pays) result[-1] = round_up(result.back(), panel);
+  return result;
+}
+
 ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool lanes_take_rows,
                   const ir::Target& target) {
   const auto& [dtype, shape] = node.type;
@@ -205,9 +217,14 @@ ir::NodeId expand(ir::Graph& out, const ir::Node& node, bool lanes_take_rows,
   const auto* conv = node.as<Conv>();
   if (conv != nullptr)
     return cast(reshaped(convolution(*conv, a, b, shape, target), shape), dtype).id;
-  SumOfProducts work = matmul(a, b, shape, lanes_take_rows);
+  const Shape whole = lanes_take_rows ? shape : in_whole_panels(shape, b, target);
+  Shape wider = shape_of(b);
+  wider[-1] = whole.back();
+  const Integers corner(shape.size());
+  SumOfProducts work = matmul(a, cropped(b, Integers(wider.size()), wider), whole, lanes_take_rows);
   work.rough = node.as<ir::op::Matmul>()->options.tf32;
-  return cast(reshaped(add_sum_of_products(std::move(work), target), shape), dtype).id;
+  const Value sums = reshaped(add_sum_of_products(std::move(work), target), whole);
+  return cast(cropped(sums, corner, shape), dtype).id;
 }
 
 }  // namespace

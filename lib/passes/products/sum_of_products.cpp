@@ -80,7 +80,7 @@ void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
   const std::int64_t lanes = target.vector_bytes / std::max(4, size_of(work.b.dtype()));
   const Loop& columns = work.kept[work.columns];
   const std::int64_t bytes = graph[work.b.id].type.bytes();
-  const bool is_thin = uses <= most_thin_rows && bytes >= target.cache_bytes;
+  const bool is_thin = uses <= most_rows_unpacked && bytes >= target.cache_bytes;
   const bool ready = columns.in_b == 1 && !graph[work.b.id].is<ir::op::Transpose>() &&
                      (bytes <= cached_bytes || is_thin);
   // Rows of `a` that fill their vectors serve as well, and the result need not be transposed.
@@ -92,11 +92,15 @@ void pack_for_cpu(SumOfProducts& work, const ir::Target& target) {
                         16 * last.extent >= sixteenths * round_up(last.extent, tile);
   if (!ready && (!has_rows || work.needs_dense_columns) && uses >= many_uses &&
       2 * columns.extent >= lanes) {
-    pack_panels(work, lanes * product_vectors(target));
+    pack_panels(work, panel_width(work.b.dtype(), target));
   }
 }
 
 }  // namespace
+
+std::int64_t panel_width(DType dtype, const ir::Target& target) {
+  return std::int64_t{target.vector_bytes} / std::max(4, size_of(dtype)) * product_vectors(target);
+}
 
 Value add_sum_of_products(SumOfProducts work, const ir::Target& target) {
   if (!target.is_gpu()) {

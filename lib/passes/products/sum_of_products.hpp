@@ -23,4 +23,10 @@ struct SumOfProducts {
 /// Adds the views, the product and the sum. The result has the kept loops' elements, in order.
 ir::formula::Value add_sum_of_products(SumOfProducts work, const ir::Target& target);
 
+/// So few rows meet a factor that is larger than a CPU's cache about as fast as a copy would.
+inline constexpr std::int64_t most_rows_unpacked = 16;
+
+/// The columns of a CPU's register tile, and so of a packed panel.
+std::int64_t panel_width(DType dtype, const ir::Target& target);
+
 }  // namespace kiln::detail::passes

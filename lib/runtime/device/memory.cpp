@@ -75,12 +75,22 @@ Pool::Pool(DeviceState& device)
 
 BufferRef Pool::allocate_table(std::int64_t bytes) {
   BufferRef table = allocate(bytes);
-  const std::scoped_lock guard(lock_);
-  add_in_use(0, -std::exchange(table->bytes, 0));
+  uncount(*table);
   return table;
 }
 
+void Pool::offer_packed(Buffer& source, const Digest& layout, const BufferRef& copy) {
+  const std::int64_t room = std::min(limit(), device_.info.memory_bytes) / 4;
+  if (packed_copies_.offer(source, layout, copy, room)) uncount(*copy);
+}
+
+void Pool::uncount(Buffer& buffer) {
+  const std::scoped_lock guard(lock_);
+  add_in_use(0, -std::exchange(buffer.bytes, 0));
+}
+
 void Pool::recycle(Buffer* buffer) noexcept {
+  packed_copies_.forget(*buffer);
   const auto [index, capacity] = size_class(buffer->capacity);
   {
     const std::scoped_lock guard(lock_);
@@ -94,6 +104,11 @@ void Pool::recycle(Buffer* buffer) noexcept {
 }
 
 void Pool::trim() noexcept {
+  packed_copies_.clear();
+  free_idle();
+}
+
+void Pool::free_idle() noexcept {
   decltype(idle_) lists{};
   {
     const std::scoped_lock guard(lock_);
@@ -115,7 +130,7 @@ Buffer* Pool::take_idle(std::int64_t bytes) {
 
 [[gnu::noinline]] Buffer* Pool::create(std::int64_t bytes) {
   // Sizes that keep changing would otherwise leave a buffer behind in every class.
-  if (reserved_ - in_use_ > idle_allowance + (3 * most_in_use_)) trim();
+  if (reserved_ - in_use_ > idle_allowance + (3 * most_in_use_)) free_idle();
   if (bytes <= limit()) {
     const std::int64_t capacity = size_class(bytes).capacity;
     if (Buffer* buffer = try_create(bytes, capacity)) return buffer;

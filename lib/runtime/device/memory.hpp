@@ -2,42 +2,16 @@
 
 #include <array>
 #include <atomic>
-#include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstdint>
-#include <functional>
-#include <utility>
 
 #include "kiln/device.hpp"
 #include "runtime/device/backend.hpp"
+#include "runtime/device/buffer.hpp"
+#include "runtime/device/packed_copies.hpp"
 #include "runtime/support/counters.hpp"
 #include "runtime/support/lock.hpp"
 
 namespace kiln::detail::runtime {
-
-/// Memory on one device: from its pool, or borrowed from the application.
-struct Buffer {
-  DeviceState* device = nullptr;
-  Address address = 0;
-  std::int64_t bytes = 0;
-  std::int64_t capacity = 0;      ///< as allocated; 0 if borrowed
-  std::function<void()> release;  ///< if borrowed: runs once the device has finished with it
-  std::atomic<std::uint32_t> references = 1;
-  Buffer* next_idle = nullptr;
-
-  [[nodiscard]] bool is_borrowed() const { return capacity == 0; }
-  [[nodiscard]] bool has_one_owner() const { return references.load() == 1; }
-  /// Both must be from one pool.
-  void swap_memory(Buffer& other) noexcept {
-    std::swap(address, other.address);
-    std::swap(bytes, other.bytes);
-    std::swap(capacity, other.capacity);
-  }
-};
-
-inline void intrusive_ptr_add_ref(Buffer* buffer) noexcept { ++buffer->references; }
-void intrusive_ptr_release(Buffer* buffer) noexcept;
-
-using BufferRef = boost::intrusive_ptr<Buffer>;
 
 /// Wraps memory that Kiln never writes.
 BufferRef borrow_buffer(DeviceState& device, Address address, std::int64_t bytes);
@@ -55,8 +29,12 @@ class Pool {
   /// Throws `OutOfMemory` for a request of this size.
   [[noreturn]] void refuse(std::int64_t bytes) const;
   void recycle(Buffer* buffer) noexcept;
-  /// Frees the idle buffers.
+  /// Frees the idle buffers and the packed copies.
   void trim() noexcept;
+
+  [[nodiscard]] PackedCopies& packed_copies() { return packed_copies_; }
+  /// Offers a copy to those. One that they keep is not among the `live_bytes` either.
+  void offer_packed(Buffer& source, const Digest& layout, const BufferRef& copy);
 
   [[nodiscard]] std::int64_t bytes_in_use() const { return in_use_.load(); }
   /// The most that it may hold, idle buffers included.
@@ -64,6 +42,8 @@ class Pool {
   void set_limit(std::int64_t bytes) { limit_ = bytes; }
 
  private:
+  void free_idle() noexcept;
+  void uncount(Buffer& buffer);
   Buffer* take_idle(std::int64_t bytes);
   Buffer* create(std::int64_t bytes);
   Buffer* try_create(std::int64_t bytes, std::int64_t capacity);
@@ -73,6 +53,7 @@ class Pool {
   DeviceState& device_;
   std::atomic<std::int64_t> limit_;
   std::atomic<std::int64_t> reserved_ = 0;
+  PackedCopies packed_copies_;
 
   ShortLock lock_;  // over writes to all that follows
   Counters::Share live_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "ir/support.hpp"
@@ -47,10 +49,25 @@ std::optional<Plan::Control> control_of(const ir::Step& step) {
       step.action);
 }
 
+/// What a launch does with its buffers, unless that depends on a run's scalars.
+std::optional<Digest> layout_of(const ir::Launch& launch) {
+  const Digest code = digest(*launch.kernel);
+  std::string text = fmt::format("{} {} {}", code.high, code.low, launch.groups);
+  for (const auto& parameter : launch.parameters) {
+    const auto* literal = std::get_if<ir::Literal>(&parameter);
+    if (literal == nullptr) return std::nullopt;
+    text += fmt::format(" {}", literal->bits);
+  }
+  return digest(text);
+}
+
 class Layout {
  public:
   Layout(const ir::Program& program, std::size_t inputs, Plan& plan)
-      : program_(program), plan_(plan), physical_(program.buffers.size()) {
+      : program_(program),
+        plan_(plan),
+        physical_(program.buffers.size()),
+        writers_(program.buffers.size()) {
     plan.buffers.resize(inputs);
     plan.steps.resize(std::max<std::size_t>(program.steps.size(), 1));
     for (ir::LogicalBufferId id = 0; id < physical_.size(); ++id) {
@@ -62,6 +79,7 @@ class Layout {
 
   void run() {
     find_spans();
+    count_writers();
     for (std::size_t i = 0; i < program_.steps.size(); ++i) add_step(i);
     for (const auto& [size, idle] : idle_) plan_.steps[idle.since].release.push_back(idle.physical);
     idle_.clear();
@@ -99,6 +117,33 @@ class Layout {
     spans_.resize(plan_.steps.size());
   }
 
+  void count_writers() {
+    for (const ir::Step& step : program_.steps) {
+      for (const ir::LogicalBufferId logical : buffers_written_by(step)) ++writers_[logical];
+    }
+    for (ir::LogicalBufferId id = 0; id < writers_.size(); ++id) {
+      const std::optional<std::uint32_t> input = program_.buffers[id].input;
+      if (input && writers_[id] > 0) plan_.overwritten.push_back(*input);
+    }
+  }
+
+  /// A copy can be kept if nothing but one input decides it, and nothing changes either of them.
+  void note_packing(std::size_t i) {
+    const auto* launch = std::get_if<ir::Launch>(&program_.steps[i].action);
+    if (launch == nullptr || !launch->packs || launch->buffers.size() != 2) return;
+    const ir::LogicalBufferId copy = buffers_written_by(program_.steps[i]).front();
+    const ir::LogicalBufferId source = launch->buffers[launch->buffers[0] == copy ? 1 : 0];
+    const std::optional<std::uint32_t> input = program_.buffers[source].input;
+    const std::optional<Digest> layout = layout_of(*launch);
+    if (!layout || !input || writers_[source] > 0 || writers_[copy] > 1 || physical_[copy] ||
+        std::ranges::count(program_.outputs, copy) > 0) {
+      return;
+    }
+    physical_[copy] = add_buffer(program_.buffers[copy], i);
+    unshared_.insert(copy);
+    plan_.steps[i].packing = {*input, *physical_[copy], *layout};
+  }
+
   void add_step(std::size_t i) {
     const ir::Step& step = program_.steps[i];
     const Span span = spans_[i];
@@ -107,12 +152,13 @@ class Layout {
       if (program_.buffers[logical].input)
         plan_.first_overwrite = std::min(plan_.first_overwrite, span.first);
     }
+    note_packing(i);
     for (const ir::LogicalBufferId logical : ir::buffers_of(step))
       plan_.steps[i].operands.push_back(physical_of(logical, i));
     for (const ir::LogicalBufferId logical : step.last_uses) {
       const PhysicalBufferId physical = physical_[logical].value();
-      if (i < plan_.first_overwrite && i == span.last) {
-        plan_.steps[i].release.push_back(physical);
+      if ((i < plan_.first_overwrite && i == span.last) || unshared_.contains(logical)) {
+        plan_.steps[span.last].release.push_back(physical);
       } else {
         idle_.emplace(key_of(program_.buffers[logical]), Idle{physical, span.last});
       }
@@ -128,13 +174,17 @@ class Layout {
       physical = idle->second.physical;
       idle_.erase(idle);
     } else {
-      physical = static_cast<PhysicalBufferId>(plan_.buffers.size());
-      plan_.buffers.push_back({logical.bytes, logical.extents});
-      plan_.steps[std::min(spans_[step].first, plan_.first_overwrite)].allocate.push_back(
-          *physical);
+      physical = add_buffer(logical, step);
     }
     if (logical.zeroed && logical.bytes > 0) plan_.steps[step].zero.push_back(*physical);
     return *physical;
+  }
+
+  PhysicalBufferId add_buffer(const ir::LogicalBuffer& logical, std::size_t step) {
+    const auto id = static_cast<PhysicalBufferId>(plan_.buffers.size());
+    plan_.buffers.push_back({logical.bytes, logical.extents});
+    plan_.steps[std::min(spans_[step].first, plan_.first_overwrite)].allocate.push_back(id);
+    return id;
   }
 
   PhysicalBufferId add_table(const std::vector<std::byte>& contents) {
@@ -149,7 +199,9 @@ class Layout {
   const ir::Program& program_;
   Plan& plan_;
   std::vector<std::optional<PhysicalBufferId>> physical_;  // by logical buffer
-  std::vector<Span> spans_;                                // by step
+  std::vector<int> writers_;                               // likewise
+  std::set<ir::LogicalBufferId> unshared_;
+  std::vector<Span> spans_;  // by step
   // In a loop, and past the first overwrite, the pool cannot be asked. So the plan reuses its own
   // buffers, by size.
   std::multimap<SizeKey, Idle> idle_;

@@ -48,6 +48,12 @@ struct Plan {
     Action action;
   };
 
+  /// A step that packs an input which the plan never writes, into a buffer that has no other use.
+  struct Packing {
+    PhysicalBufferId source = 0, copy = 0;
+    Digest layout;  ///< of its kernel and that kernel's numbers
+  };
+
   struct Step {
     std::vector<PhysicalBufferId> allocate;  ///< before the step
     std::vector<PhysicalBufferId> zero;      ///< likewise
@@ -60,6 +66,7 @@ struct Plan {
     bool copies = false;         ///< its last argument is the size of its smaller operand
     double bytes_moved = 0;      ///< as estimated
     std::vector<Batch> batches;  ///< longest first
+    std::optional<Packing> packing;
 
     std::optional<Control> control;
     std::size_t loop_end = 0;  ///< for one that begins a loop, the step that ends it
@@ -75,6 +82,7 @@ struct Plan {
   std::vector<ir::IndexCheck> checks;  ///< with physical buffers for logical ones
   /// The first step that overwrites an input. Nothing is allocated once it has begun.
   std::size_t first_overwrite = SIZE_MAX;
+  std::vector<PhysicalBufferId> overwritten;  ///< those inputs
   /// The buffers with constant contents, which every run shares.
   std::vector<std::pair<PhysicalBufferId, BufferRef>> tables;
 };

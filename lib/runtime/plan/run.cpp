@@ -69,6 +69,17 @@ std::int64_t Run::size_of(PhysicalBufferId id) const {
   bytes_moved_ += step.bytes_moved;
 }
 
+[[gnu::noinline]] void Run::pack(const Plan::Step& step, const Plan::Packing& packing) {
+  Pool& pool = plan_->device->pool;
+  Slot& copy = slots_[packing.copy];
+  if (const BufferRef kept = pool.packed_copies().find(buffer(packing.source), packing.layout)) {
+    copy = {kept.get(), kept};
+    return;
+  }
+  launch(step);
+  pool.offer_packed(buffer(packing.source), packing.layout, copy.owner);
+}
+
 // It stops at the end of the batch's last trip, as though that had been made by itself.
 void Run::launch_trips(const Plan::Step& step) {
   const Loop start = loops_.back();
@@ -111,6 +122,8 @@ void Run::swap_memory(const Plan::Step& end, std::size_t pair) {
 }
 
 void Run::finish() {
+  for (const PhysicalBufferId id : plan_->overwritten)
+    plan_->device->pool.packed_copies().forget(buffer(id));
   const std::span steps = plan_->steps;
   while (next_step_ < steps.size()) {
     const Plan::Step& step = steps[next_step_];
@@ -118,6 +131,9 @@ void Run::finish() {
     prepare(step);
     if (step.control) {
       steer(step);
+    } else if (step.packing) {
+      pack(step, *step.packing);
+      complete(step);
     } else {
       step.batches.empty() ? launch(step) : launch_trips(step);
       complete(step);

@@ -61,6 +61,8 @@ class Run {
   /// Gives their end.
   std::uint64_t* write_arguments(const Plan::Step& step, std::uint64_t* to) const;
   void launch(const Plan::Step& step);
+  /// Launches the step, unless its copy has been kept.
+  void pack(const Plan::Step& step, const Plan::Packing& packing);
   /// Launches the only step of a loop, for as many trips as one of its batches can make.
   void launch_trips(const Plan::Step& step);
   void swap_memory(const Plan::Step& end, std::size_t pair);
