@@ -95,7 +95,7 @@ def main() -> None:
     print("\nnamespace kiln::detail::codegen::cpu::coefficients {")
     for dtype in DIGITS:
         polynomials(dtype)
-    erf_pieces(8, 17 / 32, 8)
+    erf_pieces(4, 9 / 8, 9)
     erf_pieces(16, 33 / 128, 6)
     print("\n}  // namespace kiln::detail::codegen::cpu::coefficients")
 

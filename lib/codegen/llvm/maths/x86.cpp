@@ -10,13 +10,15 @@ namespace {
 
 using namespace coefficients;
 
-/// Reads a table that fills one register, at the low bits of `index`.
+/// Reads a table at the low bits of `index`. It fills a register of AVX-512, or each half of one of
+/// AVX2: a permutation across the halves takes some processors four times as long.
 Val look_up(Coefficients table, Val index) {
   Builder& builder = *index.builder;
-  std::vector<LLVMValueRef> entries;
-  for (const double entry : table) entries.push_back(builder.number({DType::f32}, entry).ref);
-  const char* name =
-      builder.machine().has_avx512() ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps";
+  std::vector<LLVMValueRef> entries(builder.machine().vector_bytes / sizeof(float));
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    entries[i] = builder.number({DType::f32}, table[i % table.size()]).ref;
+  const char* name = builder.machine().has_avx512() ? "llvm.x86.avx512.permvar.sf.512"
+                                                    : "llvm.x86.avx.vpermilvar.ps.256";
   return by_register({index}, [&](const std::vector<Val>& part) {
     LLVMValueRef all = LLVMConstVector(entries.data(), entries.size());
     return Val{
@@ -26,13 +28,13 @@ Val look_up(Coefficients table, Val index) {
 
 }  // namespace
 
-// A polynomial for each of as many pieces as a register has lanes.
+// A polynomial for each of as many pieces as a table has entries.
 Val erf(Val x) {
-  const std::size_t pieces = x.builder->machine().vector_bytes / sizeof(float);
-  const Coefficients table = pieces == 16 ? Coefficients(erf_16) : Coefficients(erf_8);
-  const double step = pieces == 16 ? erf_16_step : erf_8_step;
+  const std::size_t pieces = x.builder->machine().has_avx512() ? 16 : 4;
+  const Coefficients table = pieces == 16 ? Coefficients(erf_16) : Coefficients(erf_4);
+  const double step = pieces == 16 ? erf_16_step : erf_4_step;
 
-  const Val size = at_most(abs(x), 3.98);  // in the last piece, and erf rounds to 1 here
+  const Val size = at_most(abs(x), 3.93);  // in the last piece, and erf rounds to 1 here
   const Nearest piece = nearest(size, 1 / step);
   const Val r = fma(piece.value, -step, size);
   Val sum = look_up(table.last(pieces), piece.bits);
