@@ -212,14 +212,23 @@ TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
 
 // A core is many times slower where plain and streaming stores meet in one line.
 TEST(Streaming, IsForAllOfATilesStoresOrForNone) {
-  for (const int width : {10, 12, 24}) {
+  for (const int width : {3, 10, 24, 28, 33}) {
     const ir::Graph graph = ir::parse(fmt::format(
-        "kir 1\n%x: f32[1000000, {}] = input(0)\n%y = scan.sum(%x, axis=0)\noutput %y", width));
+        "kir 1\n%x: f32[4000000, {}] = input(0)\n%y = scan.sum(%x, axis=0)\noutput %y", width));
     const ir::Program program = passes::compile(graph, ir::cpu_target(32), {});
-    const auto& code = std::get<ir::Launch>(program.steps.back().action).kernel->code;
-    const bool streams =
-        std::ranges::any_of(code, [](const auto& in) { return in.access.streaming; });
-    EXPECT_EQ(streams, width == 24) << width;
+    std::set<bool> in_first_loop;
+    for (const auto& in : std::get<ir::Launch>(program.steps.back().action).kernel->code) {
+      if (in.opcode == kernel::Opcode::store) in_first_loop.insert(in.access.streaming);
+      if (in.opcode == kernel::Opcode::end && !in_first_loop.empty()) break;
+    }
+    EXPECT_THAT(in_first_loop, testing::ElementsAre(width <= 32)) << width;
+  }
+}
+
+TEST_P(Schedules, NarrowMatricesAreScannedDownSeveralRowsAtATime) {
+  for (const int width : {2, 3, 4, 7, 10, 17, 28, 33, 61}) {
+    check({9001, width}, "%y = scan.sum(%x, axis=0)\noutput %y");
+    check({2, 1032, width}, "%y = scan.sum(%x, axis=1, exclusive=true)\noutput %y", "f64");
   }
 }
 

@@ -12,6 +12,9 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -58,6 +61,29 @@ void add_passes(llvm::legacy::PassManager& passes, const llvm::TargetMachine& ma
   passes.add(llvm::createCFGSimplificationPass());
 }
 
+/// What `addPassesToEmitFile` does, but for a choice: LLVM's scheduler would put the steps of each
+/// polynomial together again, to save registers.
+void add_code_generator(llvm::legacy::PassManager& passes, llvm::LLVMTargetMachine& machine,
+                        llvm::raw_pwrite_stream& stream, llvm::CodeGenFileType file,
+                        bool keeps_order) {
+  llvm::TargetPassConfig* config = machine.createPassConfig(passes);
+  auto* module_info = new llvm::MachineModuleInfoWrapperPass(&machine);
+  passes.add(config);  // The manager owns both from here on.
+  passes.add(module_info);
+  config->setDisableVerify(true);
+  if (keeps_order) config->disablePass(&llvm::MachineSchedulerID);
+  bool failed = config->addISelPasses();
+  if (!failed) {
+    config->addMachinePasses();
+    config->setInitialized();
+    failed =
+        machine.addAsmPrinter(passes, stream, nullptr, file, module_info->getMMI().getContext());
+  }
+  if (failed)
+    fail<DeviceError>("LLVM cannot write machine code for {}", machine.getTargetTriple().str());
+  passes.add(llvm::createFreeMachineFunctionPass());
+}
+
 /// A file of the given kind, or else the IR.
 std::string generate(const kernel::Kernel& kernel, const ir::Target& target,
                      std::optional<llvm::CodeGenFileType> file) {
@@ -67,16 +93,16 @@ std::string generate(const kernel::Kernel& kernel, const ir::Target& target,
   llvm::Module& module = *llvm::unwrap(builder.module());
   module.setTargetTriple(builder.machine().triple);
   module.setDataLayout(machine->createDataLayout());
-  cpu::translate(kernel, builder);
+  const bool is_ordered = cpu::translate(kernel, builder);
   verify(builder.module(), kernel);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
   llvm::legacy::PassManager passes;
   add_passes(passes, *machine);
-  if (file && machine->addPassesToEmitFile(passes, stream, nullptr, *file)) {
-    fail<DeviceError>("LLVM cannot write machine code for {}", builder.machine().triple);
-  }
+  if (file)
+    add_code_generator(passes, static_cast<llvm::LLVMTargetMachine&>(*machine), stream, *file,
+                       is_ordered);
   passes.run(module);
   if (!file) module.print(stream, nullptr);
   return std::string(output);

@@ -28,7 +28,7 @@ class Translator {
  public:
   Translator(const kernel::Kernel& kernel, Builder& builder) : kernel_(kernel), builder_(builder) {}
 
-  void run() {
+  bool run() {
     bind_arguments();
     const Val one = builder_.number({DType::i32}, 1);
     group_ = begin_for(one.with(builder_.argument(1)), one.with(builder_.argument(2)), one);
@@ -44,6 +44,7 @@ class Translator {
     end();
     if (streams_) fence_streaming_stores(builder_);
     LLVMBuildRetVoid(builder_.raw());
+    return alternates_;
   }
 
  private:
@@ -86,6 +87,7 @@ class Translator {
   /// Each step of a polynomial waits for the one before, and a core cannot look far enough ahead to
   /// find the next polynomial meanwhile. As one wide vector, their steps alternate.
   void emit_together(std::span<const Instruction> like) {
+    alternates_ = true;
     std::vector<Val> parts;
     for (const Instruction& in : like) parts.push_back(values_[in.operands[0]]);
     const Instruction& first = like.front();
@@ -227,13 +229,13 @@ class Translator {
   std::vector<Val> values_;
   std::unordered_map<kernel::Value, Variable> variables_;
   std::vector<Scope> scopes_;
-  bool streams_ = false;
+  bool streams_ = false, alternates_ = false;
 };
 
 }  // namespace
 
-void translate(const kernel::Kernel& kernel, Builder& builder) {
-  Translator(kernel, builder).run();
+bool translate(const kernel::Kernel& kernel, Builder& builder) {
+  return Translator(kernel, builder).run();
 }
 
 }  // namespace kiln::detail::codegen::cpu

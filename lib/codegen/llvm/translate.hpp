@@ -6,6 +6,7 @@
 namespace kiln::detail::codegen::cpu {
 
 /// Fills the builder's function with the kernel, inside a loop over the groups.
-void translate(const kernel::Kernel& kernel, Builder& builder);
+/// Gives whether it has chosen an order of instructions that is worth keeping.
+bool translate(const kernel::Kernel& kernel, Builder& builder);
 
 }  // namespace kiln::detail::codegen::cpu

@@ -100,7 +100,8 @@ struct Define {
 /// Lets a group's threads read what the others have written.
 struct Barrier {};
 
-/// Asks the cache for what an access will touch `distance` elements further on.
+/// Asks the cache for what an access will touch `distance` elements further on. It is left out
+/// after a store that has bypassed the cache.
 struct Prefetch {
   BufferId buffer = 0;
   ir::Index index;  ///< with no data in it

@@ -7,6 +7,7 @@
 #include <bit>
 #include <numeric>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include "ir/support.hpp"
@@ -345,6 +346,9 @@ class LoopWriter {
         // A strip needs one mask if it is to be one access.
         const bool follows = whole_strips && copy % tile.strip() > 0;
         it.valid = follows ? coordinates[copy - 1].valid : b_.less(position(), window.limit);
+        if (it.at.base == no_value && b_.is_constant(window.limit, extent_))
+          it.valid_lanes =
+              static_cast<int>(std::clamp<std::int64_t>(extent_ - it.at.offset, 0, tile.lanes()));
       }
     }
 

@@ -43,8 +43,46 @@ void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bo
       elements);
 }
 
+// Rows that fill no whole vectors may still do so together, and can then be streamed.
+void Memory::pack_short_rows(std::vector<Element>& elements, int& lanes, DType dtype) {
+  const int whole = context_.target.vector_bytes / size_of(dtype);
+  Affine at = elements.front().address;
+  std::map<std::int64_t, const Element*> by_offset;
+  for (const Element& it : elements) {
+    if (it.address.base != at.base || it.address.stride != 1 || it.whole_lanes == 0) return;
+    by_offset[it.address.offset] = &it;
+  }
+  at.offset = by_offset.begin()->first;
+  if (std::gcd(at.multiple, at.offset) % whole != 0 || lanes > whole) return;
+  std::vector<int> sources;  // of each element, among the lanes of all the vectors
+  int vector = 0;
+  for (const auto& [offset, it] : by_offset) {
+    if (offset != at.offset + std::ssize(sources)) return;
+    for (int lane = 0; lane < it->whole_lanes; ++lane) sources.push_back((vector * whole) + lane);
+    ++vector;
+  }
+  if (std::ssize(sources) % whole != 0 || std::ssize(sources) == std::int64_t{vector} * whole)
+    return;
+
+  std::vector<int> widening(whole);
+  for (int lane = 0; lane < whole; ++lane) widening[lane] = lane % lanes;
+  Values vectors;
+  for (const auto& [offset, it] : by_offset) {
+    const Value value = b_.splat(it->value, lanes);
+    vectors.push_back(lanes < whole ? b_.permute(value, value, widening) : value);
+  }
+  elements.clear();
+  for (const Value value : rearrange(b_, vectors, sources)) {
+    elements.push_back({at, no_value, value});
+    at.offset += whole;
+  }
+  lanes = whole;
+}
+
 void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
   const Buffer& target = context_.nest.buffers[buffer];
+  if (context_.target.simd && is_streamed(context_, buffer) && size_of(target.dtype) >= 4)
+    pack_short_rows(elements, lanes, target.dtype);
   // A CPU streams whole lines only, and is very slow where plain stores write other parts of them.
   const auto fills_a_vector = [&](const Element& it) {
     const Affine& at = it.address;
@@ -57,6 +95,8 @@ void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
       (!context_.target.simd ||
        (target.aligned && lanes * size_of(target.dtype) >= least_streamed_bytes &&
         std::ranges::all_of(elements, fills_a_vector)));
+  streamed_.erase(buffer);
+  if (streaming) streamed_.insert(buffer);
   run({{.array = context_.array(buffer, true), .streaming = streaming}, &target, lanes, true},
       elements);
 }

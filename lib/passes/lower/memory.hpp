@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Element {
   Value mask = no_value;
   Value value = no_value;   ///< what is stored, or was loaded
   bool is_aligned = false;  ///< to a whole vector, although its address does not show it
+  int whole_lanes = 0;      ///< if not 0, a store's mask lets just so many through, from the first
 };
 
 /// Whether they are neighbours with one mask, from a multiple of their number, and so one access.
@@ -28,6 +30,8 @@ class Memory {
   /// `written` says whether this kernel also stores to the buffer.
   void load(BufferId buffer, std::vector<Element>& elements, int lanes, bool written = false);
   void store(BufferId buffer, std::vector<Element>& elements, int lanes);
+  /// Whether the last store to a buffer went past the caches.
+  [[nodiscard]] bool has_streamed(BufferId buffer) const { return streamed_.contains(buffer); }
   /// Atomically, so elements may have the same address.
   void combine(BufferId buffer, ScalarOp op, const std::vector<Element>& elements);
 
@@ -46,6 +50,7 @@ class Memory {
     bool is_store;
   };
 
+  void pack_short_rows(std::vector<Element>& elements, int& lanes, DType dtype);
   void run(const Job& job, std::vector<Element>& elements);
   [[nodiscard]] Block aligned_block(const Job& job, const Family& family,
                                     std::int64_t offset) const;
@@ -59,6 +64,7 @@ class Memory {
   Context& context_;
   kernel::Builder& b_;
   Indexing& indexing_;
+  std::set<BufferId> streamed_;
 };
 
 }  // namespace kiln::detail::passes

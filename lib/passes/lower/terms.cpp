@@ -165,7 +165,8 @@ void TermWriter::write(const Write& write, const Site& site) {
                              ? no_value
                              : b_.both(point.valid(b_, every_var, store.mask), is_first);
       elements.push_back({emitter_.indexing.address(store.buffer, store.address, point), mask,
-                          point.value(store.value), site.aligned == store.address});
+                          point.value(store.value), site.aligned == store.address,
+                          point.lanes_under(mask)});
       elements.back().address.offset += store.part;
     }
     if (copies_.holds(store.buffer)) {
@@ -189,6 +190,7 @@ void TermWriter::write(const Write& write, const Site& site) {
 }
 
 void TermWriter::write(const Prefetch& prefetch, const Site& site) {
+  if (emitter_.memory.has_streamed(prefetch.buffer)) return;
   const bool is_written = nest_.buffers[prefetch.buffer].role == Buffer::Role::output;
   const std::int64_t to_a_line =
       context_.target.rates.line_bytes / size_of(nest_.buffers[prefetch.buffer].dtype);

@@ -14,33 +14,12 @@ using kernel::Builder;
 using kernel::Value;
 using Vectors = std::vector<Value>;
 
-/// Rearranges vectors as one long array: element i of the result is element `source(i)`.
-Vectors rearrange(Builder& b, const Vectors& vectors, const std::function<int(int)>& source) {
-  const int lanes = b.lanes(vectors[0]);
-  Vectors result;
-  for (int start = 0; start < lanes * std::ssize(vectors); start += lanes) {
-    std::map<int, std::vector<int>> takers;  // for each input, the lanes that take from it
-    for (int lane = 0; lane < lanes; ++lane) takers[source(start + lane) / lanes].push_back(lane);
-
-    auto input = takers.begin();
-    Value gathered = vectors[input->first];
-    std::vector<int> pattern(lanes);
-    for (const int lane : input->second) pattern[lane] = source(start + lane) % lanes;
-    if (takers.size() == 1) gathered = b.permute(gathered, gathered, pattern);
-    while (++input != takers.end()) {
-      for (const int lane : input->second) pattern[lane] = lanes + (source(start + lane) % lanes);
-      gathered = b.permute(gathered, vectors[input->first], pattern);
-      std::iota(pattern.begin(), pattern.end(), 0);
-    }
-    result.push_back(gathered);
-  }
-  return result;
-}
-
 /// Reads the array as a matrix with that many columns, and gives its transpose.
 Vectors transposed(Builder& b, const Vectors& vectors, int columns) {
   const int rows = b.lanes(vectors[0]) * static_cast<int>(vectors.size()) / columns;
-  return rearrange(b, vectors, [&](int i) { return (i % rows * columns) + (i / rows); });
+  std::vector<int> sources(static_cast<std::size_t>(rows) * columns);
+  for (int i = 0; i < rows * columns; ++i) sources[i] = (i % rows * columns) + (i / rows);
+  return rearrange(b, vectors, sources);
 }
 
 /// Interleaves within each 16 bytes and then swaps such blocks, as a CPU does in one instruction.
@@ -71,6 +50,28 @@ Vectors transposed_square(Builder& b, Vectors vectors) {
 }
 
 }  // namespace
+
+Vectors rearrange(Builder& b, const Vectors& vectors, const std::vector<int>& sources) {
+  const int lanes = b.lanes(vectors[0]);
+  Vectors result;
+  for (int start = 0; start < std::ssize(sources); start += lanes) {
+    std::map<int, std::vector<int>> takers;  // for each input, the lanes that take from it
+    for (int lane = 0; lane < lanes; ++lane) takers[sources[start + lane] / lanes].push_back(lane);
+
+    auto input = takers.begin();
+    Value gathered = vectors[input->first];
+    std::vector<int> pattern(lanes);
+    for (const int lane : input->second) pattern[lane] = sources[start + lane] % lanes;
+    if (takers.size() == 1) gathered = b.permute(gathered, gathered, pattern);
+    while (++input != takers.end()) {
+      for (const int lane : input->second) pattern[lane] = lanes + (sources[start + lane] % lanes);
+      gathered = b.permute(gathered, vectors[input->first], pattern);
+      std::iota(pattern.begin(), pattern.end(), 0);
+    }
+    result.push_back(gathered);
+  }
+  return result;
+}
 
 // A power of two goes by halves, where each step has only two inputs.
 Vectors to_columns(Builder& b, Vectors vectors) {

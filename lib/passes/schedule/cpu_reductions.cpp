@@ -240,7 +240,7 @@ class Generator {
       hoist(tiler, 1024, (length_ / target_.processors) + 1);
     } else {
       // Few groups are shared out better if they are even in number, and alike in width.
-      hoist(tiler, ceil_div(width_, across > 1 ? round_up(across, 2) : 1), length_ + 1);
+      hoist(tiler, ceil_div(width_, across > 1 ? across - (across % 2) : 1), length_ + 1);
     }
     finish(tiler);
   }

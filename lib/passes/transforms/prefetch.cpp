@@ -28,18 +28,6 @@ Block prefetches_for(const Nest& nest, const Reduction& reduction, ir::Var along
   return prefetches;
 }
 
-/// Lines that are stored past the cache must not be fetched into it.
-bool bypasses_cache(const LoopNest& loops, const Access& access) {
-  if (!access.is_store || std::ranges::count(loops.streamed, access.buffer) == 0) return false;
-  bool is_aligned = false;
-  for_each<For>(loops.kernels.back(), [&](const For& loop) {
-    is_aligned |= loop.kind == LoopKind::lane &&
-                  loops.nest->indices.slope(access.index, loop.axis) == 1 &&
-                  starts_aligned(*loops.nest, access, loop.axis, least_streamed_bytes);
-  });
-  return is_aligned;
-}
-
 }  // namespace
 
 // Only the first reduction of a row reads from memory and only the last writes to it, so it idles
@@ -55,7 +43,9 @@ void apply(const PrefetchRow& prefetch, LoopNest& loops) {
       prefetches_for(nest, *reductions.front(), nest.rows.back(), prefetch.rows_ahead);
   const std::int64_t rows_ahead = reductions.size() > 2 ? 0 : prefetch.rows_ahead;
   for (const Access& it : accesses_in(nest, inside_loops(reductions.back()->body))) {
-    if (!it.is_store || bypasses_cache(loops, it)) continue;
+    const bool bypasses_cache = std::ranges::count(loops.streamed, it.buffer) > 0 &&
+                                starts_aligned(nest, it, axis, least_streamed_bytes);
+    if (!it.is_store || bypasses_cache) continue;
     const std::int64_t stride = nest.indices.slope(it.index, nest.rows.back()).value_or(0);
     prefetches.emplace_back(Prefetch{it.buffer, it.index, stride * rows_ahead});
   }
@@ -111,27 +101,25 @@ std::optional<std::int64_t> swept_row(const ir::IndexPool& pool, ir::Index index
   return pool.extent(a);
 }
 
-void prefetch_sweeps(const PrefetchSweeps& prefetch, const LoopNest& loops, Reduction& reduction,
+void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction& reduction,
                      std::set<BufferId>& done) {
-  const Nest& nest = *loops.nest;
   Block& body = inside_loops(reduction.body);
-  Block prefetches;
   for (const Access& it : accesses_in(nest, body)) {
     const Buffer& buffer = nest.buffers[it.buffer];
     const auto row = swept_row(nest.indices, it.index, reduction.axis, nest.rows.back());
     if (!row || buffer.bytes() < prefetch.least_bytes) continue;
     const std::int64_t ahead = prefetch.bytes_ahead / size_of(buffer.dtype);
     const bool goes_down = nest.indices.slope(it.index, reduction.axis) != 1;
-    if ((!goes_down && *row >= ahead) || bypasses_cache(loops, it) ||
-        !done.insert(it.buffer).second) {
+    if ((!goes_down && *row >= ahead) || !done.insert(it.buffer).second) {
       continue;
     }
     // A few lines are walked side by side, each along its own length.
     const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
     const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);
-    prefetches.emplace_back(Prefetch{it.buffer, it.index, goes_down ? down : ahead});
+    // One for a store follows it, where lowering knows whether the store bypasses the cache.
+    body.insert(it.is_store ? body.end() : body.begin(),
+                Prefetch{it.buffer, it.index, goes_down ? down : ahead});
   }
-  body.insert(body.begin(), prefetches.begin(), prefetches.end());
 }
 
 }  // namespace
@@ -141,7 +129,7 @@ void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
     std::set<BufferId> done;
     for_each<Prefetch>(kernel, [&](const Prefetch& it) { done.insert(it.buffer); });
     for (Reduction* reduction : row_reductions(kernel))
-      prefetch_sweeps(prefetch, loops, *reduction, done);
+      prefetch_sweeps(prefetch, *loops.nest, *reduction, done);
   }
 }
 
