@@ -1,6 +1,7 @@
 #include "passes/lower/lanes.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "passes/lower/functions.hpp"
 #include "passes/lower/transpose.hpp"
@@ -17,20 +18,26 @@ Values reduce_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int 
   return state;
 }
 
-// Hillis and Steele's scan.
+// Sklansky's scan: the upper half of each block takes in the last lane of its lower half. Its first
+// steps stay within 16 bytes, where a CPU moves lanes fastest.
 Scanned scan_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int lanes) {
   const Value place = b.lane_ids({DType::i32, lanes});
-  const auto has = [&](int distance) { return b.at_most(b.like(place, distance), place); };
-  const auto from_before = [&](Values parts, int distance) {
+  const auto has_any = [&](int bits) {
+    return b.less(b.like(place, 0), b.compute(ScalarOp::bit_and, {place, b.like(place, bits)}));
+  };
+  const auto moved = [&](Values parts, const std::function<int(int)>& source) {
     std::vector<int> pattern(lanes);
-    for (int i = 0; i < lanes; ++i) pattern[i] = std::max(0, i - distance);
+    for (int i = 0; i < lanes; ++i) pattern[i] = source(i);
     for (Value& part : parts) part = b.lanes(part) > 1 ? b.permute(part, part, pattern) : part;
     return parts;
   };
-  for (int distance = 1; distance < lanes; distance *= 2)
-    state = select_all(b, has(distance), monoid.merge(from_before(state, distance), state), state);
+  for (int half = 1; half < lanes; half *= 2) {
+    const Values lower = moved(state, [&](int i) { return i - (i % (2 * half)) + half - 1; });
+    state = select_all(b, has_any(half), monoid.merge(lower, state), state);
+  }
 
-  Scanned result{select_all(b, has(1), from_before(state, 1), monoid.identity()), state};
+  const Values before = moved(state, [](int i) { return std::max(0, i - 1); });
+  Scanned result{select_all(b, has_any(lanes - 1), before, monoid.identity()), state};
   for (Value& part : result.total) part = b.permute(part, part, std::vector(lanes, lanes - 1));
   return result;
 }

@@ -98,8 +98,11 @@ class Generator {
   /// Rows that read the same operand take turns with it while it is in a register. In a short row,
   /// each reduction waits for the lanes of the one before to merge, and other rows fill that time.
   [[nodiscard]] int rows_together() const {
+    // Memory is read faster a row at a time, which is all that counts in longer rows of light work.
+    const bool is_light = profile_.operations < 20.0 * static_cast<double>(profile_.rows * length_);
+    const std::int64_t vectors = ceil_div(length_, lanes_);
     if (profile_.reductions > 1 && profile_.inner.extent == 0 && profile_.scans == 0 &&
-        length_ > 4 * lanes_ && length_ <= 32 * lanes_ && width_ >= 64) {
+        vectors > 4 && vectors <= (is_light ? 16 : 32) && width_ >= 64) {
       return copies_within(body_budget, profile_.outer.size / profile_.reductions, 4);
     }
     const bool all_pairs = profile_.reductions == 1 && width_ >= 64 &&
