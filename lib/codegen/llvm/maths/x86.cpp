@@ -34,7 +34,8 @@ Val erf(Val x) {
   const Coefficients table = pieces == 16 ? Coefficients(erf_16) : Coefficients(erf_4);
   const double step = pieces == 16 ? erf_16_step : erf_4_step;
 
-  const Val size = at_most(abs(x), 3.93);  // in the last piece, and erf rounds to 1 here
+  // This is in the last piece, and its polynomial rounds to 1 here.
+  const Val size = at_most(abs(x), pieces == 16 ? 3.98 : 3.93);
   const Nearest piece = nearest(size, 1 / step);
   const Val r = fma(piece.value, -step, size);
   Val sum = look_up(table.last(pieces), piece.bits);
