@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <set>
 
 #include "ir/support.hpp"
@@ -222,6 +223,41 @@ TEST(Streaming, IsForAllOfATilesStoresOrForNone) {
       if (in.opcode == kernel::Opcode::end && !in_first_loop.empty()) break;
     }
     EXPECT_THAT(in_first_loop, testing::ElementsAre(width <= 32)) << width;
+  }
+}
+
+// A scan that may be computed again must give the same bits, however its steps are unrolled.
+TEST_P(Schedules, AScanWhoseOrderIsFixedHasTheBitsOfOneStepAtATime) {
+  const auto scanned = [](const Shape& shape, int axis, const ir::Target& on) {
+    ir::Graph graph = ir::parse(fmt::format(R"(kir 1
+      %x: f32[{}, {}] = input(0)
+      %y = scan.sum(%x, axis={})
+      output %y)",
+                                            shape[0], shape[1], axis));
+    std::get<ir::op::Scan>(graph.nodes.back().operation).in_order = true;
+    ir::HostTensor x(graph[0].type);
+    const std::vector<float> tenths(x.type.count(), 0.1F);
+    std::memcpy(x.bytes.data(), tenths.data(), x.bytes.size());
+    std::vector<float> sums = tenths;
+    const Tensors results = run_program(graph, passes::compile(graph, on), on, {&x, 1});
+    std::memcpy(sums.data(), results[0].bytes.data(), x.bytes.size());
+    return sums;
+  };
+  constexpr std::int64_t length = 100;
+  std::vector<float> expected;
+  float sum = 0;
+  float error = 0;
+  for (std::int64_t i = 0; i < length; ++i) {
+    const float owed = 0.1F + error;
+    expected.push_back(sum + owed);
+    error = owed - (expected.back() - sum);
+    sum = expected.back();
+  }
+  const std::vector<float> along = scanned({40, length}, 1, target);
+  const std::vector<float> down = scanned({length, 40}, 0, target);
+  for (std::int64_t i = 0; i < length; ++i) {
+    ASSERT_EQ(along[i], expected[i]) << i;
+    ASSERT_EQ(down[i * 40], expected[i]) << i;
   }
 }
 

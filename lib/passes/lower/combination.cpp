@@ -94,6 +94,10 @@ Values Combination::merge_carry(const Values& carry, const Values& state) const 
   return {sum, b.select(finite, b.sub(owed, added), b.like(sum, 0))};
 }
 
+Values Combination::extend_carry(const Values& carry, const Values& fed) const {
+  return compensated_ ? merge_carry(carry, fed) : extend(carry, fed);
+}
+
 // Strictly better, where NaN beats everything but NaN.
 Value Combination::beats(Value challenger, Value holder) const {
   const bool least = combiner_ == Combiner::argmin;

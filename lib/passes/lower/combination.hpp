@@ -31,8 +31,9 @@ class Combination {
 
   [[nodiscard]] Values as_carry(Values state) const;
   [[nodiscard]] Values state_of(Values carry) const;
-  /// What `merge` is to a state.
+  /// What `merge` and `extend` are to a state.
   [[nodiscard]] Values merge_carry(const Values& carry, const Values& state) const;
+  [[nodiscard]] Values extend_carry(const Values& carry, const Values& fed) const;
   /// Whether a carry is more than a state: it then also holds its own rounding error.
   [[nodiscard]] bool is_compensated() const { return compensated_; }
 

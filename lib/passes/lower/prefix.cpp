@@ -13,6 +13,7 @@
 #include "passes/lower/functions.hpp"
 #include "passes/lower/lanes.hpp"
 #include "passes/lower/look_back.hpp"
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -84,11 +85,13 @@ class TileScanner {
 
   void scan_serially(const RowScan& scan) {
     const Combination& combination = scan.state->combination;
-    if (combination.is_compensated()) return sum_serially(scan);
+    // The bits of a scan whose order is fixed must not depend on its tile.
+    if (combination.is_compensated() && !is_in_order(emitter_.context.nest[scan.term]))
+      return sum_serially(scan);
     Values carry = get_all(b_, scan.state->copies[0]);
     for (std::size_t copy = 0; copy < copies_; ++copy) {
-      const Values next = combination.extend(carry, combination.fed(scan.points[copy]));
-      deliver(scan, copy, carry, next);
+      const Values next = combination.extend_carry(carry, combination.fed(scan.points[copy]));
+      deliver(scan, copy, combination.state_of(carry), combination.state_of(next));
       carry = next;
     }
     set_all(b_, scan.state->copies[0], carry);

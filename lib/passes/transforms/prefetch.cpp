@@ -110,9 +110,7 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
     if (!row || buffer.bytes() < prefetch.least_bytes) continue;
     const std::int64_t ahead = prefetch.bytes_ahead / size_of(buffer.dtype);
     const bool goes_down = nest.indices.slope(it.index, reduction.axis) != 1;
-    if ((!goes_down && *row >= ahead) || !done.insert(it.buffer).second) {
-      continue;
-    }
+    if ((!goes_down && *row >= ahead) || !done.insert(it.buffer).second) continue;
     // A few lines are walked side by side, each along its own length.
     const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
     const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);
