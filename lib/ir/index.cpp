@@ -468,6 +468,15 @@ Index IndexPool::substitute(Index index, const std::function<Index(const Atom&)>
   return rebuild(index);
 }
 
+Index IndexPool::substitute(Index index, const std::map<Var, Index>& values) {
+  std::map<AtomId, Index> done;
+  const auto leaf = [&](const Atom& atom) {
+    if (atom.kind == Kind::data) return data(atom.id, atom.divisor, atom.vars);
+    return values.contains(atom.id) ? values.at(atom.id) : variable(atom.id);
+  };
+  return substitute(index, leaf, done);
+}
+
 std::optional<std::int64_t> IndexPool::slope(Index index, Var var) const {
   std::int64_t total = 0;
   for (const auto& [id, coefficient] : sum(index).terms) {

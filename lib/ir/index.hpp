@@ -80,6 +80,8 @@ class IndexPool {
   /// `index` with each variable and data atom replaced. `done` remembers atoms between calls.
   Index substitute(Index index, const std::function<Index(const Atom&)>& leaf,
                    std::map<AtomId, Index>& done);
+  /// `index` with some of its variables replaced.
+  Index substitute(Index index, const std::map<Var, Index>& values);
 
   [[nodiscard]] const Sum& sum(Index index) const { return entry(index).sum; }
   [[nodiscard]] const Atom& atom(AtomId id) const { return atoms_[id]; }

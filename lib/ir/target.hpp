@@ -70,11 +70,11 @@ struct Target {
 
   /// Whether kernels run in the calling process, on its memory.
   [[nodiscard]] bool is_host() const { return language == Language::llvm; }
-  /// Whether it is kept busy by many threads, and not by one with wide vectors on each core.
-  /// Whether one atomic can add four of them.
+  /// Whether one atomic can add four elements of this type.
   [[nodiscard]] bool adds_vectors_of(DType dtype) const {
     return vector_atomics && dtype == DType::f32;
   }
+  /// Whether it is kept busy by many threads, and not by one with wide vectors on each core.
   [[nodiscard]] bool is_gpu() const { return resident_threads > 1; }
   bool operator==(const Target&) const = default;
 };

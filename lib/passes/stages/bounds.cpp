@@ -30,15 +30,6 @@ void widen(std::optional<Range>& hull, Range more) {
   hull = hull ? Range{std::min(hull->low, more.low), std::max(hull->high, more.high)} : more;
 }
 
-Index replaced(ir::IndexPool& pool, Index index, ir::Var var, Index value) {
-  std::map<ir::AtomId, Index> done;
-  const auto leaf = [&](const ir::Atom& atom) {
-    if (atom.kind == ir::Atom::Kind::data) return pool.data(atom.id, atom.divisor, atom.vars);
-    return atom.id == var ? value : pool.variable(atom.id);
-  };
-  return pool.substitute(index, leaf, done);
-}
-
 /// The offsets of a position that bends near the ends of its axis, as that of a padding does. Each
 /// element there is tried by itself, and the ranges of the pool straighten all between.
 Range offsets_with_bends(ir::IndexPool pool, Index position, ir::Var var) {
@@ -46,7 +37,7 @@ Range offsets_with_bends(ir::IndexPool pool, Index position, ir::Var var) {
   std::optional<Range> offsets;
   const auto add = [&](Index value) {
     widen(offsets,
-          pool.range(pool.add(replaced(pool, position, var, value), pool.linear(value, -1))));
+          pool.range(pool.add(pool.substitute(position, {{var, value}}), pool.linear(value, -1))));
   };
   for (std::int64_t i = 0; i < std::min(extent, widest_edge); ++i) {
     add(pool.constant(i));

@@ -25,15 +25,6 @@ std::vector<Access> accesses_in(const Nest& nest, const Block& block) {
   return accesses;
 }
 
-ir::Index bound(ir::IndexPool& pool, ir::Index index,
-                const std::map<ir::Var, ir::Index>& bindings) {
-  std::map<ir::AtomId, ir::Index> done;
-  const auto leaf = [&](const ir::Atom& atom) {
-    return bindings.contains(atom.id) ? bindings.at(atom.id) : pool.variable(atom.id);
-  };
-  return pool.substitute(index, leaf, done);
-}
-
 bool starts_aligned(const Nest& nest, const Access& access, ir::Var axis, int bytes) {
   const ir::Sum& sum = nest.indices.sum(access.index);
   const int element = size_of(nest.buffers[access.buffer].dtype);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "passes/loops/loops.hpp"
@@ -16,9 +15,6 @@ struct Access {
 
 /// Those that a block's own statements make, and not the loops in it.
 std::vector<Access> accesses_in(const Nest& nest, const Block& block);
-
-/// An index with no data in it, with some of its variables replaced.
-ir::Index bound(ir::IndexPool& pool, ir::Index index, const std::map<ir::Var, ir::Index>& bindings);
 
 /// Whether every row of an access along `axis` starts on a multiple of so many bytes, as far as a
 /// kernel may know.

@@ -72,7 +72,7 @@ For share_of(const Copy& copy, const PrefetchBand& prefetch, Nest& nest) {
 
   For loop{.axis = trip};
   loop.body.emplace_back(Prefetch{.buffer = copy.buffer,
-                                  .index = bound(pool, copy.index, bindings),
+                                  .index = pool.substitute(copy.index, bindings),
                                   .lines = static_cast<int>(lines_each)});
   return loop;
 }

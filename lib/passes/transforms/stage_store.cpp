@@ -88,7 +88,7 @@ class Stager {
       const auto slope = [&](ir::Var axis) { return pool_.slope(it.index, axis).value_or(0); };
       if (it.is_store || slope(stage_.major) != 1 || slope(stage_.minor) == 0) continue;
       const ir::Index top =
-          bound(pool_, it.index, {{stage_.major, rows_.start}, {stage_.minor, column}});
+          pool_.substitute(it.index, {{stage_.major, rows_.start}, {stage_.minor, column}});
       const auto lines = static_cast<int>(ceil_div(height - 1, line_) + 1);
       few.body.emplace_back(Prefetch{it.buffer, top, slope(next->axis) * next->step, lines});
     }
@@ -110,7 +110,7 @@ class Stager {
       along.aligned = store.index;
       // A row shares its first and last lines with other groups, so those are read after all.
       constexpr std::int64_t rows_ahead = 4;
-      const ir::Index start = bound(pool_, store.index, {{stage_.minor, columns_.start}});
+      const ir::Index start = pool_.substitute(store.index, {{stage_.minor, columns_.start}});
       const std::int64_t ahead = pool_.slope(store.index, stage_.major).value_or(0) * rows_ahead;
       for (const std::int64_t end : {std::int64_t{-1}, columns_.length})
         for_row.emplace_back(Prefetch{store.buffer, start, ahead + end});

@@ -10,12 +10,22 @@
 namespace kiln::detail::codegen::cpu {
 namespace {
 
-/// The inline version that beats the library's on this processor, if there is one.
+/// Whether the inline version of a function beats the library's on this processor.
+bool is_inlined(ScalarOp op, DType dtype, const Machine& machine) {
+  if (!machine.has_fma()) return false;
+  const bool x86_f32 = machine.is_x86 && dtype == DType::f32;
+  switch (op) {
+    case ScalarOp::erf: return x86_f32;
+    // Refining AVX2's rougher estimate takes longer than a root and a division do.
+    case ScalarOp::rsqrt: return x86_f32 && machine.has_avx512();
+    case ScalarOp::ldexp: return machine.has_avx512();
+    default: return true;
+  }
+}
+
 std::optional<Val> faster_inline(ScalarOp op, const std::vector<Val>& operands) {
   const Val x = operands.front();
-  const Machine& machine = x.builder->machine();
-  if (!machine.has_fma()) return std::nullopt;
-  const bool x86_f32 = machine.is_x86 && x.element() == DType::f32;
+  if (!is_inlined(op, x.element(), x.builder->machine())) return std::nullopt;
   switch (op) {
     case ScalarOp::exp: return exp(x);
     case ScalarOp::exp2: return exp2(x);
@@ -23,13 +33,9 @@ std::optional<Val> faster_inline(ScalarOp op, const std::vector<Val>& operands) 
     case ScalarOp::log: return log(x);
     case ScalarOp::sin: return sin(x);
     case ScalarOp::cos: return cos(x);
-    case ScalarOp::erf: return x86_f32 ? std::optional(erf(x)) : std::nullopt;
-    // Refining AVX2's rougher estimate takes longer than a root and a division do.
-    case ScalarOp::rsqrt:
-      return x86_f32 && machine.has_avx512() ? std::optional(rsqrt(x)) : std::nullopt;
-    case ScalarOp::ldexp:
-      if (!machine.has_avx512()) return std::nullopt;
-      return avx512("mask.scalef", {x, convert(operands[1], x.element())});
+    case ScalarOp::erf: return erf(x);
+    case ScalarOp::rsqrt: return rsqrt(x);
+    case ScalarOp::ldexp: return avx512("mask.scalef", {x, convert(operands[1], x.element())});
     default: return std::nullopt;
   }
 }
@@ -39,10 +45,10 @@ Val quieted(Val x) { return select(is_nan(x), x.number(NAN), x); }
 }  // namespace
 
 bool is_polynomial(ScalarOp op, Type type, const Machine& machine) {
-  if (!machine.has_fma() || type.lanes * size_of(type.element) != machine.vector_bytes)
-    return false;
-  if (op == ScalarOp::erf) return machine.is_x86 && type.element == DType::f32;
-  return op == ScalarOp::exp || op == ScalarOp::exp2 || op == ScalarOp::tanh || op == ScalarOp::log;
+  const bool is_series = op == ScalarOp::exp || op == ScalarOp::exp2 || op == ScalarOp::tanh ||
+                         op == ScalarOp::log || op == ScalarOp::erf;
+  return is_series && is_inlined(op, type.element, machine) &&
+         type.lanes * size_of(type.element) == machine.vector_bytes;
 }
 
 Val maths(ScalarOp op, const std::vector<Val>& operands) {
