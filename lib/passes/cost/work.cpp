@@ -147,7 +147,6 @@ class Counter {
     for (const TermId id : scans.terms) {
       const Term& term = nest_[id];
       const double merge = merge_cost(term);
-      const bool is_compensated = carry_types(term).size() > state_types(term).size();
       issue(is_serial ? merge + 2 : 2 * merge, code_size_of(term), nest_.vars(id));
       work_.operations += cost_of(term) * static_cast<double>(nest_.points(nest_.vars(id)));
       live += stack_.copies(nest_.vars(id)) * status_words(term);
@@ -156,7 +155,11 @@ class Counter {
       const double rows = stack_.copies(nest_.vars(id)) / copies;
       const double steps = is_serial ? 0 : std::log2(sharing.lanes * sharing.in_warp) + 2;
       exchange(term, steps * strips, sharing.threads / sharing.in_warp, rows);
-      chain(is_compensated ? compensation_steps : is_serial ? copies : 1 + (strips / rows));
+      if (is_compensated(term)) {
+        chain(compensation_steps * (is_in_order(term) ? copies : 1));
+      } else {
+        chain(is_serial ? copies : 1 + (strips / rows));
+      }
     }
     work_.registers = std::max(work_.registers, 2 * live);
     stall_for_exchange(sharing);

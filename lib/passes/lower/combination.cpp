@@ -13,7 +13,7 @@ Combination::Combination(kernel::Builder& b, const Term& term, const Point& row)
       term_(&term),
       combiner_(combiner_of(term)),
       types_(state_types(term)),
-      compensated_(carry_types(term).size() > types_.size()),
+      compensated_(passes::is_compensated(term)),
       steady_(row.has(term.operands[0])),
       fed_(fed_operands(term)) {
   for (std::size_t i = fed_; i < term.operands.size(); ++i)

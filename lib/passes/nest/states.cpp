@@ -41,9 +41,13 @@ std::vector<DType> state_types(const Term& term) {
   return types;
 }
 
+bool is_compensated(const Term& scan) {
+  return combiner_of(scan) == ir::Combiner::sum && is_float(scan.dtype);
+}
+
 std::vector<DType> carry_types(const Term& scan) {
   std::vector<DType> types = state_types(scan);
-  if (combiner_of(scan) == ir::Combiner::sum && is_float(scan.dtype)) types.push_back(scan.dtype);
+  if (is_compensated(scan)) types.push_back(scan.dtype);
   return types;
 }
 

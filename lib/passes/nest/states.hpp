@@ -19,8 +19,10 @@ bool is_scaled(const Term& term);
 /// identity, ends with a flag that says whether it has seen an element.
 std::vector<DType> state_types(const Term& term);
 
-/// The types of a scan's carry, which is the state of all the elements before a tile. In a float
-/// sum, the rounding error that is still to be added follows the state.
+/// Whether its carry keeps the rounding error that is still to be added, as a float sum's does.
+bool is_compensated(const Term& scan);
+
+/// The types of a scan's carry: the state of all the elements before a tile, then any such error.
 std::vector<DType> carry_types(const Term& scan);
 
 /// How many of its operands change from step to step. Identities and captures follow them.
