@@ -82,7 +82,8 @@ ReasonText text_of(Reason reason) {
               "result allows"};
     case Reason::slower:
       return {"slower", "one kernel is estimated to be slower than two",
-              "read it in the order that it is computed in, along the last axis"};
+              "if a transpose or a slice of yours lies between them, they may fuse without it; "
+              "otherwise no change is needed"};
   }
   fail("there is no reason number {}", static_cast<int>(reason));
 }

@@ -145,7 +145,7 @@ class Survey {
     auto stretches = split_at_escapes(timeline_, all);
     std::erase_if(stretches, [](const auto& stretch) { return stretch.second < least_turns; });
     if (stretches.empty()) {
-      note(all, "something else refers to the values of its turns, as a gradient or a list does");
+      note(all, "values inside its turns are also needed outside it");
       has_siblings = may_go_on;
       delay = may_go_on ? serials_of(all, tail_turns) : 0;
       return;
