@@ -7,6 +7,7 @@ add_library(kiln_harness STATIC ${sources})
 target_include_directories(kiln_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_harness PUBLIC
   kiln::kiln kiln_settings benchmark::benchmark fmt::fmt OpenMP::OpenMP_CXX)
+kiln_compile_in_batches(kiln_harness)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp programs/*.cpp)
 file(GLOB fields CONFIGURE_DEPENDS fields/*.cpp)
@@ -14,6 +15,7 @@ add_executable(kiln-bench ${sources} ${fields})
 target_link_libraries(kiln-bench PRIVATE kiln_harness CLI11::CLI11 ${CMAKE_DL_LIBS})
 # These spend their time in generated kernels, and are several times quicker to build this way.
 set_source_files_properties(${fields} PROPERTIES COMPILE_OPTIONS -Og)
+kiln_precompile(kiln-bench PRIVATE harness/trial.hpp)
 
 # Each file in suites/ is a suite of whole programs, and an executable.
 add_library(kiln_suite_support STATIC suites/support/measure.cpp)
@@ -50,7 +52,8 @@ add_executable(kiln-sweep sweep/main.cpp)
 target_link_libraries(kiln-sweep PRIVATE kiln::kiln kiln_settings CLI11::CLI11 fmt::fmt)
 
 # Optimising CLI11 triples its build time.
-set_source_files_properties(main.cpp sweep/main.cpp candidates/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp sweep/main.cpp candidates/main.cpp PROPERTIES
+                            COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 if(BUILD_TESTING)
   find_package(Python3 3.11 REQUIRED)

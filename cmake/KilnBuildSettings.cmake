@@ -20,10 +20,13 @@ if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${KILN_CCACHE})
 endif()
 
-# clang's precompiled headers hold paths and dates, which defeat ccache.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU OR NOT KILN_CCACHE)
-  set(KILN_PRECOMPILE_HEADERS ON)
-endif()
+# As target_precompile_headers, but not with clang and ccache: its precompiled headers hold paths and
+# dates, which defeat the cache.
+function(kiln_precompile target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU OR NOT KILN_CCACHE)
+    target_precompile_headers(${target} ${ARGN})
+  endif()
+endfunction()
 
 add_library(kiln_settings INTERFACE)
 target_compile_options(kiln_settings INTERFACE

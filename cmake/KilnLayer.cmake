@@ -15,6 +15,23 @@ function(kiln_compile_apart name pattern)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
 endfunction()
 
+# The same for the sources of a program, a dozen at a time, so that a change rebuilds only a part. A
+# using-directive reaches the files after it, so a batch's files have the same ones, and namespaces.
+function(kiln_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} scopes REGEX "^(namespace [a-z]|using (namespace|enum) )")
+    string(MD5 kind "${scopes}")
+    list(LENGTH sources_${kind} earlier)
+    list(APPEND sources_${kind} ${source})
+    math(EXPR batch "${earlier} / 12")
+    list(GET sources_${kind} 0 first)
+    cmake_path(GET first STEM name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}_${batch})
+  endforeach()
+endfunction()
+
 # kiln_layer(NAME [layers that it may include...])
 #
 # Makes the object library kiln_NAME from the sources in this folder. A layer's headers are reached
@@ -36,11 +53,9 @@ function(kiln_layer name)
   set_target_properties(kiln_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   kiln_compile_by_folder(kiln_${name} ${sources})
-  if(KILN_PRECOMPILE_HEADERS)
-    target_precompile_headers(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
-      <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector> <atomic>
-      <complex> <numeric> <fmt/format.h> <fmt/ranges.h>)
-  endif()
+  kiln_precompile(kiln_${name} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
+    <mutex> <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector> <atomic>
+    <complex> <numeric> <fmt/format.h> <fmt/ranges.h>)
 endfunction()
 
 # Gives one of the libraries that Kiln installs its exports and its version. Users' code calls into

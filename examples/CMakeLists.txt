@@ -1,18 +1,23 @@
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# The programs reuse the support library's precompiled header, so their flags must be the same.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 add_library(kiln_example_support STATIC support/arguments.cpp support/images.cpp
             support/progress.cpp)
 target_include_directories(kiln_example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_example_support PUBLIC kiln::kiln kiln_settings
                       PRIVATE CLI11::CLI11 ZLIB::ZLIB)
 # Optimising CLI11 triples its build time.
-set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0
+                            SKIP_PRECOMPILE_HEADERS ON)
+kiln_precompile(kiln_example_support PRIVATE <kiln/kiln.hpp> <iostream>)
 
 # Builds NAME.cpp. Its test runs it with the arguments, and looks for EXPECTED in what it prints.
 function(kiln_example name expected)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE kiln_example_support)
+  kiln_precompile(${name} REUSE_FROM kiln_example_support)
   if(BUILD_TESTING)
     kiln_test(run.${name} ${name} ${ARGN})
     set_tests_properties(run.${name} PROPERTIES

@@ -2,6 +2,7 @@
 function(kiln_dist_example name expected)
   add_executable(${name}_dist ${name}.cpp)
   target_link_libraries(${name}_dist PRIVATE kiln_example_support kiln::dist)
+  kiln_precompile(${name}_dist REUSE_FROM kiln_example_support)
   if(BUILD_TESTING)
     kiln_mpi_test(run.${name}_dist 3 ${name}_dist ${ARGN})
     set_tests_properties(run.${name}_dist PROPERTIES

@@ -7,14 +7,12 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
-
 using ProductChains = OnEveryDevice;
 [[maybe_unused]] const bool is_shared = share_on_slow_devices("ProductChains");
 KILN_ON_EVERY_DEVICE_FUSED(ProductChains);
 
 template <class T = float>
-Tensor<T> noise(const Shape& shape, std::uint64_t seed) {
+Tensor<T> random_operand(const Shape& shape, std::uint64_t seed) {
   const Tensor x = astype<T>(Philox(seed).normal<float>(shape));
   eval(x);
   return x;
@@ -48,7 +46,8 @@ Tensor<T> attend(const Tensor<T>& q, const Tensor<T>& k, const Tensor<T>& v, int
 }
 
 TEST_P(ProductChains, AttentionStoresNoScores) {
-  const Floats q = noise({3, 301, 24}, 1), k = noise({3, 333, 24}, 2), v = noise({3, 333, 40}, 3);
+  const Floats q = random_operand({3, 301, 24}, 1), k = random_operand({3, 333, 24}, 2),
+               v = random_operand({3, 333, 40}, 3);
   for (const auto& window : {std::pair(0, INT32_MAX), {-70, 10}, {INT32_MIN, 0}}) {
     const Stats taken =
         checked([&] { return std::vector{attend(q, k, v, window.first, window.second)}; }, 1e-5);
@@ -58,16 +57,17 @@ TEST_P(ProductChains, AttentionStoresNoScores) {
 }
 
 TEST_P(ProductChains, AttentionKeepsItsScoresWiderThan16Bits) {
-  const Tensor q = noise<bfloat16>({2, 256, 64}, 1), k = noise<bfloat16>({2, 256, 64}, 2);
-  const Tensor v = noise<bfloat16>({2, 256, 64}, 3);
+  const Tensor q = random_operand<bfloat16>({2, 256, 64}, 1),
+               k = random_operand<bfloat16>({2, 256, 64}, 2);
+  const Tensor v = random_operand<bfloat16>({2, 256, 64}, 3);
   const Floats narrow = astype<float>(attend(q, k, v, 0, 999));
   const Floats wide = attend<float>(astype<float>(q), astype<float>(k), astype<float>(v), 0, 999);
   EXPECT_LT(max(abs(narrow - wide)).item(), 0.02);
 }
 
 TEST_P(ProductChains, BlocksThatAreMaskedOutAreNotRead) {
-  const Floats q = noise({16, 256, 16}, 1), k = noise({16, 1024, 16}, 2);
-  Floats v = noise({16, 1024, 16}, 3);
+  const Floats q = random_operand({16, 256, 16}, 1), k = random_operand({16, 1024, 16}, 2);
+  Floats v = random_operand({16, 1024, 16}, 3);
   const Floats expected = attend(q, k, v, 0, 999);
   eval(expected);
   v(slice(), slice(512, {})) = NAN;
@@ -76,7 +76,8 @@ TEST_P(ProductChains, BlocksThatAreMaskedOutAreNotRead) {
 }
 
 TEST_P(ProductChains, GradientTakesLinearMemory) {
-  const Floats q = noise({1100, 16}, 1), k = noise({1100, 16}, 2), v = noise({1100, 16}, 3);
+  const Floats q = random_operand({1100, 16}, 1), k = random_operand({1100, 16}, 2),
+               v = random_operand({1100, 16}, 3);
   const auto loss = [](const Floats& q, const Floats& k, const Floats& v) {
     const Floats y = attend(q, k, v, 0, 9999);
     return sum(y * y);
@@ -89,7 +90,8 @@ TEST_P(ProductChains, GradientTakesLinearMemory) {
 }
 
 TEST_P(ProductChains, ScoresThatAreReadAreStillThere) {
-  const Floats q = noise({256, 16}, 1), k = noise({256, 16}, 2), v = noise({256, 16}, 3);
+  const Floats q = random_operand({256, 16}, 1), k = random_operand({256, 16}, 2),
+               v = random_operand({256, 16}, 3);
   const auto both = [&] {
     const Floats weights = nn::softmax(matmul(q, transpose(k)));
     return std::vector<Floats>{matmul(weights, v), weights};
@@ -98,7 +100,8 @@ TEST_P(ProductChains, ScoresThatAreReadAreStillThere) {
 }
 
 TEST_P(ProductChains, KernelSumsNeedNoSoftmax) {
-  const Floats x = noise({500, 3}, 1), y = noise({700, 3}, 2), weights = noise({700}, 3);
+  const Floats x = random_operand({500, 3}, 1), y = random_operand({700, 3}, 2),
+               weights = random_operand({700}, 3);
   const auto smoothed = [&] {
     const Floats near = exp(2 * matmul(x, transpose(y)) - sum(x * x, 1, keepdims) - sum(y * y, 1));
     return std::vector<Floats>{matmul(near, weights) / sum(near, 1)};
@@ -107,7 +110,7 @@ TEST_P(ProductChains, KernelSumsNeedNoSoftmax) {
 }
 
 TEST_P(ProductChains, TwoProductsShareAPassOverTheirMatrix) {
-  const Tensor a = noise<double>({3001, 1999}, 1), x = noise<double>({1999}, 2);
+  const Tensor a = random_operand<double>({3001, 1999}, 1), x = random_operand<double>({1999}, 2);
   const auto normal = [&] { return std::vector<Tensor<double>>{matmul(matmul(a, x), a)}; };
   EXPECT_LE(checked(normal, 1e-6).kernels_launched, 3);
 }

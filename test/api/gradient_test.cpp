@@ -8,7 +8,6 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
 using In = const Floats&;
 using Function = std::function<Floats(In)>;
 

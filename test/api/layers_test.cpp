@@ -5,8 +5,6 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
-using Doubles = Tensor<double>;
 using testing::DoubleNear;
 using testing::Pointwise;
 

@@ -11,7 +11,6 @@ namespace kiln::test {
 namespace {
 
 using namespace linalg;
-using Doubles = Tensor<double>;
 using Function = std::function<Doubles(const Doubles&)>;
 
 Doubles fixed(const Shape& shape, unsigned seed) {

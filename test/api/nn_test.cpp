@@ -7,7 +7,6 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
 using testing::FloatNear;
 using testing::Pointwise;
 

@@ -9,7 +9,6 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
 using List = std::vector<Floats>;
 using testing::ElementsAre;
 using testing::FloatNear;

@@ -11,8 +11,6 @@ namespace {
 using Ranges = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_SAMPLED(Ranges);
 
-using Floats = Tensor<float>;
-
 /// The gradient of the sum of `f`.
 template <class T, class F>
 Tensor<T> slope(const Tensor<T>& x, F f) {

@@ -16,6 +16,9 @@ namespace kl = kiln;
 
 namespace kiln::test {
 
+using Floats = Tensor<float>;
+using Doubles = Tensor<double>;
+
 inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float inf = std::numeric_limits<float>::infinity();
 

@@ -10,7 +10,6 @@ namespace {
 using Tensors = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_SAMPLED(Tensors);
 
-using Floats = Tensor<float>;
 using Sum = decltype(Floats() + 1);
 using Row = decltype(std::declval<Floats&>()(0));
 

@@ -5,8 +5,6 @@
 namespace kiln::test {
 namespace {
 
-using Floats = Tensor<float>;
-
 using Tracing = OnEveryDevice;
 KILN_ON_EVERY_DEVICE_SAMPLED(Tracing);
 

@@ -6,6 +6,7 @@ target_include_directories(kiln-test-dist PRIVATE ${PROJECT_SOURCE_DIR}/examples
 target_compile_definitions(kiln-test-dist PRIVATE
   KILN_TEST_CACHE_DIR="${PROJECT_BINARY_DIR}/Testing/kernels")
 target_link_libraries(kiln-test-dist PRIVATE kiln::dist kiln_test_settings GTest::gtest_main)
+kiln_compile_in_batches(kiln-test-dist)
 
 foreach(ranks RANGE 1 4)
   kiln_mpi_test(dist.${ranks} ${ranks} kiln-test-dist --gtest_brief=1 --gtest_filter=-Large.*)

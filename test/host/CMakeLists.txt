@@ -10,9 +10,8 @@ set_source_files_properties(../private_cache.cpp PROPERTIES SKIP_PRECOMPILE_HEAD
   COMPILE_DEFINITIONS KILN_TEST_CACHE_DIR="${PROJECT_BINARY_DIR}/Testing/kernels")
 set_source_files_properties(openmp_test.cpp setups.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
-if(KILN_PRECOMPILE_HEADERS)
-  target_precompile_headers(kiln-test-host REUSE_FROM kiln_test_support)
-endif()
+kiln_compile_in_batches(kiln-test-host)
+kiln_precompile(kiln-test-host REUSE_FROM kiln_test_support)
 
 # kiln_host_test(NAME FILTER [SETUPS names that main.cpp knows...] [VARIABLES NAME=value...])
 function(kiln_host_test name filter)

@@ -5,9 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS replay/*.cpp)
 add_executable(kiln-replay ${sources})
 target_link_libraries(kiln-replay PRIVATE kiln::kiln kiln_settings)
 target_compile_options(kiln-replay PRIVATE -O0 -g0)
-if(KILN_PRECOMPILE_HEADERS)
-  target_precompile_headers(kiln-replay PRIVATE replay/step.hpp)
-endif()
+kiln_compile_in_batches(kiln-replay)
 set_target_properties(kiln-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
 # The first Python on the path may be a virtual environment's, and not the one that has NumPy.

@@ -17,6 +17,14 @@
 
 namespace kiln::test {
 
+inline constexpr detail::passes::Axis i0{0}, i1{1};
+/// The reduction axis of a nest that has one row axis.
+inline constexpr detail::passes::Axis k1{1, 1};
+
+inline constexpr std::string_view negate = "%x: i32[100] = input(0)\n%y = neg(%x)\noutput %y";
+inline constexpr std::string_view row_sums =
+    "%x: i32[3, 100] = input(0)\n%y = reduce.sum(%x, axes=[1])\noutput %y";
+
 /// The plain loops of a whole `.kir` program with one output, for a test to transform.
 class Loops {
  public:

@@ -14,12 +14,6 @@ using namespace detail::passes::transform;
 using ir::cpu_target;
 using ir::cuda_target;
 
-constexpr Axis i0{0}, k1{1, 1};
-
-constexpr std::string_view negate = "%x: i32[100] = input(0)\n%y = neg(%x)\noutput %y";
-constexpr std::string_view row_sums =
-    "%x: i32[3, 100] = input(0)\n%y = reduce.sum(%x, axes=[1])\noutput %y";
-
 void expect_fault(const Loops& loops, const char* problem,
                   const ir::Target& target = cuda_target()) {
   EXPECT_THAT([&] { verify(loops.tree, target); },

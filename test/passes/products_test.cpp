@@ -68,22 +68,23 @@ class GeneratedProducts : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(, GeneratedProducts, testing::Values("cuda", "opencl", "avx2", "avx512"),
                          [](const auto& info) { return info.param; });
 
-constexpr std::string_view matmul = "%y = matmul(%a, %b)";
+constexpr std::string_view two_matrices = "%y = matmul(%a, %b)";
 
 // Integers give exact sums, so that a missed element shows.
 TEST_P(GeneratedProducts, TileMatricesWithEveryKindOfEdge) {
   for (const auto& [m, k, n] : {std::array{3, 1, 3}, {8, 8, 64}, {13, 7, 37}, {35, 5, 130}}) {
-    EXPECT_THAT(check(fmt::format("i32[{}, {}]", m, k), fmt::format("i32[{}, {}]", k, n), matmul),
-                HasSubstr(k > 1 ? "product" : ""));
+    EXPECT_THAT(
+        check(fmt::format("i32[{}, {}]", m, k), fmt::format("i32[{}, {}]", k, n), two_matrices),
+        HasSubstr(k > 1 ? "product" : ""));
   }
-  EXPECT_THAT(check("i32[2, 1, 5, 6]", "i32[3, 6, 9]", matmul), HasSubstr("product"));
+  EXPECT_THAT(check("i32[2, 1, 5, 6]", "i32[3, 6, 9]", two_matrices), HasSubstr("product"));
   EXPECT_THAT(check("i32[7, 45]", "i32[9, 45]",
                     "%t = transpose(%b, permutation=[1, 0])\n%y = matmul(%a, %t)"),
               HasSubstr("product"));
 }
 
 TEST_P(GeneratedProducts, SplitALongSumOfFewRows) {
-  EXPECT_THAT(check("i32[3, 4200]", "i32[4200, 4]", matmul), HasSubstr("split"));
+  EXPECT_THAT(check("i32[3, 4200]", "i32[4200, 4]", two_matrices), HasSubstr("split"));
 }
 
 TEST_P(GeneratedProducts, ConvolveInAllThreeDirections) {

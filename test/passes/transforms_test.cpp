@@ -16,13 +16,6 @@ using namespace detail::passes::transform;
 using detail::ir::cpu_target;
 using detail::ir::cuda_target;
 
-constexpr Axis i0{0}, i1{1};
-/// The reduction axis of a nest that has one row axis.
-constexpr Axis k1{1, 1};
-
-constexpr std::string_view negate = "%x: i32[100] = input(0)\n%y = neg(%x)\noutput %y";
-constexpr std::string_view row_sums =
-    "%x: i32[3, 100] = input(0)\n%y = reduce.sum(%x, axes=[1])\noutput %y";
 constexpr std::string_view row_scans =
     "%x: i32[3, 1000] = input(0)\n%y = scan.sum(%x, axis=1)\noutput %y";
 constexpr std::string_view normalise = R"(%x: i32[3, 200] = input(0)

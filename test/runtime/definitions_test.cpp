@@ -10,7 +10,7 @@ namespace kiln::test {
 namespace {
 
 using Floats = Tensor<float>;
-using Tensors = std::span<const AnyTensor>;
+using Operands = std::span<const AnyTensor>;
 
 /// Multiplies by a factor, which each of its closures owns.
 CustomOp scaling(const std::shared_ptr<float>& factor, bool with_kernels = false) {
@@ -22,8 +22,8 @@ CustomOp scaling(const std::shared_ptr<float>& factor, bool with_kernels = false
                                    [&](float x) { return *factor * x; });
           },
       .gradient = [factor](
-                      Tensors /*operands*/, Tensors /*results*/,
-                      Tensors g) { return std::vector<AnyTensor>{*factor * g[0].as<float>()}; }};
+                      Operands /*operands*/, Operands /*results*/,
+                      Operands g) { return std::vector<AnyTensor>{*factor * g[0].as<float>()}; }};
   if (with_kernels) {
     const auto launch = [factor](std::span<const TensorType> in) {
       return KernelLaunch{in[0].size(), {static_cast<std::int64_t>(*factor)}};

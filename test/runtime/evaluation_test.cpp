@@ -6,9 +6,6 @@
 namespace kiln::test {
 namespace {
 
-constexpr std::int64_t n = 1 << 14;
-constexpr std::int64_t bytes = n * sizeof(float);
-
 /// Values whose sum depends on the order.
 Tensor<float> rough(const Shape& shape) {
   std::vector<float> values = filled(shape, 0).to_vector();

@@ -25,6 +25,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+/// The usual size of a test's tensors of floats.
+inline constexpr std::int64_t n = 1 << 14, bytes = n * sizeof(float);
+
 /// A stored tensor, made without a kernel.
 template <class T = float>
 Tensor<T> filled(const Shape& shape, std::type_identity_t<T> value) {
