@@ -7,7 +7,7 @@ endforeach()
 list(TRANSFORM layers PREPEND kiln_)
 
 # Recording reads thread-local state at every operation, which by default is a call into the loader.
-# The price is 320 bytes of the static TLS that the C library reserves for `dlopen`.
+# The price is 432 bytes of the static TLS that the C library reserves for `dlopen`.
 foreach(layer kiln_runtime kiln_api)
   target_compile_options(${layer} PRIVATE -ftls-model=initial-exec)
 endforeach()

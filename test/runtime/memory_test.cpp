@@ -4,9 +4,6 @@
 namespace kiln::test {
 namespace {
 
-constexpr std::int64_t n = 1 << 14;
-constexpr std::int64_t bytes = n * sizeof(float);
-
 using Memory = OnNewDevice;
 
 TEST_F(Memory, IsUpdatedInPlace) {
@@ -122,6 +119,29 @@ TEST_F(Laziness, CutsALoopOfSeveralStatementsAtOnePlace) {
   EXPECT_LE(stats().kernels_compiled, 4);
   EXPECT_THAT(a.to_vector(), Each(x));
   EXPECT_THAT(b.to_vector(), Each(y));
+}
+
+/// Descends through ever fewer elements and back, as a multigrid cycle does. Each level adds 200.
+Tensor<int> cycle(Tensor<int> u) {
+  for (int i = 0; i < 13; ++i) u = ((u + 9) ^ 0) + 1;
+  if (u.size() > 64) u(slice({}, {}, 2)) = cycle(u(slice({}, {}, 2)));
+  for (int i = 0; i < 7; ++i) u = ((u + 9) | 0) + 1;
+  return u;
+}
+
+TEST_F(Laziness, CutsEveryTurnOfALongCycleWhereItCutTheFirst) {
+  const auto plans_for = [](int turns) {
+    const std::int64_t before = stats().plans_made;
+    Tensor u = filled<int>({64 << 7}, 0);
+    for (int i = 0; i < turns; ++i) u = cycle(std::move(u));
+    const std::vector<int> values = u.to_vector();
+    EXPECT_THAT(std::vector(values.begin(), values.begin() + 3),
+                ElementsAre(turns * 1600, turns * 200, turns * 400));
+    return stats().plans_made - before;
+  };
+  EXPECT_LE(plans_for(3), 12);  // a turn is five pieces
+  EXPECT_LE(plans_for(20), 1);
+  EXPECT_EQ(plans_for(20), 0);
 }
 
 TEST_F(Laziness, DoesNotCutALoopAtATableOfPairs) {

@@ -15,9 +15,12 @@
 #include "runtime/observe/trace.hpp"
 #include "runtime/support/environment.hpp"
 #include "runtime/support/floating_point.hpp"
+#include "runtime/support/lifetime.hpp"
 
 namespace kiln::detail::runtime {
 namespace {
+
+using Decision = Precedents::Decision;
 
 constexpr auto relaxed = std::memory_order_relaxed;
 
@@ -46,8 +49,14 @@ struct Flushing {
 };
 
 constinit thread_local CutSites thread_sites;
-/// The graph that this thread measured last: the serial number of its root, and its nodes.
-constinit thread_local std::uint64_t measured_serial = 0, measured_size = 0;
+
+/// The graph that a thread measured last.
+struct Measured {
+  std::uint64_t serial = 0;  ///< of its root
+  std::uint64_t size = 0;
+  bool is_loop = false;  ///< whether the root's place in the program comes earlier in it too
+};
+constinit thread_local Measured measured;
 
 /// Says whether it succeeded. A failure leaves the values pending, to be reported by a read.
 bool evaluate_early(std::span<const Handle> values, std::string_view reason) noexcept {
@@ -78,6 +87,7 @@ bool measure(const Handle& value) {
   Snapshot snapshot;
   if (!snapshot.try_take({&value, 1}, nullptr)) return false;
   std::uint32_t size = 0;
+  int visits = 0;
   for (const Entry& entry : snapshot.entries()) {
     if (entry.input) continue;
     std::uint32_t depth = 0;
@@ -87,9 +97,9 @@ bool measure(const Handle& value) {
     }
     entry.node->depth.store(depth + 1, relaxed);
     entry.node->size.store(std::min(++size, entry.node->size.load(relaxed)), relaxed);
+    if (entry.node->history == value.get()->history) ++visits;
   }
-  measured_serial = value.get()->serial;
-  measured_size = size;
+  measured = {value.get()->serial, size, visits > 1};
   return true;
 }
 
@@ -109,7 +119,7 @@ bool is_over_limit(const Handle& value, bool assignment) {
   // Where much is shared, every statement would measure the graph again. It can have grown only by
   // what has been recorded since.
   const std::uint64_t grown =
-      node.serial >= measured_serial ? measured_size + (node.serial - measured_serial) : UINT64_MAX;
+      node.serial >= measured.serial ? measured.size + (node.serial - measured.serial) : UINT64_MAX;
   return exceeds(node.size, estimated_size_limit) && exceeds(grown, size_limit) && measure(value) &&
          exceeds(node.size, size_limit);
 }
@@ -132,18 +142,36 @@ bool continues_loop(const Handle& value) noexcept {
   return true;
 }
 
-void limit_graph(const Handle& value, bool assignment) {
+/// Only assignments set and follow precedents, and not while early work is failing.
+Precedents* precedents_for(const PendingNode& node, bool assignment) {
+  return assignment && node.failures.load(relaxed) == 0 ? PerThread<Precedents>::get() : nullptr;
+}
+
+void limit_graph(const Handle& value, bool assignment, Decision earlier) {
   const PendingNode& node = *value.get();
-  const std::uint64_t due = node.loop.due.load(relaxed);
-  if (due != 0 ? node.serial < due + (assignment ? 0 : estimated_size_limit)
-               : !is_over_limit(value, assignment)) {
-    return;
+  Precedents* const precedents = precedents_for(node, assignment);
+  const auto is_due = [&] {
+    return earlier == Decision::none ? is_over_limit(value, assignment) : earlier == Decision::cut;
+  };
+  const auto go_on = [&] {
+    if (precedents != nullptr && node.depth >= depth_limit)
+      precedents->remember(node, Decision::go_on);
+  };
+  if (const std::uint64_t due = node.loop.due.load(relaxed); due != 0) {
+    if (node.serial < due + (assignment ? 0 : estimated_size_limit)) return;
+  } else if (!is_due()) {
+    return go_on();
   }
-  if (node.failures == 0 && continues_loop(value)) return;
-  if (node.is_stored() || !is_over_limit(value, assignment)) return;
-  thread_sites.add(node);
-  flush({&value, 1}, node.depth >= depth_limit ? "its chain of pending operations is long"
-                                               : "it has many pending operations");
+  if ((node.failures == 0 && continues_loop(value)) || node.is_stored()) return;
+  if (!is_due()) return go_on();
+  if (earlier == Decision::none) {
+    thread_sites.add(node);
+    if (precedents != nullptr && !measured.is_loop) precedents->remember(node, Decision::cut);
+  }
+  if (precedents != nullptr) precedents->start_piece();
+  flush({&value, 1}, earlier == Decision::cut    ? "the program was cut here before"
+                     : node.depth >= depth_limit ? "its chain of pending operations is long"
+                                                 : "it has many pending operations");
 }
 
 bool is_worth_storing(const Handle& value) {
@@ -232,13 +260,13 @@ bool may_be_over_limit(const PendingNode& node) {
          in_use < device.low_water.load(relaxed) || 4 * in_use > budget_of(device);
 }
 
-[[gnu::noinline]] void enforce_limits(const Handle& value, bool assignment) {
+[[gnu::noinline]] void enforce_limits(const Handle& value, bool assignment, Decision earlier) {
   PendingNode& node = *value.get();
   if (flushing) return;
   if (assignment && node.joins >= most_joins && node.failures == 0) {
     flush({&value, 1}, "it keeps growing by concatenation");
   } else {
-    limit_graph(value, assignment);
+    limit_graph(value, assignment, earlier);
   }
   if (node.is_stored()) return;
   watch(node);
@@ -249,23 +277,13 @@ bool may_be_over_limit(const PendingNode& node) {
   PendingNode& node = *value.get();
   if (node.traced || node.is_stored()) return;
   node.placement.store(Placement::fixed, relaxed);
-  if (may_be_over_limit(node)) enforce_limits(value, assignment);
+  Precedents* const precedents = precedents_for(node, assignment);
+  const Decision earlier = precedents != nullptr ? precedents->recall(node) : Decision::none;
+  if (earlier == Decision::cut || may_be_over_limit(node))
+    enforce_limits(value, assignment, earlier);
 }
 
 }  // namespace
-
-bool CutSites::contains(const PendingNode& node) const {
-  return std::ranges::find(sites_, node.site) != sites_.end();
-}
-
-void CutSites::add(const PendingNode& node) {
-  if (!contains(node)) sites_[next_++ % sites_.size()] = node.site;
-}
-
-std::uint64_t CutSites::hysteresis(const PendingNode& node, std::uint64_t limit) const {
-  if (node.is_broadcast_expanded()) return 6 * limit;
-  return contains(node) ? limit : limit + (limit / 2);
-}
 
 PieceCutter::PieceCutter(std::size_t operations) : active_(operations > longest_uncut) {}
 

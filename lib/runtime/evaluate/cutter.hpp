@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -9,6 +8,7 @@
 #include "kiln/detail/handle.hpp"
 #include "kiln/device.hpp"
 #include "kiln/error.hpp"
+#include "runtime/evaluate/cut_places.hpp"
 
 // A pending graph cannot grow for ever, nor keep unlimited memory alive. The cutter decides when
 // work starts that nobody has asked for, and at which values. `assigned` and `created` call it for
@@ -19,22 +19,6 @@ namespace kiln::detail::runtime {
 /// Says that a `Tensor` now holds this value, and has released its old one. This is where work is
 /// started when too much is pending.
 void assigned(const Handle& value);
-
-/// The places in a program where graphs were cut. Cutting a loop at the same place each time gives
-/// the same graph each time, and so the same kernels.
-class CutSites {
- public:
-  /// The length at which a graph that ends in this node is cut. A place that is new, or that would
-  /// store much, gets more than `limit`, in the hope that a better one comes first.
-  [[nodiscard]] std::uint64_t hysteresis(const PendingNode& node, std::uint64_t limit) const;
-  void add(const PendingNode& node);
-
- private:
-  [[nodiscard]] bool contains(const PendingNode& node) const;
-
-  std::array<std::uint32_t, 8> sites_{};
-  std::size_t next_ = 0;
-};
 
 /// Cuts a sequence of operations that Kiln records itself, as in a backward pass. No `Tensor` is
 /// assigned in it, so it is measured in operations.

@@ -133,6 +133,8 @@ struct PendingNode {
   // Upper bounds on the pending graph below it, which go stale as parts of that are stored.
   std::atomic<std::uint32_t> depth = 0, size = 0;
   std::uint32_t site = 0;  ///< a hash of its last few operations, which marks a place in a loop
+  /// A hash of the last 64 operations that its thread recorded, with their sizes.
+  std::uint64_t history = 0;
   /// The order in which nodes were recorded, as a Lamport clock gives it.
   std::uint64_t serial = 0;
   runtime::LoopHint loop;

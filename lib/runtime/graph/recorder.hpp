@@ -29,6 +29,10 @@ class Recorder {
 
   /// The serial number of a node whose operands have none above `latest`.
   std::uint64_t next_serial(std::uint64_t latest) { return clock_ = std::max(clock_, latest) + 1; }
+  /// The `history` of a node of this kind, with this many elements.
+  std::uint64_t next_history(std::uint32_t kind, std::int64_t count) {
+    return history_ = (history_ << 1) + (static_cast<std::uint64_t>(count) << 8) + kind;
+  }
 
   void* allocate() {
     if (spares_ == nullptr) [[unlikely]]
@@ -57,7 +61,7 @@ class Recorder {
 
   Spare* spares_ = nullptr;
   std::size_t room_ = 0;
-  std::uint64_t clock_ = 0;
+  std::uint64_t clock_ = 0, history_ = 0;
 };
 
 /// Gives a new node the device of the operands with the strongest say, unless they are apart.
@@ -115,6 +119,7 @@ template <class Operation, std::size_t arity>
   node.depth.store(depth + 1, relaxed);
   node.size.store(static_cast<std::uint32_t>(std::min(size, saturated)), relaxed);
   node.site = (sites << 8) + kind;  // the fifth level falls off the top
+  node.history = recorder.next_history(kind, count);
   node.serial = recorder.next_serial(serial);
   node.loop.due.store(due, relaxed);
   if (core_count > 1) node.core_count = std::min(count, core_count);
