@@ -37,7 +37,7 @@ Scanned scan_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int l
   }
 
   const Values before = moved(state, [](int i) { return std::max(0, i - 1); });
-  Scanned result{select_all(b, has_any(lanes - 1), before, monoid.identity()), state};
+  Scanned result{select_all(b, has_any(lanes - 1), before, monoid.identity()), state, state};
   for (Value& part : result.total) part = b.permute(part, part, std::vector(lanes, lanes - 1));
   return result;
 }

@@ -24,8 +24,9 @@ struct Monoid {
 
 /// An exclusive scan over lanes or threads, as one of them sees it.
 struct Scanned {
-  Values before;  ///< the states of those before it, merged; may be empty
-  Values total;   ///< those of all
+  Values before;   ///< the states of those before it, merged; may be empty
+  Values total;    ///< those of all
+  Values through;  ///< `before` with its own, which only a scan over lanes gives
 };
 
 }  // namespace kiln::detail::passes

@@ -56,11 +56,22 @@ class TileScanner {
   }
 
  private:
+  [[nodiscard]] bool is_exclusive(const RowScan& scan) const {
+    return emitter_.context.nest[scan.term].node->as<ir::op::Scan>()->exclusive;
+  }
+
   /// A scan takes the state before its element, or the one after.
   void deliver(const RowScan& scan, std::size_t copy, Values before, Values after) const {
-    const bool exclusive = emitter_.context.nest[scan.term].node->as<ir::op::Scan>()->exclusive;
     scan.points[copy].values[scan.term] =
-        scan.state->combination.finish(std::move(exclusive ? before : after));
+        scan.state->combination.finish(std::move(is_exclusive(scan) ? before : after));
+  }
+
+  /// Whether a vector can serve as a strip, which saves moving its states on by a lane.
+  [[nodiscard]] bool vectors_are_strips() const {
+    return strip_ == 1 && tile_.levels.front().kind == LoopKind::lane &&
+           std::ranges::none_of(scans_, [&](const RowScan& scan) {
+             return is_exclusive(scan) || scan.state->combination.prefers_extending();
+           });
   }
 
   /// Each addition to a compensated carry waits for several steps of the one before, so a tile is
@@ -127,6 +138,10 @@ class TileScanner {
                   ? scan_lanes(b_, monoid, totals[i], level.count)
                   : emitter_.group.scan(monoid, totals[i], emitter_.group.along(level.dimension));
           outer.push_back(std::move(scanned.total));
+          if (level.kind == LoopKind::lane && vectors_are_strips()) {
+            within_strip_[i] = std::move(scanned.through);
+            continue;
+          }
         } else {
           if (i % level.count == 0) outer.emplace_back();
           scanned.before = std::exchange(outer.back(), monoid.merge(outer.back(), totals[i]));
