@@ -215,11 +215,10 @@ class Generator {
   }
 
   void a_few_lines_at_a_time(Tiler tiler, Unrolling others) {
-    const bool scans = profile_.scans > 0;
-    if (!may_split() || length_ < (scans ? 64 : 128)) return;
+    if (!may_split() || length_ < 64) return;
     // A chunk past the end of the axis would never store its total.
     if (profile_.nest->limits.contains(axis_.var)) return;
-    if (scans) return scan_by_lines(std::move(tiler), others);
+    if (profile_.scans > 0) return scan_by_lines(std::move(tiler), others);
     // Lines that share a page confuse the prefetcher too, if they are read side by side.
     const int lines = width_ * profile_.widest_access >= 2048 ? 8 : 1;
     constexpr std::int64_t span = 4096;
@@ -227,7 +226,8 @@ class Generator {
     const std::int64_t splits = ceil_div(std::int64_t{2} * target_.processors, row_groups);
     tiler.tile_reductions(1, {unrolled(lines)}, others);
     hoist(tiler, span, std::min<std::int64_t>(length_ / splits, 4096));
-    proposals_.add(tiler.finish());
+    // Long lines that are read side by side are a stream each, which needs no help.
+    lines > 1 ? proposals_.add(tiler.finish()) : finish(tiler);
   }
 
   /// A split scan reads everything twice, which pays only if there are too few columns to share

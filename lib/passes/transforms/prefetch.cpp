@@ -107,10 +107,9 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
   for (const Access& it : accesses_in(nest, body)) {
     const Buffer& buffer = nest.buffers[it.buffer];
     const auto row = swept_row(nest.indices, it.index, reduction.axis, nest.rows.back());
-    if (!row || buffer.bytes() < prefetch.least_bytes) continue;
+    if (!row || buffer.bytes() < prefetch.least_bytes || !done.insert(it.buffer).second) continue;
     const std::int64_t ahead = prefetch.bytes_ahead / size_of(buffer.dtype);
     const bool goes_down = nest.indices.slope(it.index, reduction.axis) != 1;
-    if ((!goes_down && *row >= ahead) || !done.insert(it.buffer).second) continue;
     // A few lines are walked side by side, each along its own length.
     const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
     const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);

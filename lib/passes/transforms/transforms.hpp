@@ -152,8 +152,8 @@ struct PrefetchScan {
   std::int64_t elements_ahead = 1;
 };
 
-/// A CPU's own prefetcher loses track of a large matrix that is reduced or scanned along short
-/// rows, or down its columns. So each access to one fetches what lies further on.
+/// A core that reduces or scans a large matrix is too busy to run far ahead of its loads, and its
+/// prefetcher stops at every page. So each access to one fetches what lies further on.
 struct PrefetchSweeps {
   std::int64_t bytes_ahead = 2048;
   std::int64_t least_bytes = 0;  ///< of the matrix
