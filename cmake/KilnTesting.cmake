@@ -17,11 +17,12 @@ set(CTEST_CUSTOM_POST_TEST "\"@CMAKE_COMMAND@\" \"-DREPORTS=@KILN_TEST_REPORTS@\
 # kiln_test(NAME COMMAND...)
 #
 # A test that keeps out of the user's kernel cache and verifies every pass. Tests share the cores,
-# so idle threads sleep.
+# so idle threads sleep. PoCL would compile each kernel a second time, for the size of its groups.
 function(kiln_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-    "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels;OMP_WAIT_POLICY=passive;KILN_VERIFY=1")
+  set_property(TEST ${name} PROPERTY TIMEOUT 900)
+  set_property(TEST ${name} PROPERTY ENVIRONMENT KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels
+               KILN_VERIFY=1 OMP_WAIT_POLICY=passive POCL_WORK_GROUP_SPECIALIZATION=0)
 endfunction()
 
 # kiln_gtest(NAME TARGET [SHARDS count] [LABELS labels...])

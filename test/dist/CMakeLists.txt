@@ -12,7 +12,7 @@ foreach(ranks RANGE 1 4)
   kiln_mpi_test(dist.${ranks} ${ranks} kiln-test-dist --gtest_brief=1 --gtest_filter=-Large.*)
 endforeach()
 kiln_mpi_test(dist.large 2 kiln-test-dist --gtest_brief=1 --gtest_filter=Large.*)
-set_property(TEST dist.large PROPERTY LABELS slow)
+set_property(TEST dist.large PROPERTY LABELS slow long)
 
 add_executable(kiln-test-dist-job job.cpp)
 target_compile_definitions(kiln-test-dist-job PRIVATE OMPI_SKIP_MPICXX)

@@ -28,14 +28,17 @@ using namespace detail;
 struct NamedTarget {
   const char* name;
   ir::Target target;
+  const char* features = "";
 };
 
 void PrintTo(const NamedTarget& target, std::ostream* out) { *out << target.name; }
 
+// Without warps one long sort takes half a minute to interpret, so there sorts have their own
+// tests.
 using RandomKernels = testing::TestWithParam<NamedTarget>;
 INSTANTIATE_TEST_SUITE_P(, RandomKernels,
                          testing::Values(NamedTarget{"cuda", ir::cuda_target()},
-                                         NamedTarget{"opencl", ir::opencl_target()},
+                                         NamedTarget{"opencl", ir::opencl_target(), "-sort"},
                                          NamedTarget{"opencl_cpu", ir::opencl_cpu_target()},
                                          NamedTarget{"avx2", ir::cpu_target(32)},
                                          NamedTarget{"avx512", ir::cpu_target(64)}),
@@ -54,13 +57,13 @@ Engine on_kernel_interpreter(const ir::Target& target, bool fuse) {
 
 TEST_P(RandomKernels, Fused) {
   const std::string faults =
-      check_random_graphs(150, on_kernel_interpreter(GetParam().target, true));
+      check_random_graphs(150, on_kernel_interpreter(GetParam().target, true), GetParam().features);
   EXPECT_TRUE(faults.empty()) << faults;
 }
 
 TEST_P(RandomKernels, Unfused) {
   const std::string faults =
-      check_random_graphs(40, on_kernel_interpreter(GetParam().target, false));
+      check_random_graphs(40, on_kernel_interpreter(GetParam().target, false), GetParam().features);
   EXPECT_TRUE(faults.empty()) << faults;
 }
 

@@ -14,44 +14,57 @@ std::set<std::string>& shared_suites() {
   return suites;
 }
 
-/// The test that stands for its suite, if that is not the first. These need few kernels.
+/// The tests that stand for their suites, which then count as shared. These need few kernels.
 const std::set<std::string> representatives{
-    "Derivatives.OfFunctionsOfTwoThatBroadcast",
-    "Factors.SolveTriangular",
+    "Advect.ConvergesAtItsOrder",
+    "ChangingShapes.GetAnExactPlanWhereOneKeepsComingBack",
+    "Corners.AreThoseOfARectangle",
+    "Derivatives.OfEveryPadding",
+    "Factors.Cholesky",
     "Fft.FusesAWindowAndAMagnitude",
     "FftLengths.OfColumns",
     "Gradients.ComeWithExtraOutputs",
     "Interface.RunsNothingAtTheCall",
     "LargeProducts.KeepEveryBitOfAFloatUnlessTf32IsSet",
+    "LatticeBoltzmann.DampsAShearWaveAsItsViscositySays",
     "Linalg.TakesPowers",
+    "LongJoins.TakePendingPartsOfManyLengths",
     "LongScans.ProductsLeaveTheRangeOnlyInTheirResults",
+    "MaskedReductions.TakeExpressionsOfOneMaskWithoutCounting",
+    "MatrixGradients.OfADeterminantAreItsCofactorsAtAnyScale",
     "Networks.MaxPoolGivesItsGradientToTheFirstOfEquals",
     "Numbers.ContractOnlyUnnamedProducts",
+    "ParticleSet.ReordersAllColumnsInOneKernel",
+    "PlainLoops.LookUpTablesInSlicesThatGrow",
+    "PlainLoops.PlanOnceAndUpdateInPlace",
+    "PlainLoops.ReportABadIndexOnlyWhereItIsUsed",
+    "PlainLoops.TakeLengthsThatChange",
+    "PlainLoops.ThatWalkOneAxisAreOneKernel",
     "Printing.ComputesOnlyTheEdgesOfAHugeTensor",
+    "ProductChains.KernelSumsNeedNoSoftmax",
     "Products.ConvolveWithUnequalPadding",
     "Ranges.TheSignOfAComplexZeroHasAGradient",
     "Rows.AroundPowersOfTwo",
+    "Selection.RunsAlongAnyAxisAndServesAnySliceOfTheStart",
     "Subscripts.AssignSlices",
     "Tensors.ShareANamedExpression",
     "ViewChains.StoreAViewWhoseIndexWouldOverflow",
 };
 
-/// Without fusion, even one test of these takes many kernels.
-const std::set<std::string> fused_only{"Derivatives", "Functions", "Rows"};
-
-/// The names of a suite's tests in one configuration, but for the one that stands for them all.
+/// The names of a suite's tests in one configuration, but for those that stand for them all. In a
+/// shared suite that has none, the first does.
 std::vector<std::string> left_out(const testing::TestSuite& suite, const std::string& ending) {
   std::vector<std::string> names;
   for (int i = 0; i < suite.total_test_count(); ++i) {
     const std::string name = std::string(suite.name()) + '.' + suite.GetTestInfo(i)->name();
     if (name.ends_with(ending)) names.push_back(name);
   }
-  const auto chosen = std::ranges::find_if(names, [](const std::string& name) {
+  const auto is_representative = [](const std::string& name) {
     return representatives.contains(name.substr(0, name.find('/')));
-  });
-  const bool runs_one = ending.ends_with("_fused") || !fused_only.contains(suite.name());
-  if (runs_one && !names.empty()) names.erase(chosen != names.end() ? chosen : names.begin());
-  return names;
+  };
+  if (std::erase_if(names, is_representative) > 0) return names;
+  if (names.empty() || !shared_suites().contains(suite.name())) return {};
+  return {names.begin() + 1, names.end()};
 }
 
 }  // namespace
@@ -88,16 +101,16 @@ bool share_on_slow_devices(const char* suite) { return shared_suites().insert(su
 void choose_share_for_slow_devices() {
   const char* all = std::getenv("KILN_TEST_ALL");
   const bool wants_all = all != nullptr && std::string_view(all) == "1";
-  if (shared_suites().empty() || wants_all || GTEST_FLAG_GET(filter) != "*") return;
+  if (wants_all || GTEST_FLAG_GET(filter) != "*") return;
   const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
   std::string filter = "*-";
   for (const Configuration& configuration : configurations()) {
     if (!compiles_slowly(configuration.device)) continue;
     const std::string ending = '/' + configuration_name({configuration, 0});
+    // An operation takes a kernel or more without fusion, so that is left to the random programs.
+    if (!configuration.fuse && !shared_suites().empty()) filter += '*' + ending + ':';
     for (int i = 0; i < tests.total_test_suite_count(); ++i) {
-      const testing::TestSuite& suite = *tests.GetTestSuite(i);
-      if (!shared_suites().contains(suite.name())) continue;
-      for (const std::string& name : left_out(suite, ending)) filter += name + ':';
+      for (const std::string& name : left_out(*tests.GetTestSuite(i), ending)) filter += name + ':';
     }
   }
   GTEST_FLAG_SET(filter, filter);

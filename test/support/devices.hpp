@@ -35,7 +35,7 @@ std::string configuration_name(const testing::TestParamInfo<Configuration>& info
 bool share_on_slow_devices(const char* suite);
 
 /// OpenCL on a CPU takes 0.4 s to compile a kernel. Unless `KILN_TEST_ALL` is 1 or a filter is
-/// given, this leaves it one test of each such suite. It must be called before the tests run.
+/// given, this leaves it a share of those suites, fused. It must be called before the tests run.
 void choose_share_for_slow_devices();
 
 /// Runs a test with the device and the fusion of its parameter in force:

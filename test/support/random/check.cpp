@@ -56,20 +56,21 @@ Seeds chosen_seeds(int count) {
   return {first, first + std::stoull(setting("KILN_RANDOM_COUNT", std::to_string(count)))};
 }
 
-std::string check_random_graphs(int count, const Engine& engine) {
+std::string check_random_graphs(int count, const Engine& engine, std::string_view features) {
   if (const std::string path = setting("KILN_RANDOM_FILE"); !path.empty()) {
     std::ifstream file(path);
     const ir::Graph graph = ir::parse(file, path);
     return report(graph, engine);
   }
   const auto [first, end] = chosen_seeds(count);
-  const Features features = parse_features(setting("KILN_RANDOM_FEATURES"));
+  const std::string wanted = setting("KILN_RANDOM_FEATURES");
+  const Features chosen = parse_features(wanted.empty() ? features : wanted);
   announce(fmt::format("seeds {} to {}\n", first, end - 1));
 
   std::string failures;
   int failed = 0;
   for (std::uint64_t seed = first; seed != end && failed < most_failures; ++seed) {
-    const ir::Graph graph = random_graph(seed, features);
+    const ir::Graph graph = random_graph(seed, chosen);
     if (!setting("KILN_RANDOM_VERBOSE").empty())
       announce(fmt::format("# seed {}\n{}", seed, print(graph)));
     const std::string failure = report(graph, engine);

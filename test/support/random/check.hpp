@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/random/data.hpp"
@@ -31,9 +32,9 @@ Seeds chosen_seeds(int count);
 ///
 ///     KILN_RANDOM_SEED      the first seed; by default 1
 ///     KILN_RANDOM_COUNT     how many seeds
-///     KILN_RANDOM_FEATURES  as for `parse_features`
+///     KILN_RANDOM_FEATURES  as for `parse_features`, in place of `features`
 ///     KILN_RANDOM_FILE      a `.kir` file to run in their place
 ///     KILN_RANDOM_VERBOSE   prints each graph before it is run, to find one that crashes
-std::string check_random_graphs(int count, const Engine& engine);
+std::string check_random_graphs(int count, const Engine& engine, std::string_view features = "");
 
 }  // namespace kiln::test
