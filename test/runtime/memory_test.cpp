@@ -123,9 +123,9 @@ TEST_F(Laziness, CutsALoopOfSeveralStatementsAtOnePlace) {
 
 /// Descends through ever fewer elements and back, as a multigrid cycle does. Each level adds 200.
 Tensor<int> cycle(Tensor<int> u) {
-  for (int i = 0; i < 13; ++i) u = ((u + 9) ^ 0) + 1;
+  for (int i = 0; i < 10; ++i) u = ((u + 9) ^ 0) + 1;
   if (u.size() > 64) u(slice({}, {}, 2)) = cycle(u(slice({}, {}, 2)));
-  for (int i = 0; i < 7; ++i) u = ((u + 9) | 0) + 1;
+  for (int i = 0; i < 10; ++i) u = ((u + 9) | 0) + 1;
   return u;
 }
 
@@ -142,6 +142,42 @@ TEST_F(Laziness, CutsEveryTurnOfALongCycleWhereItCutTheFirst) {
   EXPECT_LE(plans_for(3), 12);  // a turn is five pieces
   EXPECT_LE(plans_for(20), 1);
   EXPECT_EQ(plans_for(20), 0);
+}
+
+TEST_F(Laziness, BoundsAShortChainBesideALongCycle) {
+  Tensor u = filled<int>({256}, 0);
+  Tensor turns = filled<int>({4}, 0);
+  for (int i = 0; i < 700; ++i) {
+    u = cycle(std::move(u));
+    turns += 1;
+  }
+  EXPECT_LE(detail::handle_of(turns).get()->depth, 300);
+  EXPECT_THAT(turns.to_vector(), Each(700));
+}
+
+TEST_F(Laziness, DoesNotCutTwoShortLoopsAtEveryTurn) {
+  Tensor a = filled<int>({4}, 0);
+  Tensor b = filled<int>({5}, 0);
+  for (int i = 0; i < 145; ++i) {
+    a -= 1;
+    b -= 1;
+  }
+  // It is long enough to tell its place in the program by itself, but not deep.
+  const auto step = [](Tensor<int>& x) {
+    std::vector<Tensor<int>> terms;
+    terms.reserve(8);
+    for (int i = 0; i < 8; ++i) terms.emplace_back((((x & 0) ^ i) | 1) >> 3);
+    x = ((((terms[0] + terms[1]) + terms[2]) + terms[3]) +
+         (((terms[4] + terms[5]) + terms[6]) + terms[7])) +
+        x + 1;
+  };
+  for (int i = 0; i < 200; ++i) {
+    step(a);
+    step(b);
+  }
+  EXPECT_LT(stats().kernels_launched, 200);
+  EXPECT_THAT(a.to_vector(), Each(55));
+  EXPECT_THAT(b.to_vector(), Each(55));
 }
 
 TEST_F(Laziness, DoesNotCutALoopAtATableOfPairs) {

@@ -17,7 +17,7 @@ std::uint64_t CutSites::hysteresis(const PendingNode& node, std::uint64_t limit)
   return contains(node) ? limit : limit + (limit / 2);
 }
 
-Precedents::Decision Precedents::look_up(const PendingNode& node) {
+Precedents::Decision Precedents::look_up(const PendingNode& node, std::uint32_t limit) {
   const auto found = places_.find(node.history);
   if (found == places_.end()) return Decision::none;
   Place& place = found->second;
@@ -25,8 +25,11 @@ Precedents::Decision Precedents::look_up(const PendingNode& node) {
     places_.erase(found);
     return Decision::none;
   }
-  place.last_piece = place.decision == Decision::cut ? piece_ + 1 : piece_;
-  return place.decision;
+  const bool cuts = place.decision == Decision::cut && node.depth >= limit / 2;
+  place.last_piece = cuts ? piece_ + 1 : piece_;
+  if (cuts) return Decision::cut;
+  return place.decision == Decision::go_on && node.depth < 3 * limit ? Decision::go_on
+                                                                     : Decision::none;
 }
 
 void Precedents::remember(const PendingNode& node, Decision decision) {

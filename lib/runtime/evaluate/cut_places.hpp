@@ -33,9 +33,10 @@ class Precedents {
  public:
   enum class Decision : std::uint8_t { none, go_on, cut };
 
-  /// A place that comes round within one piece is in a short loop, and is forgotten.
-  [[nodiscard]] Decision recall(const PendingNode& node) {
-    return places_.empty() ? Decision::none : look_up(node);
+  /// A place that comes round within one piece is in a short loop, and is forgotten. A decision
+  /// holds only at depths near the cutter's `limit`, since other chains may be ending the pieces.
+  [[nodiscard]] Decision recall(const PendingNode& node, std::uint32_t limit) {
+    return places_.empty() ? Decision::none : look_up(node, limit);
   }
   void remember(const PendingNode& node, Decision decision);
   void start_piece() { ++piece_; }
@@ -46,7 +47,7 @@ class Precedents {
     std::uint64_t last_piece;  ///< in which it was reached; a cut counts for the one that it starts
   };
 
-  Decision look_up(const PendingNode& node);
+  Decision look_up(const PendingNode& node, std::uint32_t limit);
 
   std::unordered_map<std::uint64_t, Place> places_;
   std::uint64_t piece_ = 0;

@@ -278,7 +278,8 @@ bool may_be_over_limit(const PendingNode& node) {
   if (node.traced || node.is_stored()) return;
   node.placement.store(Placement::fixed, relaxed);
   Precedents* const precedents = precedents_for(node, assignment);
-  const Decision earlier = precedents != nullptr ? precedents->recall(node) : Decision::none;
+  const Decision earlier =
+      precedents != nullptr ? precedents->recall(node, depth_limit) : Decision::none;
   if (earlier == Decision::cut || may_be_over_limit(node))
     enforce_limits(value, assignment, earlier);
 }
