@@ -15,9 +15,11 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "codegen/llvm/immortal.hpp"
 #include "codegen/llvm/translate.hpp"
@@ -61,6 +63,48 @@ void add_passes(llvm::legacy::PassManager& passes, const llvm::TargetMachine& ma
   passes.add(llvm::createCFGSimplificationPass());
 }
 
+/// The most addresses that one loop of a kernel computes, not counting constant offsets from one.
+std::size_t most_addresses(const kernel::Kernel& kernel) {
+  using enum kernel::Opcode;
+  using Addresses = std::set<std::pair<std::uint32_t, kernel::Value>>;
+  std::vector<Addresses> loops(1);
+  std::vector<bool> is_loop;  // for each open block
+  std::size_t most = 0;
+  for (const kernel::Instruction& in : kernel.code) {
+    if (in.opcode == load || in.opcode == store || in.opcode == prefetch) {
+      loops.back().emplace(in.access.array, in.operands[0]);
+      most = std::max(most, loops.back().size());
+    } else if (in.opcode == for_begin || in.opcode == loop_begin || in.opcode == if_begin) {
+      is_loop.push_back(in.opcode != if_begin);
+      if (is_loop.back()) loops.emplace_back();
+    } else if (in.opcode == end) {
+      if (is_loop.back()) loops.pop_back();
+      is_loop.pop_back();
+    }
+  }
+  return most;
+}
+
+/// LLVM's strength reduction gives each address in a loop a pointer of its own. With more of them
+/// than there are registers those are spilled, and the search for them takes most of the time to
+/// compile. The code generator has no switch for the pass, so it is dropped as it is added.
+class Passes final : public llvm::legacy::PassManager {
+ public:
+  explicit Passes(const kernel::Kernel& kernel) {
+    constexpr std::size_t address_registers = 9;  // counters and limits take the others
+    if (most_addresses(kernel) > address_registers)
+      dropped_ = std::unique_ptr<llvm::Pass>(llvm::createLoopStrengthReducePass())->getPassID();
+  }
+
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (owned->getPassID() != dropped_) PassManager::add(owned.release());
+  }
+
+ private:
+  llvm::AnalysisID dropped_ = nullptr;
+};
+
 /// What `addPassesToEmitFile` does, but for a choice: LLVM's scheduler would put the steps of each
 /// polynomial together again, to save registers.
 void add_code_generator(llvm::legacy::PassManager& passes, llvm::LLVMTargetMachine& machine,
@@ -98,7 +142,7 @@ std::string generate(const kernel::Kernel& kernel, const ir::Target& target,
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
-  llvm::legacy::PassManager passes;
+  Passes passes(kernel);
   add_passes(passes, *machine);
   if (file)
     add_code_generator(passes, static_cast<llvm::LLVMTargetMachine&>(*machine), stream, *file,
