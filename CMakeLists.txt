@@ -4,7 +4,7 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX
 
 option(KILN_BUILD_EXAMPLES "Build the programs in examples" OFF)
 option(KILN_BUILD_BENCHMARKS "Build kiln-bench" OFF)
-option(KILN_LONG_TESTS "Build the tests that take long: fuzzers and outside oracles" ON)
+option(KILN_LONG_TESTS "Build the tests that have the label long" ON)
 option(KILN_INSTALL "Install Kiln along with the project" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -57,7 +57,7 @@ set_source_files_properties(main.cpp sweep/main.cpp candidates/main.cpp PROPERTI
 
 if(BUILD_TESTING)
   find_package(Python3 3.11 REQUIRED)
-  set_property(DIRECTORY PROPERTY LABELS long)
+  set(KILN_TEST_LABELS long)
   kiln_test(bench kiln-bench --scale check --no-timing)
   kiln_test(bench.fields kiln-bench --fields --scale check --no-timing)
   kiln_test(bench.candidates kiln-candidates --device cpu --shapes 1 --only row_sum)

@@ -18,19 +18,21 @@ set(CTEST_CUSTOM_POST_TEST "\"@CMAKE_COMMAND@\" \"-DREPORTS=@KILN_TEST_REPORTS@\
 #
 # A test that keeps out of the user's kernel cache and verifies every pass. Tests share the cores,
 # so idle threads sleep. PoCL would compile each kernel a second time, for the size of its groups.
+# Its labels are those in KILN_TEST_LABELS.
 function(kiln_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_property(TEST ${name} PROPERTY TIMEOUT 900)
+  set_property(TEST ${name} PROPERTY LABELS ${KILN_TEST_LABELS})
   set_property(TEST ${name} PROPERTY ENVIRONMENT KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/Testing/kernels
                KILN_VERIFY=1 OMP_WAIT_POLICY=passive POCL_WORK_GROUP_SPECIALIZATION=0)
 endfunction()
 
-# kiln_gtest(NAME TARGET [SHARDS count] [LABELS labels...])
+# kiln_gtest(NAME TARGET [SHARDS count])
 #
 # Runs a GoogleTest binary in a few processes. A process for each case would start the compilers
 # and drivers, and build the common kernels, hundreds of times.
 function(kiln_gtest name target)
-  cmake_parse_arguments(arg "" SHARDS LABELS ${ARGN})
+  cmake_parse_arguments(arg "" SHARDS "" ${ARGN})
   if(NOT arg_SHARDS)
     set(arg_SHARDS 1)
   endif()
@@ -41,7 +43,6 @@ function(kiln_gtest name target)
     endif()
     math(EXPR index "${shard} - 1")
     kiln_test(${test} ${target} --gtest_brief=1 --gtest_output=xml:${KILN_TEST_REPORTS}/${test}.xml)
-    set_property(TEST ${test} PROPERTY LABELS ${arg_LABELS})
     set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT
                  GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${index})
   endforeach()

@@ -26,49 +26,41 @@ target_compile_options(kiln_test_random PRIVATE -O1)
 target_link_libraries(kiln_test_random PUBLIC kiln_internals kiln_settings)
 kiln_compile_in_batches(kiln_test_random)
 
-# Makes the binary kiln-test-NAME, run in a shard for every four of its sources.
+# Makes the binary kiln-test-NAME, run in a shard for every four of its sources. Those are the
+# tests in the folder NAME, or for `slow` every *_slow_test.cpp.
 function(kiln_test_binary name)
-  cmake_parse_arguments(arg "" "" "SOURCES;LABELS" ${ARGN})
-  if(NOT arg_SOURCES)
-    return()
+  if(name STREQUAL slow)
+    file(GLOB sources CONFIGURE_DEPENDS */*_slow_test.cpp)
+    list(APPEND KILN_TEST_LABELS slow)
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*_test.cpp)
+    list(FILTER sources EXCLUDE REGEX "_slow_test\\.cpp$")
   endif()
-  add_executable(kiln-test-${name} ${arg_SOURCES} private_cache.cpp)
+  add_executable(kiln-test-${name} ${sources} private_cache.cpp)
   target_link_libraries(kiln-test-${name} PRIVATE kiln_test_support)
   kiln_precompile(kiln-test-${name} REUSE_FROM kiln_test_support)
   kiln_compile_in_batches(kiln-test-${name})
-  list(LENGTH arg_SOURCES count)
+  list(LENGTH sources count)
   math(EXPR shards "(${count} + 3) / 4")
-  kiln_gtest(${name} kiln-test-${name} SHARDS ${shards} LABELS ${arg_LABELS})
+  kiln_gtest(${name} kiln-test-${name} SHARDS ${shards})
 endfunction()
 
-# One binary for each folder, which mirrors a folder of lib, and one for all *_slow_test.cpp.
-foreach(layer ir passes codegen runtime api random toolkits)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
-  list(FILTER sources EXCLUDE REGEX "_slow_test\\.cpp$")
-  kiln_test_binary(${layer} SOURCES ${sources})
+foreach(layer ir passes codegen runtime api)
+  kiln_test_binary(${layer})
 endforeach()
-file(GLOB sources CONFIGURE_DEPENDS */*_slow_test.cpp)
-kiln_test_binary(slow SOURCES ${sources} LABELS slow long)
+target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 
 if(TARGET gammatone)
-  file(GLOB sources CONFIGURE_DEPENDS examples/*_test.cpp)
-  kiln_test_binary(examples SOURCES ${sources})
+  kiln_test_binary(examples)
   target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile kiln_gpt2_support)
 endif()
 
-target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
-target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 # The maths functions take other paths where there is no AVX-512.
 kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=cpu
   $<TARGET_FILE:kiln-test-api> --gtest_brief=1 --gtest_filter=Ulp.*)
 kiln_test(two-devices ${CMAKE_COMMAND} -E env "POCL_DEVICES=pthread pthread"
   $<TARGET_FILE:kiln-test-runtime> --gtest_filter=Transfers.*)
-add_subdirectory(host)
-add_subdirectory(fuzz)
-if(KILN_LONG_TESTS)
-  add_subdirectory(numpy)
-endif()
 add_subdirectory(plugin)
 if(TARGET kiln_dist)
   add_subdirectory(dist)
@@ -78,11 +70,24 @@ find_package(Python3 3.11 REQUIRED)
 kiln_test(command ${CMAKE_COMMAND} -E env KILN_COMMAND=$<TARGET_FILE:kiln_command>
   ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.py)
 kiln_test(layers ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/layers/includes_test.py)
-add_subdirectory(toolkits)
 if(TARGET walkthrough)
   kiln_test(docs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/update_docs.py
     ${PROJECT_BINARY_DIR} --check)
 endif()
+
+# The rest are the long tests: random programs, and Kiln in other hosts, toolkits and builds.
+if(NOT KILN_LONG_TESTS)
+  return()
+endif()
+set(KILN_TEST_LABELS long)
+
+foreach(name random toolkits slow)
+  kiln_test_binary(${name})
+endforeach()
+target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
+foreach(folder fuzz host numpy toolkits)
+  add_subdirectory(${folder})
+endforeach()
 
 # The headers are checked with clang too, whichever compiler builds the library.
 find_program(KILN_CLANG NAMES clang++-19 clang++ REQUIRED)

@@ -1,7 +1,4 @@
 add_subdirectory(programs)
-if(NOT KILN_LONG_TESTS)
-  return()
-endif()
 add_subdirectory(views)
 
 # libFuzzer targets for the readers of users' files. Only clang has libFuzzer, so these targets swap
@@ -51,7 +48,6 @@ function(kiln_fuzzer name)
   file(GLOB seeds CONFIGURE_DEPENDS ${arg_SEEDS}/*.${name})
   list(JOIN seeds "," seeds)
   kiln_test(fuzz-${name} ${target} -seed=1 -runs=20000 -max_total_time=8 -seed_inputs=${seeds})
-  set_property(TEST fuzz-${name} PROPERTY LABELS long)
 endfunction()
 
 kiln_reader(text ir/text/*.cpp ir/typing/*.cpp ir/literal.cpp ir/type.cpp)

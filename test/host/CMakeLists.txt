@@ -19,7 +19,7 @@ function(kiln_host_test name filter)
   kiln_test(${name} ${CMAKE_COMMAND} -E env --unset=OMP_WAIT_POLICY ${arg_VARIABLES}
     $<TARGET_FILE:kiln-test-host> ${arg_SETUPS} --gtest_filter=${filter} --gtest_brief=1
     --gtest_output=xml:${KILN_TEST_REPORTS}/${name}.xml)
-  set_property(TEST ${name} PROPERTY LABELS host)
+  set_property(TEST ${name} APPEND PROPERTY LABELS host)
 endfunction()
 
 # The disk cache is off wherever the compilers themselves must meet the set-up.

@@ -26,4 +26,3 @@ kiln_test(numpy ${command} --seed 1 --programs 40 --jobs 1
   --out ${PROJECT_BINARY_DIR}/Testing/failures)
 kiln_test(numpy-oracle ${CMAKE_COMMAND} -E env KILN_REPLAY=$<TARGET_FILE:kiln-replay>
   ${KILN_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/oracle_test.py)
-set_property(DIRECTORY PROPERTY LABELS long)

@@ -293,7 +293,7 @@ TEST(Transforms, PrefetchSweeps) {
   };
   EXPECT_THAT(with(8192), testing::AllOf(testing::HasSubstr("prefetch in1[1000 i0 + k1 + 2048]"),
                                          testing::HasSubstr("prefetch out0[1000 i0 + k1 + 2048]")));
-  EXPECT_THAT(with(2048), testing::Not(testing::HasSubstr("prefetch in1")));
+  EXPECT_THAT(with(2048), testing::HasSubstr("prefetch in1[1000 i0 + k1 + 512]"));
 }
 
 TEST(Transforms, AllReduce) {

@@ -63,7 +63,7 @@ class Gpus(InFolder):
             if is_installed(library):
                 self.skipTest(f"this machine's own {library} would be found first")
         if WHEELS is None:
-            self.skipTest("NVRTC 12.8 is not in .venv; ./dev test installs it")
+            self.skipTest("NVRTC 12.8 is not in .venv; ./dev test --all installs it")
         self.wheels = WHEELS
         (self.folder / "libcuda.so.1").symlink_to(MOCK)
 

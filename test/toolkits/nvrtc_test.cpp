@@ -91,7 +91,7 @@ void PrintTo(const Toolkit& toolkit, std::ostream* out) {
   *out << "nvrtc" << name << "_sm" << toolkit.architecture;
 }
 
-/// Version 13 is the machine's own, and the others are the wheels that `./dev test` installs.
+/// Version 13 is the machine's own, and the others are wheels that `./dev test --all` installs.
 Nvrtc open_nvrtc(const std::string& version) {
   if (version == "13") return Nvrtc({13});
   std::error_code absent;
@@ -101,7 +101,7 @@ Nvrtc open_nvrtc(const std::string& version) {
     if (std::filesystem::exists(path))
       return Nvrtc(runtime::SharedLibrary({path}, "install it again"));
   }
-  fail<DeviceError>("NVRTC {} is not in .venv; ./dev test installs it", version);
+  fail<DeviceError>("NVRTC {} is not in .venv; ./dev test --all installs it", version);
 }
 
 using OtherToolkits = testing::TestWithParam<Toolkit>;
