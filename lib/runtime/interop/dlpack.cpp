@@ -63,10 +63,16 @@ struct Versioned {
 
   std::uint32_t major = 1, minor = 0;
   void* manager_ctx = nullptr;
-  void (*deleter)(Versioned*) = nullptr;
+  void (*deleter)(DLManagedTensorVersioned*) = nullptr;
   std::uint64_t flags = read_only;
   DLTensor dl_tensor{};
 };
+
+/// What a tensor's deleter takes. Another library has compiled it for the real type.
+DLManagedTensor* as_declared(DLManagedTensor* tensor) { return tensor; }
+DLManagedTensorVersioned* as_declared(Versioned* tensor) {
+  return reinterpret_cast<DLManagedTensorVersioned*>(tensor);
+}
 
 #ifdef DLPACK_FLAG_BITMASK_READ_ONLY
 static_assert(Versioned::read_only == DLPACK_FLAG_BITMASK_READ_ONLY);
@@ -99,7 +105,9 @@ Managed* export_tensor(const Handle& value, void* stream) {
                        .shape = owner->shape.data(),
                        .strides = owner->strides.data(),
                        .byte_offset = 0};
-  managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->manager_ctx); };
+  managed.deleter = [](auto* self) {
+    delete static_cast<Export<Managed>*>(reinterpret_cast<Managed*>(self)->manager_ctx);
+  };
   managed.manager_ctx = owner.release();
   return &managed;
 }
@@ -121,7 +129,8 @@ Handle import_tensor(DType dtype, Managed* tensor, void* stream) {
   // Pinned memory is read by the CPU, which has no queue that could wait for the stream.
   if (view.device.device_type == kDLCUDAHost) runtime::finish_cuda_stream(stream);
   if (view.strides != nullptr) options.strides = Strides(std::span(view.strides, view.ndim));
-  if (tensor->deleter != nullptr) options.release = [tensor] { tensor->deleter(tensor); };
+  if (tensor->deleter != nullptr)
+    options.release = [tensor] { tensor->deleter(as_declared(tensor)); };
   return runtime::borrow("from_dlpack", {dtype, std::span(view.shape, view.ndim)}, view.data,
                          view.byte_offset, options);
 }
@@ -133,7 +142,7 @@ DLManagedTensor* to_dlpack(const Handle& value, void* stream) {
 }
 
 DLManagedTensorVersioned* to_dlpack_versioned(const Handle& value, void* stream) {
-  return reinterpret_cast<DLManagedTensorVersioned*>(export_tensor<Versioned>(value, stream));
+  return as_declared(export_tensor<Versioned>(value, stream));
 }
 
 Handle from_dlpack(DType dtype, DLManagedTensor* tensor, void* stream) {
