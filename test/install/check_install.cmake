@@ -64,7 +64,8 @@ expect_sum_of_squares(LD_LIBRARY_PATH=${libdir} ${WORK}/consumer)
 
 # The component dist, both ways. Neither needs MPI's headers or flags.
 if(DIST)
-  set(alone OMPI_MCA_pml=ob1 OMPI_MCA_btl=self OMPI_MCA_oob_tcp_if_include=lo)
+  set(alone OMPI_MCA_pml=ob1 OMPI_MCA_btl=self OMPI_MCA_oob_tcp_if_include=lo
+      LSAN_OPTIONS=detect_leaks=0)
   build_project(${CMAKE_CURRENT_LIST_DIR}/dist ${WORK}/dist)
   expect_sum_of_squares(${alone} ${WORK}/dist/consumer)
   run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${libdir}/pkgconfig pkg-config --libs kiln-dist)
