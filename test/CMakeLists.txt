@@ -50,12 +50,6 @@ foreach(layer ir passes codegen runtime api)
 endforeach()
 target_link_libraries(kiln-test-passes PRIVATE kiln_test_random)
 
-if(TARGET gammatone)
-  kiln_test_binary(examples)
-  target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-  target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile kiln_gpt2_support)
-endif()
-
 # The maths functions take other paths where there is no AVX-512.
 kiln_test(ulp-avx2 ${CMAKE_COMMAND} -E env KILN_CPU_ISA=avx2 KILN_TEST_DEVICES=cpu
   $<TARGET_FILE:kiln-test-api> --gtest_brief=1 --gtest_filter=Ulp.*)
@@ -75,7 +69,7 @@ if(TARGET walkthrough)
     ${PROJECT_BINARY_DIR} --check)
 endif()
 
-# The rest are the long tests: random programs, and Kiln in other hosts, toolkits and builds.
+# The rest are the long tests: random and whole programs, and other hosts, toolkits and builds.
 if(NOT KILN_LONG_TESTS)
   return()
 endif()
@@ -85,6 +79,11 @@ foreach(name random toolkits slow)
   kiln_test_binary(${name})
 endforeach()
 target_link_libraries(kiln-test-random PRIVATE kiln_test_random)
+if(TARGET gammatone)
+  kiln_test_binary(examples)
+  target_include_directories(kiln-test-examples PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(kiln-test-examples PRIVATE PkgConfig::sndfile kiln_gpt2_support)
+endif()
 foreach(folder fuzz host numpy toolkits)
   add_subdirectory(${folder})
 endforeach()
