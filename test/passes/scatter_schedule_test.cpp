@@ -7,18 +7,21 @@ namespace {
 
 using namespace detail;
 
+/// Scatters `count` values into %x, at unchecked positions below `places`.
+std::string scatter_of(int count, int places, const char* dtype, const char* mode) {
+  return fmt::format(R"(%raw: u8[{0}] = input(1)
+      %values: {2}[{0}] = input(2)
+      %at = rem(%raw, {1})
+      %y = scatter.{3}(%x, %values, %at, checked=false)
+      output %y)",
+                     count, places, dtype, mode);
+}
+
 TEST_P(Schedules, ManyValuesIntoASmallTarget) {
   for (const char* dtype : {"u8", "i32", "f32"}) {
     for (const char* mode : {"add", "min", "max"}) {
       seen.clear();
-      check({7},
-            fmt::format(R"(%raw: u8[5000] = input(1)
-        %values: {}[5000] = input(2)
-        %at = rem(%raw, 9)
-        %y = scatter.{}(%x, %values, %at, checked=false)
-        output %y)",
-                        dtype, mode),
-            dtype);
+      check({7}, scatter_of(5000, 9, dtype, mode), dtype);
       EXPECT_EQ(seen.find("reduction") == std::string::npos, !target.is_gpu()) << seen;
     }
   }
@@ -27,14 +30,7 @@ TEST_P(Schedules, ManyValuesIntoASmallTarget) {
 TEST_P(Schedules, HistogramsHavePrivateCopies) {
   for (const auto& [dtype, mode] : {std::pair{"i32", "add"}, {"u32", "min"}, {"i64", "max"}}) {
     seen.clear();
-    check({70},
-          fmt::format(R"(%raw: u8[17001] = input(1)
-        %values: {}[17001] = input(2)
-        %at = rem(%raw, 90)
-        %y = scatter.{}(%x, %values, %at, checked=false)
-        output %y)",
-                      dtype, mode),
-          dtype);
+    check({70}, scatter_of(17001, 90, dtype, mode), dtype);
     const bool has_atomics = !target.is_gpu() || dtype != std::string_view("i64");
     EXPECT_EQ(seen.find("histogram") != std::string::npos, has_atomics) << seen;
   }
