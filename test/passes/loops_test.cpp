@@ -47,6 +47,22 @@ TEST(LoopVerifier, FindsWhatTheTargetLacks) {
                ir::opencl_target());
 }
 
+TEST(LoopVerifier, FindsWriteBuffersThatAreMisused) {
+  const auto buffered = [] {
+    return Loops(negate).apply(
+        {Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, CombineWrites{.most_trip_bytes = 4096}});
+  };
+  expect_fault(buffered(), "cannot be streamed");
+
+  Loops unopened = buffered();
+  std::erase_if(unopened.tree.kernels[0], [](const Statement& it) { return it.as<WriteBuffer>(); });
+  expect_fault(unopened, "has no write buffer", cpu_target(32));
+
+  Loops overfull = buffered();
+  for_each<Rewind>(overfull.tree.kernels[0], [](Rewind& it) { it.length = 1 << 20; });
+  expect_fault(overfull, "cannot hold two trips", cpu_target(32));
+}
+
 TEST(LoopVerifier, FindsWrongValues) {
   Loops late(negate);
   std::swap(innermost(late)[0], innermost(late)[1]);

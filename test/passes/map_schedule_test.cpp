@@ -25,6 +25,13 @@ TEST_P(Schedules, Transposes) {
   EXPECT_THAT(seen, testing::HasSubstr("tiled"));
 }
 
+TEST_P(Schedules, TransposesOfEveryShortLength) {
+  for (int length = 2; length <= 33; ++length) {
+    for (const Shape& shape : {Shape{70, length}, Shape{length, 70}})
+      check(shape, "%t = transpose(%x, permutation=[1, 0])\noutput %t");
+  }
+}
+
 TEST_P(Schedules, LargeTransposesAreStreamedFromACopyOnChip) {
   for (const Shape& shape : {Shape{256, 64}, Shape{257, 49}, Shape{515, 101}, Shape{261, 400}}) {
     for (const char* dtype : {"f32", "i64"})
@@ -60,7 +67,7 @@ TEST_P(Schedules, LongRowsOfAnyWidthAreStreamed) {
 }
 
 TEST_P(Schedules, ShortRowsMeetABroadcastRow) {
-  for (const int width : {2, 3, 5, 7, 9, 10, 17, 24, 31}) {
+  for (const int width : {2, 3, 5, 6, 7, 9, 10, 12, 15, 17, 24, 31}) {
     check({203, width}, fmt::format(R"(%row: i32[1, {}] = slice(%x, starts=[1, 0], steps=[1, 1])
       %y = mul(%x, %row)
       output %y)",

@@ -36,21 +36,6 @@ TEST_P(Schedules, WideMatricesAreScannedAFewLinesAtATime) {
   EXPECT_THAT(seen, testing::HasSubstr("a tile of lines at a time"));
 }
 
-// A core is many times slower where plain and streaming stores meet in one line.
-TEST(Streaming, IsForAllOfATilesStoresOrForNone) {
-  for (const int width : {3, 10, 24, 28, 33}) {
-    const ir::Graph graph = ir::parse(fmt::format(
-        "kir 1\n%x: f32[4000000, {}] = input(0)\n%y = scan.sum(%x, axis=0)\noutput %y", width));
-    const ir::Program program = passes::compile(graph, ir::cpu_target(32), {});
-    std::set<bool> in_first_loop;
-    for (const auto& in : std::get<ir::Launch>(program.steps.back().action).kernel->code) {
-      if (in.opcode == kernel::Opcode::store) in_first_loop.insert(in.access.streaming);
-      if (in.opcode == kernel::Opcode::end && !in_first_loop.empty()) break;
-    }
-    EXPECT_THAT(in_first_loop, testing::ElementsAre(width <= 32)) << width;
-  }
-}
-
 // A scan that may be computed again must give the same bits, however its steps are unrolled.
 TEST_P(Schedules, AScanWhoseOrderIsFixedHasTheBitsOfOneStepAtATime) {
   const auto scanned = [](const Shape& shape, int axis, const ir::Target& on) {

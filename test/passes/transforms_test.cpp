@@ -401,20 +401,83 @@ kernel:
   grid.0 i1 < 70 (3 x 32), counted by k2:
     allocate shared scratch2: i32[288]
     serial i0 < 6 (6 x 1):
-      serial i1 (4 x 8), peeled tail:
+      serial i1 (4 x 8), overlapping by 16, peeled tail:
         lane i1 (8 x 1):
           %0: i32 = in1[i0 + 6 i1]
           scratch2[48 i0 + i1 - 32 k2] = %0
     serial i0 < 6 (6 x 1):
-      serial k3 < 6 (6 x 1):
-        prefetch in1[36 i0 + 192 k2 + 6 k3 + 192], 2 lines
-      prefetch streamed out0[70 i0 + 32 k2 + 279]
-      prefetch streamed out0[70 i0 + 32 k2 + 312]
-      serial i1 (2 x 16), aligned tail:
+      serial k3 < 8 (8 x 1):
+        prefetch in1[48 i0 + 192 k2 + 6 k3 + 192], 2 lines
+      serial i1 (2 x 16), overlapping by 16, aligned tail:
         unrolled i1 (2 x 8):
           lane i1 (8 x 1):
             %1: i32 = scratch2[48 i0 + i1 - 32 k2]
             streamed out0[70 i0 + i1] = %1
+)");
+}
+
+TEST(Transforms, CombineWrites) {
+  EXPECT_EQ(Loops(row_scans)
+                .apply({Stream{0}, Split{{k1}, 8}, Bind{{k1}, LoopKind::lane},
+                        CombineWrites{.most_trip_bytes = 4096}})
+                .run(cpu_target(32)),
+            R"(
+kernel:
+  allocate shared scratch2: i32[2096]
+  write buffer scratch2 for out0, 3 along i0
+  serial i0 < 3 (3 x 1):
+    reduction over k1:
+      accumulator %1: sum
+      serial k1 < 1000 (125 x 8):
+        rewind out0 for 8 more
+        lane k1 (8 x 1):
+          %0: i32 = in1[1000 i0 + k1]
+          %1: i32 = prefix(%0)
+          %2: i32 = %1.0
+          streamed out0[1000 i0 + k1] = %2
+        drain out0 before 1000 i0 + k1 - 64
+)");
+}
+
+TEST(Transforms, CombineWritesDrainsAtThePaceOfAnInnerLoop) {
+  EXPECT_EQ(Loops("%x: i32[70, 37] = input(0)\n%y = scan.sum(%x, axis=1)\noutput %y")
+                .apply({Stream{0}, Split{{i0}, 2}, Bind{{i0}, LoopKind::unrolled},
+                        CombineWrites{.most_trip_bytes = 4096}})
+                .run(cpu_target(32)),
+            R"(
+kernel:
+  allocate shared scratch2: i32[2096]
+  write buffer scratch2 for out0, 70 along i0
+  serial i0 < 70 (35 x 2):
+    rewind out0 for 74 more
+    unrolled i0 (2 x 1):
+      reduction over k1:
+        accumulator %1: sum
+        serial k1 < 37 (37 x 1):
+          %0: i32 = in1[37 i0 + k1]
+          %1: i32 = prefix(%0)
+          %2: i32 = %1.0
+          streamed out0[37 i0 + k1] = %2
+          drain out0 before 37 i0 + 2 k1 - 74
+)");
+}
+
+TEST(Transforms, PrefetchLeads) {
+  EXPECT_EQ(Loops(R"(%x: i32[100] = input(0)
+    %a: i32[90] = slice(%x, starts=[10], steps=[1])
+    %b: i32[90] = slice(%x, starts=[0], steps=[1])
+    %y = sub(%a, %b)
+    output %y)")
+                .apply({PrefetchLeads{.bytes_ahead = 64}})
+                .run(cpu_target(32)),
+            R"(
+kernel:
+  serial i0 < 90 (90 x 1):
+    prefetch in1[i0 + 26]
+    %0: i32 = in1[i0 + 10]
+    %1: i32 = in1[i0]
+    %2: i32 = sub(%0, %1)
+    out0[i0] = %2
 )");
 }
 
@@ -429,6 +492,8 @@ TEST(Transforms, OneThatDoesNotApplyIsAnInternalError) {
   refuses(row_scans, {Permute{1, {10, 100}, {1, 0}}});
   refuses(row_sums, {Cache{0}});
   refuses(negate, {Reverse{{i0}}});
+  refuses(negate, {Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, HandleTail{{i0, 8}, Tail::shift},
+                   CombineWrites{.most_trip_bytes = 4096}});
 }
 
 }  // namespace

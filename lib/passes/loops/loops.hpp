@@ -60,6 +60,10 @@ struct For {
   bool backwards = false;    ///< the groups of a grid loop start from its end
   /// For `Tail::align`: the address of a store, which grows by one along the axis.
   ir::Index aligned = ir::Index::zero;
+  /// A serial loop goes on for so many elements into the next group's part of its axis. With
+  /// `Tail::align`, it goes on to the first of them that is aligned, and starts where the group
+  /// before it stops.
+  std::int64_t overlap = 0;
   Block body;
 
   [[nodiscard]] bool is_peeled() const { return tail == Tail::peel || tail == Tail::align; }
@@ -107,6 +111,30 @@ struct Prefetch {
   ir::Index index;  ///< with no data in it
   std::int64_t distance = 0;
   int lines = 1;  ///< of the cache, from there on
+};
+
+/// Until the end of the block, a store goes to `array`, from which whole cache lines are streamed
+/// to memory. The block must fill one range of addresses: `span` steps along `axis`, or as many as
+/// are left of it.
+struct WriteBuffer {
+  std::size_t store = 0;
+  BufferId array = 0;
+  ir::Var axis = 0;
+  std::int64_t span = 1;
+};
+
+/// Streams the lines of a write buffer that lie before an address, all of which must have been
+/// stored. Each axis in it stands for the first position that the loops around it leave.
+struct Drain {
+  std::size_t store = 0;
+  ir::Index ready = ir::Index::zero;
+};
+
+/// Begins a trip of a loop that fills a write buffer in order, with up to `length` elements each.
+/// If the array has no room for those, what has not been drained moves to its front.
+struct Rewind {
+  std::size_t store = 0;
+  std::int64_t length = 1;
 };
 
 /// The running state of a reduction or a scan, in registers. If the axis is dealt out in chunks,
@@ -182,8 +210,9 @@ struct TileProduct {
   std::optional<BufferId> totals;
 };
 
-struct Statement : std::variant<For, Reduction, TileProduct, Let, Reload, Write, Accumulate, Prefix,
-                                Flush, Allocate, Define, Barrier, Prefetch> {
+struct Statement
+    : std::variant<For, Reduction, TileProduct, Let, Reload, Write, Accumulate, Prefix, Flush,
+                   Allocate, Define, Barrier, Prefetch, WriteBuffer, Drain, Rewind> {
   using variant::variant;
 
   template <class T>

@@ -52,6 +52,7 @@ class Printer {
         loop.deals_chunks() ? fmt::runtime(" in {} chunks, by {}") : fmt::runtime(" ({} x {})"),
         trips_of(loop, range), loop.step);
     if (loop.backwards) head += ", backwards";
+    if (loop.overlap > 0) head += fmt::format(", overlapping by {}", loop.overlap);
     if (loop.counter != no_var) head += ", counted by " + axis_name(nest_, loop.counter);
     const For* next = first_loop_of(loop.body, loop.axis);
     if (!loop.is_lockstep() && next != nullptr && next->is_lockstep() &&
@@ -146,6 +147,16 @@ class Printer {
   void operator()(const Prefetch& prefetch) {
     line("prefetch {}{}", element(prefetch.buffer, prefetch.index, prefetch.distance),
          prefetch.lines > 1 ? fmt::format(", {} lines", prefetch.lines) : "");
+  }
+  void operator()(const WriteBuffer& it) {
+    line("write buffer {} for {}, {} along {}", buffer(it.array),
+         buffer(nest_.stores[it.store].buffer), it.span, axis_name(nest_, it.axis));
+  }
+  void operator()(const Rewind& rewind) {
+    line("rewind {} for {} more", buffer(nest_.stores[rewind.store].buffer), rewind.length);
+  }
+  void operator()(const Drain& drain) {
+    line("drain {} before {}", buffer(nest_.stores[drain.store].buffer), index(drain.ready));
   }
 
  private:

@@ -46,8 +46,10 @@ class Verifier {
             "a reduction holds a loop of another axis");
 
     const std::vector<bool> outside = defined_;
+    const std::size_t buffers = write_buffers_.size();
     open_.push_back(&loop);
     for (const Statement& statement : loop.body) statement.visit(*this);
+    write_buffers_.resize(buffers);
     open_.pop_back();
     defined_ = outside;
   }
@@ -153,9 +155,28 @@ class Verifier {
     require_known({}, nest_.indices.vars(prefetch.index));
   }
 
+  void operator()(const WriteBuffer& buffer) {
+    const Store& store = nest_.stores[buffer.store];
+    require(target_.simd && nest_.buffers[store.buffer].aligned, "whole lines cannot be streamed");
+    require(writes_[buffer.store] == 0, "a store is made before its write buffer");
+    write_buffers_.push_back(&buffer);
+  }
+
+  void operator()(const Drain& drain) const { (void)room_for(drain.store); }
+
+  void operator()(const Rewind& rewind) const {
+    require(2 * rewind.length < room_for(rewind.store), "a write buffer cannot hold two trips");
+  }
+
  private:
   void require(bool holds, std::string_view problem) const {
     if (!holds) fail("invalid loop nest: {}\n{}", problem, print(loops_));
+  }
+
+  [[nodiscard]] std::int64_t room_for(std::size_t store) const {
+    const auto buffer = std::ranges::find(write_buffers_, store, &WriteBuffer::store);
+    require(buffer != write_buffers_.end(), "a store has no write buffer");
+    return nest_.buffers[(*buffer)->array].count;
   }
 
   [[nodiscard]] bool is_reduction_axis(ir::Var axis) const {
@@ -290,6 +311,7 @@ class Verifier {
   std::vector<const Reduction*> reductions_;
   std::vector<bool> defined_;
   std::vector<int> writes_;
+  std::vector<const WriteBuffer*> write_buffers_;
   bool has_chunks_ = false;
 };
 

@@ -18,6 +18,7 @@ class Indexing {
   Affine evaluate(const ir::Sum& terms, Point& point, bool exact = false);
   /// The same for an access. An array on chip has a fixed layout, so its strides are compiled in.
   Affine address(BufferId buffer, ir::Index index, Point& point);
+  Affine sum(const Affine& a, const Affine& b);
   /// As one value, with `lanes` lanes if they differ.
   Value value(const Affine& affine, int lanes = 1);
   /// Whether 0 <= index < extent.
@@ -49,7 +50,6 @@ class Indexing {
   Value quotient(Value value, const ir::Atom& atom);
   Affine constant_term(const ir::Sum& sum, bool exact);
   Affine scaled(const Affine& affine, std::int64_t coefficient, int lanes, bool is_fixed = false);
-  Affine sum(const Affine& a, const Affine& b);
   /// An addition or a multiplication that cannot overflow.
   Value step(ScalarOp op, Value a, Value b);
   /// Calls the function on the point where `var` has that position and the atom's tap is the first.

@@ -39,6 +39,7 @@ class LoopWriter {
     const auto bounds = context_.nest.bounds.find(loop.axis);
     if (bounds != context_.nest.bounds.end() && loop.kind == LoopKind::serial)
       keep_within(bounds->second);
+    if (loop.overlap > 0) overlap_next_group();
   }
 
   void write(const Grid& grid) {
@@ -75,6 +76,27 @@ class LoopWriter {
     window_.first = whole_steps(bounds.first, 0);
     window_.limit =
         b_.compute(ScalarOp::min, {window_.limit, whole_steps(bounds.end, loop_.step - 1)});
+  }
+
+  void overlap_next_group() {
+    const Value extent = context_.end_of(loop_.axis);
+    const bool aligns = loop_.tail == Tail::align;
+    const Value more = aligns ? steps_to_alignment(window_.limit) : context_.number(loop_.overlap);
+    window_.limit = context_.end_of(window_.limit, more, extent);
+    if (!aligns) return;
+    const Value first = window_.first;
+    window_.first = b_.select(b_.equal(first, context_.number(0)), first,
+                              context_.end_of(first, steps_to_alignment(first), extent));
+  }
+
+  Value past_step(Value x) {
+    return b_.compute(ScalarOp::bit_and, {x, context_.number(loop_.step - 1)});
+  }
+
+  Value steps_to_alignment(Value position) {
+    Point start{&site_.points->front(), {loop_.axis, {position, 1}}};
+    const Value address = emitter_.indexing.value(emitter_.indexing.evaluate(loop_.aligned, start));
+    return past_step(b_.sub(context_.number(0), address));
   }
 
   [[nodiscard]] bool narrows() const {
@@ -214,8 +236,11 @@ class LoopWriter {
   /// Null unless the loop can walk through the interior of its body with no test for each tile.
   [[nodiscard]] const Interior* interior_in_one_range() const {
     const auto found = emitter_.interiors.find(tile_.body);
+    const auto is_tile = [&](const Statement& it) {
+      return it.as<For>() != nullptr && it.as<For>()->axis == loop_.axis;
+    };
     if (found == emitter_.interiors.end() || tile_.lanes() == 1 || narrows() ||
-        first_loop_of(loop_.body, loop_.axis) != loop_.body.front().as<For>()) {
+        std::ranges::none_of(loop_.body, is_tile)) {
       return nullptr;
     }
     return is_one_range(context_.pool, found->second, loop_.axis) ? &found->second : nullptr;
@@ -253,13 +278,7 @@ class LoopWriter {
   void aligned_tiles() {
     const Value first = window_.first;
     const Value limit = window_.limit;
-    const auto past_step = [&](Value x) {
-      return b_.compute(ScalarOp::bit_and, {x, context_.number(loop_.step - 1)});
-    };
-    Point start{&site_.points->front(), {loop_.axis, {first, 1}}};
-    const Value address = emitter_.indexing.value(emitter_.indexing.evaluate(loop_.aligned, start));
-    const Value head = past_step(b_.sub(context_.number(0), address));
-    const Value begin = context_.end_of(first, head, limit);
+    const Value begin = context_.end_of(first, steps_to_alignment(first), limit);
     const Value end = b_.sub(limit, past_step(b_.sub(limit, begin)));
     window_.starts_anywhere = true;
     ends_and_middle(
@@ -346,9 +365,6 @@ class LoopWriter {
         // A strip needs one mask if it is to be one access.
         const bool follows = whole_strips && copy % tile.strip() > 0;
         it.valid = follows ? coordinates[copy - 1].valid : b_.less(position(), window.limit);
-        if (it.at.base == no_value && b_.is_constant(window.limit, extent_))
-          it.valid_lanes =
-              static_cast<int>(std::clamp<std::int64_t>(extent_ - it.at.offset, 0, tile.lanes()));
       }
     }
 

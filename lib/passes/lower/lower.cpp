@@ -62,6 +62,9 @@ class KernelLowering {
   void write_statements(const Block& block, const Site& site) {
     for (const Statement& statement : block)
       statement.visit([&](const auto& each) { this->write(each, site); });
+    for (const Statement& statement : block) {
+      if (const auto* buffer = statement.as<WriteBuffer>()) terms_.close(*buffer);
+    }
   }
 
   void write(const For& loop, const Site& site) {

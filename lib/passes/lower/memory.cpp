@@ -15,6 +15,8 @@ namespace {
 
 /// A wider stride than this is a gather.
 constexpr std::int64_t max_stride = 4;
+/// The longest rows that are transposed as one dense block.
+constexpr int most_dense_width = 32;
 
 bool is_streamed(const Context& context, BufferId buffer) {
   return std::ranges::count(context.loops.streamed, buffer) > 0;
@@ -43,46 +45,8 @@ void Memory::load(BufferId buffer, std::vector<Element>& elements, int lanes, bo
       elements);
 }
 
-// Rows that fill no whole vectors may still do so together, and can then be streamed.
-void Memory::pack_short_rows(std::vector<Element>& elements, int& lanes, DType dtype) {
-  const int whole = context_.target.vector_bytes / size_of(dtype);
-  Affine at = elements.front().address;
-  std::map<std::int64_t, const Element*> by_offset;
-  for (const Element& it : elements) {
-    if (it.address.base != at.base || it.address.stride != 1 || it.whole_lanes == 0) return;
-    by_offset[it.address.offset] = &it;
-  }
-  at.offset = by_offset.begin()->first;
-  if (std::gcd(at.multiple, at.offset) % whole != 0 || lanes > whole) return;
-  std::vector<int> sources;  // of each element, among the lanes of all the vectors
-  int vector = 0;
-  for (const auto& [offset, it] : by_offset) {
-    if (offset != at.offset + std::ssize(sources)) return;
-    for (int lane = 0; lane < it->whole_lanes; ++lane) sources.push_back((vector * whole) + lane);
-    ++vector;
-  }
-  if (std::ssize(sources) % whole != 0 || std::ssize(sources) == std::int64_t{vector} * whole)
-    return;
-
-  std::vector<int> widening(whole);
-  for (int lane = 0; lane < whole; ++lane) widening[lane] = lane % lanes;
-  Values vectors;
-  for (const auto& [offset, it] : by_offset) {
-    const Value value = b_.splat(it->value, lanes);
-    vectors.push_back(lanes < whole ? b_.permute(value, value, widening) : value);
-  }
-  elements.clear();
-  for (const Value value : rearrange(b_, vectors, sources)) {
-    elements.push_back({at, no_value, value});
-    at.offset += whole;
-  }
-  lanes = whole;
-}
-
 void Memory::store(BufferId buffer, std::vector<Element>& elements, int lanes) {
   const Buffer& target = context_.nest.buffers[buffer];
-  if (context_.target.simd && is_streamed(context_, buffer) && size_of(target.dtype) >= 4)
-    pack_short_rows(elements, lanes, target.dtype);
   // A CPU streams whole lines only, and is very slow where plain stores write other parts of them.
   const auto fills_a_vector = [&](const Element& it) {
     const Affine& at = it.address;
@@ -185,8 +149,9 @@ Memory::Block Memory::crossing_block(const Job& job, const Family& family,
   const bool irregular = any.address.base != no_value && b_.lanes(any.address.base) > 1;
   if (!irregular && std::abs(any.address.stride) <= 1) return {offset};
   int width = 1;
-  while (width < job.lanes && family.contains(offset + width)) ++width;
+  while (width < most_dense_width && family.contains(offset + width)) ++width;
   if (!irregular && width == any.address.stride) return {offset, width};
+  width = std::min(width, job.lanes);
   return {offset, width < 4 ? 1 : static_cast<int>(std::bit_floor(static_cast<unsigned>(width)))};
 }
 

@@ -14,7 +14,6 @@ struct Element {
   Value mask = no_value;
   Value value = no_value;   ///< what is stored, or was loaded
   bool is_aligned = false;  ///< to a whole vector, although its address does not show it
-  int whole_lanes = 0;      ///< if not 0, a store's mask lets just so many through, from the first
 };
 
 /// Whether they are neighbours with one mask, from a multiple of their number, and so one access.
@@ -50,7 +49,6 @@ class Memory {
     bool is_store;
   };
 
-  void pack_short_rows(std::vector<Element>& elements, int& lanes, DType dtype);
   void run(const Job& job, std::vector<Element>& elements);
   [[nodiscard]] Block aligned_block(const Job& job, const Family& family,
                                     std::int64_t offset) const;

@@ -34,12 +34,6 @@ Value Point::valid(kernel::Builder& b, ir::VarSet vars, TermId mask) const {
   return condition != no_value && b.is_constant(condition, 1) ? result : b.both(result, condition);
 }
 
-int Point::lanes_under(Value mask) const {
-  if (mask == no_value) return lanes();
-  if (mask == coordinate.valid) return coordinate.valid_lanes;
-  return parent != nullptr ? parent->lanes_under(mask) : 0;
-}
-
 ir::VarSet Point::overlapping() const {
   return (coordinate.overlaps ? ir::bit(coordinate.var) : 0) |
          (parent != nullptr ? parent->overlapping() : 0);

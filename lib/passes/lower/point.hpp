@@ -25,7 +25,6 @@ struct Coordinate {
   Affine at;
   Value valid = no_value;  ///< whether it is below the extent; none if it always is
   int lanes = 1;
-  int valid_lanes = 0;  ///< if not 0, `valid` is known to hold for just so many, from the first
   /// If not 0, the base starts a tile of this many elements in a run that meets no wrap or edge.
   std::int64_t linear_tile = 0;
   Value run_start = no_value;
@@ -51,8 +50,6 @@ struct Point {
   [[nodiscard]] int lanes() const;
   /// Whether all of `vars` are in range, and the term `mask` holds.
   [[nodiscard]] Value valid(kernel::Builder& b, ir::VarSet vars, TermId mask = no_term) const;
-  /// The lanes that a mask lets through from the first on, if that is known; otherwise 0.
-  [[nodiscard]] int lanes_under(Value mask) const;
   /// The variables whose coordinates overlap.
   [[nodiscard]] ir::VarSet overlapping() const;
 };

@@ -42,7 +42,8 @@ TermWriter::TermWriter(Emitter& emitter, int lanes)
       context_(emitter.context),
       b_(context_.b),
       nest_(context_.nest),
-      copies_(context_, emitter.indexing, emitter.group.size(), lanes) {
+      copies_(context_, emitter.indexing, emitter.group.size(), lanes),
+      buffers_(emitter) {
   for (TermId id = 0; id < nest_.size(); ++id) {
     if (nest_[id].kind != Kind::check) continue;
     const Value none = b_.integer(nest_[nest_[id].operands[0]].dtype, 0);
@@ -165,8 +166,7 @@ void TermWriter::write(const Write& write, const Site& site) {
                              ? no_value
                              : b_.both(point.valid(b_, every_var, store.mask), is_first);
       elements.push_back({emitter_.indexing.address(store.buffer, store.address, point), mask,
-                          point.value(store.value), site.aligned == store.address,
-                          point.lanes_under(mask)});
+                          point.value(store.value), site.aligned == store.address});
       elements.back().address.offset += store.part;
     }
     if (copies_.holds(store.buffer)) {
@@ -184,7 +184,8 @@ void TermWriter::write(const Write& write, const Site& site) {
       for (std::size_t i = 0; i < old.size(); ++i)
         elements[i].value = b_.compute(operation_of(store.mode), {old[i].value, elements[i].value});
     }
-    plain[store.buffer].insert(plain[store.buffer].end(), elements.begin(), elements.end());
+    std::vector<Element>& together = plain[buffers_.redirect(position, elements)];
+    together.insert(together.end(), elements.begin(), elements.end());
   }
   for (auto& [buffer, elements] : plain) emitter_.memory.store(buffer, elements, lanes);
 }

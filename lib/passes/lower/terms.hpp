@@ -3,7 +3,7 @@
 #include <map>
 
 #include "passes/lower/private_copies.hpp"
-#include "passes/lower/site.hpp"
+#include "passes/lower/write_buffers.hpp"
 
 namespace kiln::detail::passes {
 
@@ -18,6 +18,11 @@ class TermWriter {
   void write(const Reload& reload, const Site& site);
   void write(const Write& write, const Site& site);
   void write(const Prefetch& prefetch, const Site& site);
+  void write(const WriteBuffer& buffer, const Site& site) { buffers_.open(buffer, site); }
+  void write(const Drain& drain, const Site& site) { buffers_.drain(drain, site); }
+  void write(const Rewind& rewind, const Site& site) { buffers_.rewind(rewind, site); }
+  /// At the end of its block.
+  void close(const WriteBuffer& buffer) { buffers_.close(buffer); }
 
   /// These end the kernel.
   void merge_private_copies() { copies_.merge(); }
@@ -33,6 +38,7 @@ class TermWriter {
   kernel::Builder& b_;
   const Nest& nest_;
   PrivateCopies copies_;
+  WriteBuffers buffers_;
   /// A variable for each check. A store in the body would hold back the loads after it.
   std::map<TermId, Value> bad_indices_;
 };

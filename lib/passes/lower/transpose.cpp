@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <span>
 #include <utility>
 
 namespace kiln::detail::passes {
@@ -13,6 +14,29 @@ namespace {
 using kernel::Builder;
 using kernel::Value;
 using Vectors = std::vector<Value>;
+
+/// Takes vectors as one long array. Element i of the result is its element `sources[i]`.
+Vectors rearrange(Builder& b, const Vectors& vectors, const std::vector<int>& sources) {
+  const int lanes = b.lanes(vectors[0]);
+  Vectors result;
+  for (int start = 0; start < std::ssize(sources); start += lanes) {
+    std::map<int, std::vector<int>> takers;  // for each input, the lanes that take from it
+    for (int lane = 0; lane < lanes; ++lane) takers[sources[start + lane] / lanes].push_back(lane);
+
+    auto input = takers.begin();
+    Value gathered = vectors[input->first];
+    std::vector<int> pattern(lanes);
+    for (const int lane : input->second) pattern[lane] = sources[start + lane] % lanes;
+    if (takers.size() == 1) gathered = b.permute(gathered, gathered, pattern);
+    while (++input != takers.end()) {
+      for (const int lane : input->second) pattern[lane] = lanes + (sources[start + lane] % lanes);
+      gathered = b.permute(gathered, vectors[input->first], pattern);
+      std::iota(pattern.begin(), pattern.end(), 0);
+    }
+    result.push_back(gathered);
+  }
+  return result;
+}
 
 /// Reads the array as a matrix with that many columns, and gives its transpose.
 Vectors transposed(Builder& b, const Vectors& vectors, int columns) {
@@ -49,48 +73,85 @@ Vectors transposed_square(Builder& b, Vectors vectors) {
   return vectors;
 }
 
+/// With an odd number of columns, each lane of the vectors holds one element of every column. So
+/// each lane is rotated through the vectors, a bit of its distance at a time, and a vector then
+/// needs only its own lanes in order (Catanzaro, Keller and Garland, 2014). That takes n log n
+/// blends in place of n^2 permutations.
+struct OddTranspose {
+  OddTranspose(Builder& b, int count, int lanes) : b(b), count(count), lanes(lanes) {}
+
+  [[nodiscard]] Vectors to_columns(std::span<const Value> vectors) const {
+    Vectors columns(count);
+    for (int i = 0; i < count; ++i) columns[i * lanes % count] = vectors[i];
+    columns = rotated(std::move(columns), -1);
+    for (int column = 0; column < count && count > 1; ++column) {
+      std::vector<int> pattern(lanes);
+      for (int row = 0; row < lanes; ++row) pattern[row] = ((row * count) + column) % lanes;
+      columns[column] = b.permute(columns[column], columns[column], std::move(pattern));
+    }
+    return columns;
+  }
+
+  [[nodiscard]] Vectors from_columns(Vectors columns) const {
+    for (int column = 0; column < count && count > 1; ++column) {
+      std::vector<int> pattern(lanes);
+      for (int row = 0; row < lanes; ++row) pattern[((row * count) + column) % lanes] = row;
+      columns[column] = b.permute(columns[column], columns[column], std::move(pattern));
+    }
+    columns = rotated(std::move(columns), 1);
+    Vectors vectors(count);
+    for (int i = 0; i < count; ++i) vectors[i] = columns[i * lanes % count];
+    return vectors;
+  }
+
+  /// Lane l of vector i comes from vector i + direction * l.
+  [[nodiscard]] Vectors rotated(Vectors vectors, int direction) const {
+    for (int distance = 1; distance < std::min(count, lanes); distance *= 2) {
+      std::vector<int> blend(lanes);
+      for (int lane = 0; lane < lanes; ++lane)
+        blend[lane] = (lane % count & distance) != 0 ? lanes + lane : lane;
+      const Vectors old = vectors;
+      for (int i = 0; i < count; ++i)
+        vectors[i] = b.permute(old[i], old[(i + count + (direction * distance)) % count], blend);
+    }
+    return vectors;
+  }
+
+  Builder& b;
+  int count, lanes;
+};
+
 }  // namespace
 
-Vectors rearrange(Builder& b, const Vectors& vectors, const std::vector<int>& sources) {
-  const int lanes = b.lanes(vectors[0]);
-  Vectors result;
-  for (int start = 0; start < std::ssize(sources); start += lanes) {
-    std::map<int, std::vector<int>> takers;  // for each input, the lanes that take from it
-    for (int lane = 0; lane < lanes; ++lane) takers[sources[start + lane] / lanes].push_back(lane);
-
-    auto input = takers.begin();
-    Value gathered = vectors[input->first];
-    std::vector<int> pattern(lanes);
-    for (const int lane : input->second) pattern[lane] = sources[start + lane] % lanes;
-    if (takers.size() == 1) gathered = b.permute(gathered, gathered, pattern);
-    while (++input != takers.end()) {
-      for (const int lane : input->second) pattern[lane] = lanes + (sources[start + lane] % lanes);
-      gathered = b.permute(gathered, vectors[input->first], pattern);
-      std::iota(pattern.begin(), pattern.end(), 0);
-    }
-    result.push_back(gathered);
-  }
-  return result;
-}
-
-// A power of two goes by halves, where each step has only two inputs.
+// The odd factor of the count goes by rotations, and the rest by halves.
 Vectors to_columns(Builder& b, Vectors vectors) {
-  const std::size_t count = vectors.size();
-  if (std::cmp_equal(count, b.lanes(vectors[0]))) return transposed_square(b, std::move(vectors));
-  if (!std::has_single_bit(count)) return transposed(b, vectors, static_cast<int>(count));
-  for (std::size_t done = 1; done < count; done *= 2) vectors = transposed(b, vectors, 2);
-  return vectors;
+  const int count = static_cast<int>(vectors.size());
+  if (count == b.lanes(vectors[0])) return transposed_square(b, std::move(vectors));
+  for (int done = 1; count % (2 * done) == 0; done *= 2) vectors = transposed(b, vectors, 2);
+  const OddTranspose odd(b, count >> std::countr_zero(vectors.size()), b.lanes(vectors[0]));
+  const int parts = count / odd.count;
+  Vectors columns(count);
+  for (int part = 0; part < parts; ++part) {
+    const Vectors some = odd.to_columns(std::span(vectors).subspan(part * odd.count, odd.count));
+    for (int i = 0; i < odd.count; ++i) columns[(i * parts) + part] = some[i];
+  }
+  return columns;
 }
 
 Vectors from_columns(Builder& b, Vectors columns) {
-  const std::size_t count = columns.size();
+  const int count = static_cast<int>(columns.size());
   const int lanes = b.lanes(columns[0]);
-  if (std::cmp_equal(count, lanes)) return transposed_square(b, std::move(columns));
-  if (!std::has_single_bit(count)) return transposed(b, columns, lanes);
-  for (std::size_t done = 1; done < count; done *= 2) {
-    columns = transposed(b, columns, lanes * static_cast<int>(count) / 2);
+  if (count == lanes) return transposed_square(b, std::move(columns));
+  const OddTranspose odd(b, count >> std::countr_zero(columns.size()), lanes);
+  const int parts = count / odd.count;
+  Vectors vectors;
+  for (int part = 0; part < parts; ++part) {
+    Vectors some;
+    for (int i = part; i < count; i += parts) some.push_back(columns[i]);
+    for (const Value vector : odd.from_columns(std::move(some))) vectors.push_back(vector);
   }
-  return columns;
+  for (int done = 1; done < parts; done *= 2) vectors = transposed(b, vectors, lanes * count / 2);
+  return vectors;
 }
 
 Vectors concatenate(Builder& b, Vectors vectors, int lanes) {

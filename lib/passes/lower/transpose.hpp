@@ -19,8 +19,4 @@ std::vector<kernel::Value> concatenate(kernel::Builder& b, std::vector<kernel::V
 /// `count` lanes of a vector, from `first`.
 kernel::Value slice_lanes(kernel::Builder& b, kernel::Value vector, int first, int count);
 
-/// Takes vectors as one long array. Element i of the result is its element `sources[i]`.
-std::vector<kernel::Value> rearrange(kernel::Builder& b, const std::vector<kernel::Value>& vectors,
-                                     const std::vector<int>& sources);
-
 }  // namespace kiln::detail::passes

@@ -4,7 +4,7 @@
 #include "passes/loops/sizes.hpp"
 #include "passes/schedule/cpu_limits.hpp"
 #include "passes/schedule/generators.hpp"
-#include "passes/transforms/accesses.hpp"
+#include "passes/schedule/unaligned_stores.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -16,32 +16,9 @@ constexpr double group_operations = 1 << 22;
 /// This many operations take about as long as more copies of their body do to compile.
 constexpr double long_work = 1 << 29;
 
-/// Whether the nest streams one result that is contiguous along the minor axis, and its tiles may
-/// start anywhere along that.
-bool may_align_stores(const Tiler& tiler, const SchedulingContext& at) {
-  const Nest& nest = *at.profile.nest;
-  const Store& store = nest.stores.front();
-  const int bytes = size_of(nest.buffers[store.buffer].dtype);
-  for (TermId id = 0; id < nest.size(); ++id) {
-    if (nest[id].kind == Term::Kind::within) return false;  // its loop would lose its interior
-  }
-  return at.target.simd && at.target.vector_bytes >= least_streamed_bytes && bytes >= 4 &&
-         bytes == at.profile.widest_value && nest.stores.size() == 1 &&
-         !tiler.loops().streamed.empty() && store.mask == no_term &&
-         store.mode == ir::op::ScatterMode::assign && !nest.indices.has_data(store.address) &&
-         nest.indices.slope(store.address, at.minor.var) == 1 &&
-         !at.profile.bends_along(at.minor.var) && !at.profile.has_random;
-}
-
-/// Whether rows of the result are so long that it pays to peel their ends, which are not aligned.
-bool has_long_unaligned_rows(const Tiler& tiler, const SchedulingContext& at) {
-  constexpr std::int64_t least_bytes = 2048;
-  const Nest& nest = *at.profile.nest;
-  const Store& store = nest.stores.front();
-  return may_align_stores(tiler, at) &&
-         at.extent(at.minor) * at.profile.widest_value >= least_bytes &&
-         !transform::starts_aligned(nest, {store.buffer, store.address}, at.minor.var,
-                                    least_streamed_bytes);
+void prefetch_operands(Tiler& tiler, const SchedulingContext& at) {
+  if (at.target.simd && at.profile.read_bytes >= static_cast<double>(at.target.cache_bytes))
+    tiler.apply(transform::PrefetchLeads{.least_bytes = at.target.cache_bytes / 4});
 }
 
 Schedule flat(const SchedulingContext& at) {
@@ -77,9 +54,10 @@ Schedule flat(const SchedulingContext& at) {
   distribute_rows(tiler, at,
                   std::min(profile.has_loop ? group_elements / 16 : group_elements,
                            static_cast<std::int64_t>(group_operations / row_operations)));
+  prefetch_operands(tiler, at);
   if (!masks_all && has_long_unaligned_rows(tiler, at))
     tiler.apply(transform::AlignStores{{at.minor, tiler.tile_of(at.minor)}});
-  return tiler.finish();
+  return with_write_buffers(tiler, at.target);
 }
 
 /// A few rows at a time, which compute once what is broadcast over them.
@@ -101,7 +79,8 @@ Schedule by_components(const SchedulingContext& at) {
   tiler.tile(at.minor, {unrolled(static_cast<int>(at.extent(at.minor)))});
   tiler.tile(at.major, {lanes(lanes_for(at.profile, at.target))});
   distribute_rows(tiler, at, group_elements);
-  return tiler.finish();
+  prefetch_operands(tiler, at);
+  return with_write_buffers(tiler, at.target);
 }
 
 /// A square that is transposed in registers, or a few of them side by side.
@@ -109,8 +88,9 @@ Tiler squares(const SchedulingContext& at, int side_by_side) {
   const int size = at.profile.row_size;
   const int vector = lanes_for(at.profile, at.target);
   const std::int64_t height = at.extent(at.major);
-  const int rows =
-      height <= vector ? static_cast<int>(height) : copies_within(nest_budget, size, vector);
+  const int rows = height <= vector || (is_tiny(height) && height * size <= nest_budget)
+                       ? static_cast<int>(height)
+                       : copies_within(nest_budget, size, vector);
   Tiler tiler = start(at, "tiled");
   tiler.tile(at.minor,
              {lanes(vector), unrolled(copies_within(nest_budget, rows * size, side_by_side))});
@@ -123,7 +103,7 @@ Tiler squares(const SchedulingContext& at, int side_by_side) {
 
 /// A group's results and the next group's operands fit well inside the second cache.
 Schedule transposed_on_chip(Tiler tiler, const SchedulingContext& at) {
-  constexpr std::int64_t group_bytes = 64 << 10, usual_rows = 128;
+  constexpr std::int64_t group_bytes = 32 << 10, usual_rows = 64;
   const std::int64_t height = at.extent(at.major);
   // The first of each column of groups has nothing fetched for it, so a few are better as one.
   const std::int64_t groups = height > 3 * usual_rows ? ceil_div(height, usual_rows) : 1;
@@ -156,6 +136,7 @@ Schedule transposed(const SchedulingContext& at) {
   tiler.distribute({{at.minor, tiler.tile_of(at.minor) * 16},
                     {at.major, tiler.tile_of(at.major) * std::max(16, 256 / vector)},
                     {at.batch}});
+  if (tiler.tile_of(at.major) == at.extent(at.major)) prefetch_operands(tiler, at);
   return tiler.finish();
 }
 

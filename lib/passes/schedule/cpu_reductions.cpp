@@ -12,6 +12,7 @@
 #include "passes/nest/terms.hpp"
 #include "passes/schedule/cpu_limits.hpp"
 #include "passes/schedule/generators.hpp"
+#include "passes/schedule/unaligned_stores.hpp"
 
 namespace kiln::detail::passes {
 namespace {
@@ -102,7 +103,7 @@ class Generator {
     const bool is_light = profile_.operations < 20.0 * static_cast<double>(profile_.rows * length_);
     const std::int64_t vectors = ceil_div(length_, lanes_);
     if (profile_.reductions > 1 && profile_.inner.extent == 0 && profile_.scans == 0 &&
-        vectors > 4 && vectors <= (is_light ? 16 : 32) && width_ >= 64) {
+        vectors > 1 && vectors <= (is_light ? 16 : 32) && width_ >= 64) {
       return copies_within(body_budget, profile_.outer.size / profile_.reductions, 4);
     }
     const bool all_pairs = profile_.reductions == 1 && width_ >= 64 &&
@@ -211,7 +212,7 @@ class Generator {
     const std::int64_t large = target_.cache_bytes / 4;
     if (target_.simd && profile_.read_bytes >= static_cast<double>(large))
       tiler.apply(transform::PrefetchSweeps{.least_bytes = large});
-    proposals_.add(tiler.finish());
+    proposals_.add(with_write_buffers(tiler, target_));
   }
 
   void a_few_lines_at_a_time(Tiler tiler, Unrolling others) {
@@ -238,8 +239,11 @@ class Generator {
     const std::int64_t span =
         std::max(256, power_of_two_for(height * width_ / enough_groups, 1024));
     const std::int64_t across = ceil_div(width_, span);
-    tiler.tile_reductions(1, {unrolled(4)}, others);
-    if (height * across < enough_groups) {
+    const bool is_split = height * across < enough_groups;
+    // A part of a line is streamed best on its own, as one segment of memory.
+    const bool streams = !is_split && target_.simd && !tiler.loops().streamed.empty();
+    tiler.tile_reductions(1, {unrolled(streams ? 1 : 4)}, others);
+    if (is_split) {
       hoist(tiler, 1024, (length_ / target_.processors) + 1);
     } else {
       // Few groups are shared out better if they are even in number, and alike in width.
@@ -280,9 +284,13 @@ void propose_cpu_reductions(Proposals& proposals) {
   const bool are_few =
       count <= 8 && count < lanes_for(profile, proposals.target()) && profile.scans == 0;
   if (count > 0 && are_few) Generator(proposals, *components).along_rows(1, count, true);
+  // Along a short row, every vector of a scan waits for the carry of the one before.
+  const bool is_short_scan = profile.scans > 0 && proposals.target().simd &&
+                             profile.outer.extent * profile.widest_value <= 512;
+  if (is_short_scan) generator.across_rows();
   if (!profile.in_order && profile.outer.extent > 1)
     generator.along_rows(1, generator.rows_together(), false);
-  generator.across_rows();
+  if (!is_short_scan) generator.across_rows();
   if (count > 0 && !are_few) Generator(proposals, *components).along_rows(1, count, true);
   if (profile.inner.extent >= 16 && !profile.in_order && profile.scans == 0)
     generator.along_rows(2, 1, false);

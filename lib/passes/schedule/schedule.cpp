@@ -18,6 +18,10 @@ std::string summarize(const Schedule& schedule) {
   text += is_staged ? ", " + describe(schedule.transforms[0], *schedule.loops.nest)
                     : summarize(schedule.loops);
   if (!schedule.loops.streamed.empty()) text += ", streamed";
+  const auto combines = [](const Transform& it) {
+    return std::holds_alternative<transform::CombineWrites>(it);
+  };
+  if (std::ranges::any_of(schedule.transforms, combines)) text += " from a write buffer";
   for (const Transform& it : schedule.transforms) {
     if (std::holds_alternative<transform::HoistReduction>(it))
       text += ", a tile of lines at a time";

@@ -80,6 +80,9 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const PrefetchSweeps& it) {
             return fmt::format("prefetch {} bytes on", it.bytes_ahead);
           },
+          [](const PrefetchLeads& it) {
+            return fmt::format("prefetch {} bytes past the leading loads", it.bytes_ahead);
+          },
           [](const PrefetchScan& it) {
             return fmt::format("prefetch {} elements on", it.elements_ahead);
           },
@@ -87,6 +90,9 @@ std::string describe(const Transform& transform, const Nest& nest) {
           [](const Stream& it) { return fmt::format("stream buffer {}", it.buffer); },
           [&](const AlignStores& it) { return "align the stores of " + loop(it.loop); },
           [](const StageStore&) { return std::string("stage the store"); },
+          [](const CombineWrites& it) {
+            return fmt::format("combine the writes of store {}", it.store);
+          },
           [](const Privatize& it) { return fmt::format("privatise buffer {}", it.buffer); },
       },
       transform);

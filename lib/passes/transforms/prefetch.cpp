@@ -119,7 +119,32 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
   }
 }
 
+/// Where an access is in the middle of the nest, and so away from any wrap or edge.
+std::int64_t middle_of(ir::IndexPool& pool, ir::Index index) {
+  const auto middle = [&](const ir::Atom& atom) { return pool.constant(pool.extent(atom.id) / 2); };
+  std::map<ir::AtomId, ir::Index> done;
+  return pool.sum(pool.substitute(index, middle, done)).constant;
+}
+
 }  // namespace
+
+void apply(const PrefetchLeads& prefetch, LoopNest& loops) {
+  Nest& nest = loops.edit();
+  Block& body = inside_loops(loops.kernels.front());
+  std::map<BufferId, ir::Index> leads;
+  for (const Access& it : accesses_in(nest, body)) {
+    const Buffer& buffer = nest.buffers[it.buffer];
+    // What lies beyond the rows of a narrow slice is never read.
+    const bool is_dense = 4 * nest.points(nest.indices.vars(it.index)) > 3 * buffer.count;
+    if (it.is_store || buffer.bytes() < prefetch.least_bytes || !is_dense) continue;
+    ir::Index& lead = leads.try_emplace(it.buffer, it.index).first->second;
+    if (middle_of(nest.indices, it.index) > middle_of(nest.indices, lead)) lead = it.index;
+  }
+  for (const auto& [buffer, index] : leads) {
+    const std::int64_t ahead = prefetch.bytes_ahead / size_of(nest.buffers[buffer].dtype);
+    body.insert(body.begin(), Prefetch{buffer, index, ahead});
+  }
+}
 
 void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
   for (Block& kernel : loops.kernels) {

@@ -8,7 +8,9 @@
 //                                         prefetch a few of the next group's rows of x
 //                                         for j by 16: y[i, j] = t[i, j]
 //
-// The copy has nothing to compute, so it also fetches for the next group.
+// The copy has nothing to compute, so it also fetches for the next group. Where rows do not start
+// on lines, a group computes a line more than its share, and so can store the whole of every line
+// that starts in that.
 
 #include <algorithm>
 
@@ -29,12 +31,18 @@ class Stager {
         group_(inside_grid(kernel_)),
         line_(stage.line_bytes / size_of(nest_.buffers[nest_.stores.front().buffer].dtype)),
         rows_(part_of(stage.major)),
-        columns_(part_of(stage.minor)) {}
+        columns_(part_of(stage.minor)) {
+    const Access store{nest_.stores.front().buffer, nest_.stores.front().address, true};
+    if (!starts_aligned(nest_, store, stage.minor, stage.line_bytes)) overlap_ = line_;
+  }
 
   void stage() {
     const Store store = nest_.stores.front();
     // A line of padding keeps the rows of a square out of each other's sets of the cache.
     const std::int64_t pitch = columns_.length + line_;
+    for_each<For>(group_, [&](For& loop) {
+      if (loop.axis == stage_.minor && loop.kind == LoopKind::serial) loop.overlap = overlap_;
+    });
     const DType dtype = nest_.buffers[store.buffer].dtype;
     const BufferId array = nest_.add_buffer(
         {.role = Buffer::Role::scratch, .dtype = dtype, .count = rows_.length * pitch});
@@ -80,7 +88,7 @@ class Stager {
     });
     if (next == nullptr) return;
     const std::int64_t height = std::min(rows_.length, pool_.extent(stage_.major));
-    const std::int64_t columns_each = ceil_div(columns_.length, height);
+    const std::int64_t columns_each = ceil_div(columns_.length + overlap_, height);
     For few{.axis = pool_.add_variable(columns_each)};
     const ir::Index column = pool_.add(pool_.linear(rows_.position, columns_each),
                                        pool_.add(columns_.start, pool_.variable(few.axis)));
@@ -104,16 +112,10 @@ class Stager {
                      .count = line_ / stage_.lanes});
     }
     For along{.axis = stage_.minor, .step = line_, .tail = Tail::peel, .body = std::move(body)};
-    const Access store{nest_.stores.front().buffer, nest_.stores.front().address, true};
-    if (!starts_aligned(nest_, store, stage_.minor, stage_.line_bytes)) {
+    if (overlap_ > 0) {
       along.tail = Tail::align;
-      along.aligned = store.index;
-      // A row shares its first and last lines with other groups, so those are read after all.
-      constexpr std::int64_t rows_ahead = 4;
-      const ir::Index start = pool_.substitute(store.index, {{stage_.minor, columns_.start}});
-      const std::int64_t ahead = pool_.slope(store.index, stage_.major).value_or(0) * rows_ahead;
-      for (const std::int64_t end : {std::int64_t{-1}, columns_.length})
-        for_row.emplace_back(Prefetch{store.buffer, start, ahead + end});
+      along.aligned = nest_.stores.front().address;
+      along.overlap = overlap_;
     }
     for_row.emplace_back(std::move(along));
   }
@@ -125,6 +127,7 @@ class Stager {
   Block& group_;
   std::int64_t line_;  ///< elements
   Part rows_, columns_;
+  std::int64_t overlap_ = 0;
 };
 
 }  // namespace

@@ -155,8 +155,15 @@ struct PrefetchScan {
 /// A core that reduces or scans a large matrix is too busy to run far ahead of its loads, and its
 /// prefetcher stops at every page. So each access to one fetches what lies further on.
 struct PrefetchSweeps {
-  std::int64_t bytes_ahead = 2048;
+  std::int64_t bytes_ahead = 4096;
   std::int64_t least_bytes = 0;  ///< of the matrix
+};
+
+/// The same for an element-wise nest that reads its operands in the order in which they lie. Of the
+/// loads from one operand, only that which is furthest on misses the cache.
+struct PrefetchLeads {
+  std::int64_t bytes_ahead = 4096;
+  std::int64_t least_bytes = 0;  ///< of an operand
 };
 
 /// A tile's rows are too short for a CPU to notice them in time, so each access to memory fetches
@@ -191,6 +198,14 @@ struct StageStore {
   int line_bytes = 64;
 };
 
+/// Passes a store through a buffer on chip, from which it is streamed in whole lines. Other
+/// transforms expect a block to begin with its loop, so this comes last.
+struct CombineWrites {
+  std::size_t store = 0;
+  std::int64_t most_trip_bytes = 0;  ///< that are stored out of order, or away from a drain
+  int line_bytes = 64;
+};
+
 /// Gives each group a copy on chip of a scatter's small target, as GPU histograms have.
 struct Privatize {
   BufferId buffer = 0;
@@ -216,24 +231,25 @@ void apply(const Cache& cache, LoopNest& loops);
 void apply(const PrefetchRow& prefetch, LoopNest& loops);
 void apply(const PrefetchScan& prefetch, LoopNest& loops);
 void apply(const PrefetchSweeps& prefetch, LoopNest& loops);
+void apply(const PrefetchLeads& prefetch, LoopNest& loops);
 void apply(const PrefetchTile& prefetch, LoopNest& loops);
 void apply(const PrefetchBand& prefetch, LoopNest& loops);
 void apply(const Stream& stream, LoopNest& loops);
 void apply(const AlignStores& align, LoopNest& loops);
 void apply(const StageStore& stage, LoopNest& loops);
+void apply(const CombineWrites& combine, LoopNest& loops);
 void apply(const Privatize& privatize, LoopNest& loops);
 
 }  // namespace transform
 
-using Transform =
-    std::variant<transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split,
-                 transform::Reorder, transform::Bind, transform::Reverse, transform::HandleTail,
-                 transform::Interleave, transform::BlockSums, transform::SplitReduction,
-                 transform::HoistReduction, transform::LiftReduction, transform::ChainScan,
-                 transform::AllReduce, transform::Tensorize, transform::Cache,
-                 transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
-                 transform::PrefetchTile, transform::PrefetchBand, transform::Stream,
-                 transform::AlignStores, transform::StageStore, transform::Privatize>;
+using Transform = std::variant<
+    transform::ComputeAt, transform::Fuse, transform::Permute, transform::Split, transform::Reorder,
+    transform::Bind, transform::Reverse, transform::HandleTail, transform::Interleave,
+    transform::BlockSums, transform::SplitReduction, transform::HoistReduction,
+    transform::LiftReduction, transform::ChainScan, transform::AllReduce, transform::Tensorize,
+    transform::Cache, transform::PrefetchRow, transform::PrefetchScan, transform::PrefetchSweeps,
+    transform::PrefetchLeads, transform::PrefetchTile, transform::PrefetchBand, transform::Stream,
+    transform::AlignStores, transform::StageStore, transform::CombineWrites, transform::Privatize>;
 
 /// A transform in words. `nest` is that of the finished schedule, which names the axes.
 std::string describe(const Transform& transform, const Nest& nest);
