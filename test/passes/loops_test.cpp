@@ -49,8 +49,7 @@ TEST(LoopVerifier, FindsWhatTheTargetLacks) {
 
 TEST(LoopVerifier, FindsWriteBuffersThatAreMisused) {
   const auto buffered = [] {
-    return Loops(negate).apply(
-        {Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, CombineWrites{.most_trip_bytes = 4096}});
+    return Loops(negate).apply({Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, CombineWrites{}});
   };
   expect_fault(buffered(), "cannot be streamed");
 

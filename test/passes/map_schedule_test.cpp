@@ -32,6 +32,17 @@ TEST_P(Schedules, TransposesOfEveryShortLength) {
   }
 }
 
+TEST(Transposes, OfBytesLoadWholeVectors) {
+  const ir::Graph graph = ir::parse(
+      "kir 1\n%x: u8[256, 256] = input(0)\n%y = transpose(%x, permutation=[1, 0])\noutput %y");
+  const ir::Program program = detail::passes::compile(graph, ir::cpu_target(64), {});
+  std::multiset<int> lanes;
+  for (const auto& in : std::get<ir::Launch>(program.steps[0].action).kernel->code) {
+    if (in.opcode == detail::kernel::Opcode::load) lanes.insert(in.type.lanes);
+  }
+  EXPECT_THAT(lanes, testing::AllOf(testing::Contains(64), testing::Each(64)));
+}
+
 TEST_P(Schedules, LargeTransposesAreStreamedFromACopyOnChip) {
   for (const Shape& shape : {Shape{256, 64}, Shape{257, 49}, Shape{515, 101}, Shape{261, 400}}) {
     for (const char* dtype : {"f32", "i64"})

@@ -418,8 +418,7 @@ kernel:
 
 TEST(Transforms, CombineWrites) {
   EXPECT_EQ(Loops(row_scans)
-                .apply({Stream{0}, Split{{k1}, 8}, Bind{{k1}, LoopKind::lane},
-                        CombineWrites{.most_trip_bytes = 4096}})
+                .apply({Stream{0}, Split{{k1}, 8}, Bind{{k1}, LoopKind::lane}, CombineWrites{}})
                 .run(cpu_target(32)),
             R"(
 kernel:
@@ -441,8 +440,7 @@ kernel:
 
 TEST(Transforms, CombineWritesDrainsAtThePaceOfAnInnerLoop) {
   EXPECT_EQ(Loops("%x: i32[70, 37] = input(0)\n%y = scan.sum(%x, axis=1)\noutput %y")
-                .apply({Stream{0}, Split{{i0}, 2}, Bind{{i0}, LoopKind::unrolled},
-                        CombineWrites{.most_trip_bytes = 4096}})
+                .apply({Stream{0}, Split{{i0}, 2}, Bind{{i0}, LoopKind::unrolled}, CombineWrites{}})
                 .run(cpu_target(32)),
             R"(
 kernel:
@@ -460,6 +458,18 @@ kernel:
           streamed out0[37 i0 + k1] = %2
           drain out0 before 37 i0 + 2 k1 - 74
 )");
+}
+
+TEST(Transforms, CombineWritesBuffersEachSegmentBetweenGaps) {
+  const std::string text =
+      Loops("%x: i32[70, 100] = input(0)\n%y = scan.sum(%x, axis=0)\noutput %y")
+          .apply({Stream{0}, Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, Split{{i0, 8}, 5},
+                  Bind{{i0, 40}, LoopKind::grid}, SplitReduction{1, 1}, HoistReduction{1},
+                  CombineWrites{}})
+          .run(cpu_target(32));
+  EXPECT_THAT(text,
+              testing::ContainsRegex("serial k1 [^\n]*\n[^\n]*\n *write buffer .* 40 along i0"));
+  EXPECT_THAT(text, testing::HasSubstr("drain out0 before i0 + 100 k1 - 64"));
 }
 
 TEST(Transforms, PrefetchLeads) {
@@ -493,7 +503,7 @@ TEST(Transforms, OneThatDoesNotApplyIsAnInternalError) {
   refuses(row_sums, {Cache{0}});
   refuses(negate, {Reverse{{i0}}});
   refuses(negate, {Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, HandleTail{{i0, 8}, Tail::shift},
-                   CombineWrites{.most_trip_bytes = 4096}});
+                   CombineWrites{}});
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ TEST_P(WriteBuffers, StencilsMeetTheirEdgesInOrder) {
   }
 }
 
-TEST_P(WriteBuffers, AreNotUsedWhereRowsAreAlignedOrHaveGaps) {
+TEST_P(WriteBuffers, AreNotUsedForAlignedRowsOrInPlace) {
   check({300, 64}, scans(0));
   check({200, 110}, R"(%part: i32[200, 101] = slice(%x, starts=[0, 3], steps=[1, 1])
     %sums = scan.sum(%part, axis=1)

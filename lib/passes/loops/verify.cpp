@@ -165,7 +165,10 @@ class Verifier {
   void operator()(const Drain& drain) const { (void)room_for(drain.store); }
 
   void operator()(const Rewind& rewind) const {
-    require(2 * rewind.length < room_for(rewind.store), "a write buffer cannot hold two trips");
+    const int line =
+        target_.rates.line_bytes / size_of(nest_.buffers[nest_.stores[rewind.store].buffer].dtype);
+    require(2 * (rewind.length + line) <= room_for(rewind.store),
+            "a write buffer cannot hold two trips");
   }
 
  private:
@@ -203,6 +206,8 @@ class Verifier {
     require(loop.step % size == 0, "a loop's step is not a whole number of tiles");
     if (loop.tail == Tail::none)
       require(loops_.extent(loop.axis) % loop.step == 0, "an axis has a tail that nothing handles");
+    require(loop.overlap == 0 || (loop.kind == LoopKind::serial && loop.overlap % loop.step == 0),
+            "a loop's overlap is not a whole number of steps");
     if (loop.tail == Tail::align) check_aligned_loop(loop, size);
     if (loop.tail == Tail::shift)
       require(!is_reduction_axis(loop.axis), "a shifted tile would be accumulated twice");

@@ -149,7 +149,7 @@ Memory::Block Memory::crossing_block(const Job& job, const Family& family,
   const bool irregular = any.address.base != no_value && b_.lanes(any.address.base) > 1;
   if (!irregular && std::abs(any.address.stride) <= 1) return {offset};
   int width = 1;
-  while (width < most_dense_width && family.contains(offset + width)) ++width;
+  while (width < std::max(most_dense_width, job.lanes) && family.contains(offset + width)) ++width;
   if (!irregular && width == any.address.stride) return {offset, width};
   width = std::min(width, job.lanes);
   return {offset, width < 4 ? 1 : static_cast<int>(std::bit_floor(static_cast<unsigned>(width)))};

@@ -1,5 +1,7 @@
 // A write buffer's array mirrors a stretch of memory that starts on a line, so lines are aligned in
-// both. The two lines at its ends are shared with its neighbours, and are stored plainly.
+// both. The two lines at its ends are shared with its neighbours, and are stored plainly. A
+// line that is streamed must not be touched in any other way, even by a prefetch or under an empty
+// mask, or the core waits for it.
 
 #include "passes/lower/write_buffers.hpp"
 
@@ -51,7 +53,6 @@ void WriteBuffers::open(const WriteBuffer& buffer, const Site& site) {
     b_.if_then(cuts_line(it, edge), [&] { b_.prefetch(context.array(it.output, true), edge, 0); });
 }
 
-// A line that is streamed must not be touched in any other way, even under an empty mask.
 Value WriteBuffers::cuts_line(const Open& open, Value address) {
   const Value within = b_.compute(ScalarOp::bit_and, {address, b_.like(address, open.line - 1)});
   return b_.less(b_.like(address, 0), within);

@@ -124,7 +124,7 @@ Schedule transposed(const SchedulingContext& at) {
   const int vector = lanes_for(at.profile, at.target);
   const std::int64_t width = at.extent(at.minor);
   // Operands that lie along the result would have as many rows again in the cache, and gain
-  // nothing.
+  // nothing. Only such an operand could be overwritten, which `StageStore` does not allow.
   const bool all_cross = at.profile.contiguous_bytes(at.minor.var) < 1.5 * at.profile.written_bytes;
   if (Tiler tiler = squares(at, 1);
       all_cross && at.extent(at.major) > few_rows && width >= 256 && may_align_stores(tiler, at)) {

@@ -58,17 +58,17 @@ bool has_long_unaligned_rows(const Tiler& tiler, const SchedulingContext& at) {
 
 Schedule with_write_buffers(const Tiler& tiler, const ir::Target& target) {
   // The buffers are on the stack, and each adds to the time to compile.
-  constexpr std::int64_t most_trip_bytes = 32 << 10, most_stores = 4;
+  constexpr std::int64_t most_trip_bytes = 32 << 10, most_results = 4;
   // The lines at the ends of a segment are read after all.
   constexpr std::int64_t least_segment_bytes = 1024;
   Schedule schedule = tiler.finish();
   const Nest& nest = *tiler.loops().nest;
-  if (std::ssize(nest.stores) > most_stores) return schedule;
+  const std::int64_t results = std::ssize(schedule.loops.streamed);
+  if (results == 0 || results > most_results) return schedule;
   for (std::size_t i = 0; i < nest.stores.size(); ++i) {
     const Store& store = nest.stores[i];
     const Buffer& buffer = nest.buffers[store.buffer];
-    const transform::CombineWrites combine{i, most_trip_bytes / std::ssize(nest.stores),
-                                           target.rates.line_bytes};
+    const transform::CombineWrites combine{i, most_trip_bytes / results, target.rates.line_bytes};
     // A result that overwrites an operand finds its lines in the cache.
     if (std::ranges::count(schedule.loops.streamed, store.buffer) > 0 && !buffer.target &&
         buffer.aligned && may_stream_rows(buffer, target) &&

@@ -2,8 +2,8 @@
 
 #include "passes/schedule/tiler.hpp"
 
-// A CPU streams only aligned vectors, and most rows do not start on one. A long row can move its
-// tiles to where they are aligned. Any other goes through a write buffer.
+// A CPU streams only aligned vectors, and most rows do not start on one. Element-wise work on long
+// rows can move its tiles to where they are aligned. Other work can go through a write buffer.
 
 namespace kiln::detail::passes::cpu {
 

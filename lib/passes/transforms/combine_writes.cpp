@@ -36,7 +36,7 @@ struct Places {
 };
 
 /// A row that is reduced twice before it is stored does most of its arithmetic in the second
-/// reduction, which this gives. The block is that of one row, or of a tile of rows.
+/// reduction, which this gives. The loop that stores it is a third `Reduction`.
 Block* work_away_from_stores(Block& block) {
   std::vector<Block*> reductions;
   for (Statement& statement : block) {
@@ -92,17 +92,16 @@ void forget_prefetches(Block& block, BufferId buffer) {
   }
 }
 
-/// A trip that has a loop of its own drains the trip before it there, at the pace of that loop.
+/// If a loop in the trip crosses the whole of one of its axes, that loop drains the trip before, at
+/// its own pace.
 void add_drain(Nest& nest, std::size_t store, const PathLevel& trip, std::int64_t line) {
   ir::IndexPool& pool = nest.indices;
   const ir::Index address = nest.stores[store].address;
   const Segment& segment = *trip.segment;
   Block* const work = work_away_from_stores(*trip.block);
   For* const loop = first_serial_loop(work != nullptr ? *work : *trip.block);
-  const bool crosses_segment =
-      loop != nullptr && pool.slope(address, loop->axis) != 0 &&
-      (loop->axis != segment.axis || segment.span == pool.extent(segment.axis));
-  if (!crosses_segment) {
+  const std::int64_t slope = loop != nullptr ? pool.slope(address, loop->axis).value_or(0) : 0;
+  if (slope == 0 || slope * pool.extent(loop->axis) > segment.length) {
     trip.block->emplace_back(Drain{store, pool.linear(address, 1, -lag_lines * line)});
     return;
   }

@@ -38,7 +38,8 @@ class Stager {
 
   void stage() {
     const Store store = nest_.stores.front();
-    // A line of padding keeps the rows of a square out of each other's sets of the cache.
+    // One more line holds the overlap, and keeps the rows of a square out of each other's sets of
+    // the cache.
     const std::int64_t pitch = columns_.length + line_;
     for_each<For>(group_, [&](For& loop) {
       if (loop.axis == stage_.minor && loop.kind == LoopKind::serial) loop.overlap = overlap_;

@@ -20,8 +20,10 @@ struct Segment {
 struct PathLevel {
   Block* block = nullptr;
   std::optional<Segment> segment;
-  const For* loop = nullptr;  ///< that the way goes on through, if it is one
-  bool is_one_trip = false;   ///< of that loop. The rest of a peeled one may take several
+  /// The loop in the block that holds the store. Null if a reduction or the block itself does.
+  const For* loop = nullptr;
+  /// Whether the next level runs just once for this one. A peeled loop's rest may run it again.
+  bool is_one_trip = false;
 };
 
 /// From the outside in. It is empty unless the store is linear, and made once for each address.

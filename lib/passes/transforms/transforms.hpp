@@ -191,7 +191,8 @@ struct AlignStores {
 };
 
 /// Lets each group of an element-wise nest leave its results on chip, and then copy them to memory
-/// along `minor`, on which they are contiguous. No position may bend along that.
+/// along `minor`, on which they are contiguous. No position may bend along that, and since groups
+/// overlap, no operand may be overwritten.
 struct StageStore {
   ir::Var major = 0, minor = 0;
   int lanes = 1;
@@ -202,7 +203,8 @@ struct StageStore {
 /// transforms expect a block to begin with its loop, so this comes last.
 struct CombineWrites {
   std::size_t store = 0;
-  std::int64_t most_trip_bytes = 0;  ///< that are stored out of order, or away from a drain
+  /// The buffer must hold what a loop stores out of the order of its addresses: up to so much.
+  std::int64_t most_trip_bytes = 32 << 10;
   int line_bytes = 64;
 };
 
