@@ -5,9 +5,12 @@
 #include "passes/lower/accumulators.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <iterator>
 
 #include "passes/lower/functions.hpp"
 #include "passes/lower/lanes.hpp"
+#include "passes/nest/terms.hpp"
 
 namespace kiln::detail::passes {
 
@@ -172,19 +175,36 @@ std::optional<TileStatus> Accumulators::status_of(TermId term, std::size_t row) 
   return TileStatus{*status, term, number, rows_[row].valid(b_, every_var)};
 }
 
-std::vector<Values> Accumulators::merge_reduction(const Accumulator& accumulator) {
+std::vector<Values> Accumulators::merge_lanes(TermId term) {
+  const std::vector<State>& states = states_[term];
+  // A user's combiner may capture values of its own row.
+  const auto most = static_cast<std::size_t>(has_region(nest_[term]) ? 1 : tile_.lanes());
   std::vector<Values> merged;
-  for (const State& state : states_[accumulator.term]) {
-    const Monoid monoid = state.combination.monoid();
-    Values total;
-    for (const Values& copy : state.totals.empty() ? state.copies : state.totals)
-      total = monoid.merge(total, get_all(b_, copy));
-    total = reduce_lanes(b_, monoid, std::move(total), tile_.lanes());
+  while (merged.size() < states.size()) {
+    const std::span together = std::span(states).subspan(
+        merged.size(), std::bit_floor(std::min(most, states.size() - merged.size())));
+    const Monoid monoid = together.front().combination.monoid();
+    std::vector<Values> rows;
+    for (const State& state : together) {
+      Values& total = rows.emplace_back();
+      for (const Values& copy : state.totals.empty() ? state.copies : state.totals)
+        total = monoid.merge(total, get_all(b_, copy));
+    }
+    std::ranges::move(reduce_lanes(b_, monoid, std::move(rows), tile_.lanes()),
+                      std::back_inserter(merged));
+  }
+  return merged;
+}
+
+std::vector<Values> Accumulators::merge_reduction(const Accumulator& accumulator) {
+  std::vector<Values> merged = merge_lanes(accumulator.term);
+  for (std::size_t row = 0; row < merged.size(); ++row) {
+    const Monoid monoid = states_[accumulator.term][row].combination.monoid();
+    Values& total = merged[row];
     const Peers peers = tile_.peers(emitter_.group);
     total = emitter_.group.reduce(monoid, std::move(total), peers);
-    if (const auto status = status_of(accumulator.term, merged.size()))
+    if (const auto status = status_of(accumulator.term, row))
       total = all_reduce(emitter_, *status, window_, peers, monoid, total);
-    merged.push_back(std::move(total));
   }
   return merged;
 }

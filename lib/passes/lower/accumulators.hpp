@@ -39,6 +39,7 @@ class Accumulators {
   void start_reduction(const Accumulator& accumulator);
   void start_scan(const Accumulator& accumulator);
   void add_earlier_chunks(const Accumulator& accumulator);
+  std::vector<Values> merge_lanes(TermId term);
   std::vector<Values> merge_reduction(const Accumulator& accumulator);
   void finish_scan(const Accumulator& accumulator);
   std::vector<Values> load(const std::vector<BufferId>& buffers, std::vector<Point>& rows,

@@ -8,14 +8,37 @@
 
 namespace kiln::detail::passes {
 
-Values reduce_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int lanes) {
+// Each step merges the halves of every row. Two vectors' halves fill one vector, so rows share the
+// steps, and each row's states meet in the same order as they would alone.
+std::vector<Values> reduce_lanes(kernel::Builder& b, const Monoid& monoid, std::vector<Values> rows,
+                                 int lanes) {
+  if (lanes == 1) return rows;  // the lanes of its values, if they have any, are other rows
+  const std::size_t count = rows.size();
   for (int half = lanes / 2; half > 0; half /= 2) {
-    Values upper = state;
-    for (Value& part : state) part = slice_lanes(b, part, 0, half);
-    for (Value& part : upper) part = slice_lanes(b, part, half, half);
-    state = monoid.merge(state, upper);
+    const int wanted = rows.size() > 1 ? lanes : lanes / 2;
+    const auto halves = [&](const Values& first, const Values& second, int offset) {
+      std::vector<int> pattern(wanted);
+      for (int i = 0; i < wanted; ++i) pattern[i] = (i / half * 2 * half) + offset + (i % half);
+      Values parts = first;
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        if (first[i] == second[i] && b.lanes(first[i]) == 1) continue;
+        parts[i] = b.permute(b.splat(first[i], lanes), b.splat(second[i], lanes), pattern);
+      }
+      return parts;
+    };
+    std::vector<Values> merged;
+    for (std::size_t i = 0; i < rows.size(); i += 2) {
+      const Values& next = rows[std::min(i + 1, rows.size() - 1)];
+      merged.push_back(monoid.merge(halves(rows[i], next, 0), halves(rows[i], next, half)));
+    }
+    rows = std::move(merged);
+    lanes = wanted;
   }
-  return state;
+  std::vector<Values> totals(count, rows.front());
+  for (std::size_t row = 0; row < count; ++row) {
+    for (Value& part : totals[row]) part = slice_lanes(b, part, static_cast<int>(row), 1);
+  }
+  return totals;
 }
 
 // Sklansky's scan: the upper half of each block takes in the last lane of its lower half. Its first

@@ -7,8 +7,10 @@
 
 namespace kiln::detail::passes {
 
-/// The states of all the lanes merged, in one lane.
-Values reduce_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int lanes);
+/// For each row, the states of all its lanes merged, in one lane. The rows are a power of two in
+/// number, and no more than the lanes.
+std::vector<Values> reduce_lanes(kernel::Builder& b, const Monoid& monoid, std::vector<Values> rows,
+                                 int lanes);
 
 /// The total is in every lane.
 Scanned scan_lanes(kernel::Builder& b, const Monoid& monoid, Values state, int lanes);

@@ -103,8 +103,9 @@ class Generator {
     const bool is_light = profile_.operations < 20.0 * static_cast<double>(profile_.rows * length_);
     const std::int64_t vectors = ceil_div(length_, lanes_);
     if (profile_.reductions > 1 && profile_.inner.extent == 0 && profile_.scans == 0 &&
-        vectors > 1 && vectors <= (is_light ? 16 : 32) && width_ >= 64) {
-      return copies_within(body_budget, profile_.outer.size / profile_.reductions, 4);
+        vectors > 1 && vectors <= (is_light ? 16 : 64) && width_ >= 64) {
+      const int most = vectors <= 8 ? std::max(4, target_.vector_registers / 4) : 4;
+      return copies_within(body_budget, profile_.outer.size / profile_.reductions, most);
     }
     const bool all_pairs = profile_.reductions == 1 && width_ >= 64 &&
                            profile_.shares_loads(at_.minor.var) &&
@@ -188,8 +189,8 @@ class Generator {
     const int least = profile_.has_random ? 4 : 1;
     if (transposes) return std::max(least, copies_within(nest_budget, profile_.outer.size, lanes_));
     if (profile_.scans == 0 || !target_.simd) return least;
-    return std::max(
-        least, copies_within(nest_budget / 4, vectors * profile_.outer.size, vectors > 3 ? 4 : 8));
+    return std::max(least, copies_within(nest_budget / 4, vectors * profile_.outer.size,
+                                         std::max(4, 16 / vectors)));
   }
 
   void add(Tiler tiler) {

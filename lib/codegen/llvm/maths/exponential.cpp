@@ -21,10 +21,20 @@ Val power_of_two(Val like, Val exponent) {
   return reinterpret(exponent << fraction_bits(like), like.element());
 }
 
-/// Keeps x * factor where `scale` can take it, which is well past overflow and underflow.
+/// Keeps x * factor where `scale` can take it, which is well past overflow and underflow. With
+/// AVX-512 it takes any exponent, infinities and NaN too.
 Val clamp_exponent(Val x, double factor) {
+  if (x.builder->machine().has_avx512()) return x;
   const double limit = std::floor(1.9 * exponent_bias(x) / factor);
   return at_most(at_least(x, -limit), limit);
+}
+
+/// What is left of an argument that was not clamped may be huge or NaN. The exponent then decides
+/// the result, as long as the polynomial is positive and finite. One instruction sees to that.
+Val clamp_remainder(Val r) {
+  constexpr int smaller_in_size_or_not_nan = 0b0010;
+  if (!r.builder->machine().has_avx512()) return r;
+  return avx512("mask.range", {r, r.number(0.5)}, {.immediate = smaller_in_size_or_not_nan});
 }
 
 Nearest nearest_exponent(Val x, double factor) { return nearest(x, factor, 2 * exponent_bias(x)); }
@@ -84,14 +94,14 @@ Val log_near_one(Val f) {
 Val exp(Val x) {
   x = clamp_exponent(x, log2e);
   const Nearest n = nearest_exponent(x, log2e);
-  const Val r = reduce_by_ln2(x, n.value);
+  const Val r = clamp_remainder(reduce_by_ln2(x, n.value));
   return scale(fma(fma(polynomial(r, exp_f32, exp_f64), r, 1), r, 1), n);
 }
 
 Val exp2(Val x) {
   x = clamp_exponent(x, 1);
   const Nearest n = nearest_exponent(x, 1);
-  const Val r = x - n.value;
+  const Val r = clamp_remainder(x - n.value);
   return scale(fma(polynomial(r, exp2_f32, exp2_f64), r, 1), n);
 }
 
