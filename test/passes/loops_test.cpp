@@ -49,7 +49,8 @@ TEST(LoopVerifier, FindsWhatTheTargetLacks) {
 
 TEST(LoopVerifier, FindsWriteBuffersThatAreMisused) {
   const auto buffered = [] {
-    return Loops(negate).apply({Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, CombineWrites{}});
+    return Loops("%x: i32[5000] = input(0)\n%y = neg(%x)\noutput %y")
+        .apply({Split{{i0}, 8}, Bind{{i0}, LoopKind::lane}, CombineWrites{}});
   };
   expect_fault(buffered(), "cannot be streamed");
 

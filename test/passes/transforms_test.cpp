@@ -422,19 +422,19 @@ TEST(Transforms, CombineWrites) {
                 .run(cpu_target(32)),
             R"(
 kernel:
-  allocate shared scratch2: i32[2096]
+  allocate shared scratch2: i32[4144]
   write buffer scratch2 for out0, 3 along i0
   serial i0 < 3 (3 x 1):
+    rewind out0 for 1000 more
     reduction over k1:
       accumulator %1: sum
       serial k1 < 1000 (125 x 8):
-        rewind out0 for 8 more
         lane k1 (8 x 1):
           %0: i32 = in1[1000 i0 + k1]
           %1: i32 = prefix(%0)
           %2: i32 = %1.0
           streamed out0[1000 i0 + k1] = %2
-        drain out0 before 1000 i0 + k1 - 64
+        drain out0 before 1000 i0 + k1 - 64, 1 line at a time
 )");
 }
 
@@ -456,7 +456,7 @@ kernel:
           %1: i32 = prefix(%0)
           %2: i32 = %1.0
           streamed out0[37 i0 + k1] = %2
-          drain out0 before 37 i0 + 2 k1 - 74
+          drain out0 before 37 i0 + 2 k1 - 74, 1 line at a time
 )");
 }
 

@@ -128,6 +128,9 @@ struct WriteBuffer {
 struct Drain {
   std::size_t store = 0;
   ir::Index ready = ir::Index::zero;
+  /// If not 0, just so many lines go, or none if fewer are ready. That takes no loop, and the back
+  /// end simplifies the addresses only of a loop that holds no other.
+  int lines = 0;
 };
 
 /// Begins a trip of a loop that fills a write buffer in order, with up to `length` elements each.

@@ -156,7 +156,10 @@ class Printer {
     line("rewind {} for {} more", buffer(nest_.stores[rewind.store].buffer), rewind.length);
   }
   void operator()(const Drain& drain) {
-    line("drain {} before {}", buffer(nest_.stores[drain.store].buffer), index(drain.ready));
+    line("drain {} before {}{}", buffer(nest_.stores[drain.store].buffer), index(drain.ready),
+         drain.lines > 0
+             ? fmt::format(", {} line{} at a time", drain.lines, drain.lines > 1 ? "s" : "")
+             : "");
   }
 
  private:

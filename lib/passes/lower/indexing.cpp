@@ -157,7 +157,10 @@ Affine Indexing::with_exact_offsets(const ir::Sum& terms, Point& point, bool is_
 }
 
 Affine Indexing::address(BufferId buffer, ir::Index index, Point& point) {
-  if (!context_.loops.exact_offsets) return evaluate(index, point);
+  // A private array's rows are as long as the nest's, so their strides stay parameters.
+  const bool is_staged = context_.is_on_chip(buffer) && !context_.is_private(buffer);
+  if (!context_.loops.exact_offsets && !(is_staged && context_.target.simd))
+    return evaluate(index, point);
   return with_exact_offsets(pool_.sum(index), point, context_.is_on_chip(buffer));
 }
 

@@ -198,9 +198,15 @@ void TermWriter::write(const Prefetch& prefetch, const Site& site) {
   std::set<std::pair<Value, std::int64_t>> asked;
   for (Point& point : *site.points) {
     const Affine at = emitter_.indexing.evaluate(prefetch.index, point);
-    if (at.base == no_value || b_.lanes(at.base) > 1) return;
+    if (at.base == no_value) return;
+    Value base = at.base;
     std::int64_t offset = at.offset;
-    if (!context_.target.simd) {
+    if (const int lanes = b_.lanes(base); lanes > 1) {
+      // In a square whose lanes are far apart, each copy asks for the row of one lane.
+      if (std::ssize(*site.points) < lanes) return;
+      base =
+          emitter_.indexing.lane_of(base, static_cast<int>(&point - site.points->data()) % lanes);
+    } else if (!context_.target.simd) {
       if (point.coordinate.at.offset % site.tile->strip() != 0) continue;
     } else {
       if (at.stride != 1 && at.stride != 0) {
@@ -212,7 +218,7 @@ void TermWriter::write(const Prefetch& prefetch, const Site& site) {
       offset -= floor_mod(offset, to_a_line);
       if (!asked.emplace(at.base, offset).second) continue;
     }
-    const Value index = b_.add(emitter_.indexing.widened(at.base),
+    const Value index = b_.add(emitter_.indexing.widened(base),
                                emitter_.indexing.widened(context_.size(prefetch.distance)));
     for (int line = 0; line < prefetch.lines; ++line)
       b_.prefetch(context_.array(prefetch.buffer, is_written), index, offset + (line * to_a_line));

@@ -74,22 +74,33 @@ kernel::Access WriteBuffers::on_chip(const Open& open) {
   return {.array = emitter_.context.array(open.array, true), .aligned = true};
 }
 
-void WriteBuffers::stream_before(const Open& open, Value ready) {
+Value WriteBuffers::has_lines(const Open& open, int lines, Value ready) {
+  return b_.at_most(b_.add(b_.get(open.drained), b_.like(ready, lines * open.line)), ready);
+}
+
+void WriteBuffers::stream(const Open& open, int lines) {
   const kernel::Access past_caches{
       .array = emitter_.context.array(open.output, true), .aligned = true, .streaming = true};
+  const Value first = b_.get(open.drained);
+  const Value place = b_.sub(first, b_.get(open.origin));
+  const int count = lines * open.line;
+  for (int offset = 0; offset < count; offset += open.lanes)
+    b_.store(past_caches, first, offset, b_.load(on_chip(open), place, offset, open.lanes));
+  b_.set(open.drained, b_.add(first, b_.like(first, count)));
+}
+
+void WriteBuffers::stream_before(const Open& open, Value ready) {
   b_.loop([&] {
-    const Value line = b_.get(open.drained);
-    const Value next = b_.add(line, b_.like(line, open.line));
-    b_.break_if(b_.less(ready, next));
-    const Value place = b_.sub(line, b_.get(open.origin));
-    for (int offset = 0; offset < open.line; offset += open.lanes)
-      b_.store(past_caches, line, offset, b_.load(on_chip(open), place, offset, open.lanes));
-    b_.set(open.drained, next);
+    b_.break_if(b_.negate(has_lines(open, 1, ready)));
+    stream(open, 1);
   });
 }
 
 void WriteBuffers::drain(const Drain& drain, const Site& site) {
-  stream_before(open_.at(drain.store), at_start(drain.ready, site));
+  const Open& it = open_.at(drain.store);
+  const Value ready = at_start(drain.ready, site);
+  if (drain.lines == 0) return stream_before(it, ready);
+  b_.if_then(has_lines(it, drain.lines, ready), [&] { stream(it, drain.lines); });
 }
 
 Value WriteBuffers::lanes_before(const Open& open, Value vector, Value address) {

@@ -36,6 +36,8 @@ class WriteBuffers {
   Value cuts_line(const Open& open, Value address);
   /// A mask for the vector that starts at one address, of what lies before another.
   Value lanes_before(const Open& open, Value vector, Value address);
+  Value has_lines(const Open& open, int lines, Value ready);
+  void stream(const Open& open, int lines);
   void stream_before(const Open& open, Value ready);
   void store_part_of_line(const Open& open, Value line, Value place);
   kernel::Access on_chip(const Open& open);

@@ -5,9 +5,9 @@
 //
 //                                   write buffer for y
 //   serial i:                       serial i:
+//                                     rewind y for 101 more
 //     serial k by 16:    becomes      serial k by 16:
-//       y[101 i + k] = ...              rewind y for 16 more
-//                                       y[101 i + k] = ...
+//       y[101 i + k] = ...              y[101 i + k] = ...
 //                                       drain y before 101 i + k - 64
 //
 // Lines leave a few at a time, among the arithmetic, since a burst of them would stall the core.
@@ -28,11 +28,15 @@ namespace {
 constexpr std::int64_t lag_lines = 4;
 /// A rewind moves up to one trip, so the array holds several.
 constexpr std::int64_t least_trips = 4, least_array_bytes = 8 << 10;
+/// Loops within a trip of this size need not check for room.
+constexpr std::int64_t small_bytes = 4 << 10;
+constexpr std::int64_t most_unrolled_lines = 8;
 
 /// Where a write buffer's statements go.
 struct Places {
-  PathLevel buffer;  ///< the outermost level that has a segment
-  PathLevel trip;    ///< the body of the innermost loop that fills it in order, or `buffer` again
+  PathLevel buffer;   ///< the outermost level that has a segment
+  PathLevel trip;     ///< the body of the innermost loop that fills it in order, or `buffer` again
+  PathLevel rewound;  ///< the outermost from `buffer` to `trip` that is small, or else `trip`
 };
 
 /// A row that is reduced twice before it is stored does most of its arithmetic in the second
@@ -74,10 +78,11 @@ std::optional<Places> find_places(LoopNest& loops, const CombineWrites& combine)
   const auto is_short = [&](const PathLevel& it) {
     return it.segment->length * element <= combine.most_trip_bytes;
   };
-  Places places{*first, *first};
+  Places places{*first, *first, *first};
   for (auto level = first; level + 1 != path.end() && is_in_order(level[0], level[1]); ++level) {
     if (level[1].segment->length == level->segment->length) continue;
     places.trip = level[1];
+    if (places.rewound.segment->length * element > small_bytes) places.rewound = level[1];
     if (is_short(places.trip) && work_away_from_stores(*places.trip.block) != nullptr) break;
   }
   return is_short(places.trip) ? std::optional(places) : std::nullopt;
@@ -101,14 +106,19 @@ void add_drain(Nest& nest, std::size_t store, const PathLevel& trip, std::int64_
   Block* const work = work_away_from_stores(*trip.block);
   For* const loop = first_serial_loop(work != nullptr ? *work : *trip.block);
   const std::int64_t slope = loop != nullptr ? pool.slope(address, loop->axis).value_or(0) : 0;
+  const auto lines_for = [&](std::int64_t elements) {
+    const std::int64_t lines = ceil_div(elements, line);
+    return lines <= most_unrolled_lines ? static_cast<int>(lines) : 0;
+  };
   if (slope == 0 || slope * pool.extent(loop->axis) > segment.length) {
-    trip.block->emplace_back(Drain{store, pool.linear(address, 1, -lag_lines * line)});
+    trip.block->emplace_back(
+        Drain{store, pool.linear(address, 1, -lag_lines * line), lines_for(segment.length)});
     return;
   }
   const ir::Index start = pool.substitute(address, {{loop->axis, ir::Index::zero}});
-  const ir::Index progress = pool.linear(pool.variable(loop->axis),
-                                         segment.length / pool.extent(loop->axis), -segment.length);
-  loop->body.emplace_back(Drain{store, pool.add(start, progress)});
+  const std::int64_t pace = segment.length / pool.extent(loop->axis);
+  const ir::Index progress = pool.linear(pool.variable(loop->axis), pace, -segment.length);
+  loop->body.emplace_back(Drain{store, pool.add(start, progress), lines_for(pace * loop->step)});
 }
 
 }  // namespace
@@ -132,13 +142,13 @@ void apply(const CombineWrites& combine, LoopNest& loops) {
   const std::int64_t line = combine.line_bytes / size_of(dtype);
   for (Block& kernel : loops.kernels) forget_prefetches(kernel, output);
 
-  const auto [buffer, trip] = find_places(loops, combine).value();
+  const auto [buffer, trip, rewound] = find_places(loops, combine).value();
+  if (trip.block != buffer.block) add_drain(nest, combine.store, trip, line);
   // A power of two, so that similar sizes share a kernel.
-  auto capacity = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(trip.segment->length));
-  if (trip.block != buffer.block) {
+  auto capacity = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(rewound.segment->length));
+  if (rewound.block != buffer.block) {
     capacity = std::max(least_trips * capacity, least_array_bytes / size_of(dtype));
-    add_drain(nest, combine.store, trip, line);
-    trip.block->insert(trip.block->begin(), Rewind{combine.store, trip.segment->length});
+    rewound.block->insert(rewound.block->begin(), Rewind{combine.store, rewound.segment->length});
   }
   // Beside that, the array has the line at either end of the segment, and one that is incomplete.
   const BufferId array = nest.add_buffer(

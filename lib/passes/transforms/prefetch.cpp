@@ -102,7 +102,7 @@ std::optional<std::int64_t> swept_row(const ir::IndexPool& pool, ir::Index index
 }
 
 void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction& reduction,
-                     std::set<BufferId>& done) {
+                     std::int64_t lanes_of_rows, std::set<BufferId>& done) {
   Block& body = inside_loops(reduction.body);
   for (const Access& it : accesses_in(nest, body)) {
     const Buffer& buffer = nest.buffers[it.buffer];
@@ -113,9 +113,11 @@ void prefetch_sweeps(const PrefetchSweeps& prefetch, const Nest& nest, Reduction
     // A few lines are walked side by side, each along its own length.
     const bool has_few_lines = is_tiny(nest.indices.extent(reduction.axis));
     const std::int64_t down = has_few_lines ? ahead / 8 : std::max(ahead, *row * 8);
+    // Rows that are walked side by side are all in hand, so what comes next lies past the last.
+    const std::int64_t along = is_tiny(*row) ? ahead : std::max(ahead, *row * lanes_of_rows);
     // One for a store follows it, where lowering knows whether the store bypasses the cache.
     body.insert(it.is_store ? body.end() : body.begin(),
-                Prefetch{it.buffer, it.index, goes_down ? down : ahead});
+                Prefetch{it.buffer, it.index, goes_down ? down : along});
   }
 }
 
@@ -150,8 +152,13 @@ void apply(const PrefetchSweeps& prefetch, LoopNest& loops) {
   for (Block& kernel : loops.kernels) {
     std::set<BufferId> done;
     for_each<Prefetch>(kernel, [&](const Prefetch& it) { done.insert(it.buffer); });
+    std::int64_t lanes_of_rows = 0;
+    for_each<For>(kernel, [&](const For& loop) {
+      if (loop.kind == LoopKind::lane && loop.axis == loops.nest->rows.back())
+        lanes_of_rows = loop.count;
+    });
     for (Reduction* reduction : row_reductions(kernel))
-      prefetch_sweeps(prefetch, *loops.nest, *reduction, done);
+      prefetch_sweeps(prefetch, *loops.nest, *reduction, lanes_of_rows, done);
   }
 }
 

@@ -91,8 +91,10 @@ class Stager {
     const std::int64_t height = std::min(rows_.length, pool_.extent(stage_.major));
     const std::int64_t columns_each = ceil_div(columns_.length + overlap_, height);
     For few{.axis = pool_.add_variable(columns_each)};
-    const ir::Index column = pool_.add(pool_.linear(rows_.position, columns_each),
-                                       pool_.add(columns_.start, pool_.variable(few.axis)));
+    const ir::Index place =
+        pool_.min(pool_.add(pool_.linear(rows_.position, columns_each), pool_.variable(few.axis)),
+                  pool_.constant(columns_.length + overlap_ - 1));
+    const ir::Index column = pool_.add(columns_.start, place);
     for (const Access& it : accesses_in(nest_, inside_loops(group_))) {
       const auto slope = [&](ir::Var axis) { return pool_.slope(it.index, axis).value_or(0); };
       if (it.is_store || slope(stage_.major) != 1 || slope(stage_.minor) == 0) continue;
