@@ -87,6 +87,28 @@ TEST_P(Schedules, ShortRowsMeetABroadcastRow) {
   EXPECT_EQ(testing::Value(seen, testing::HasSubstr("components")), target.simd);
 }
 
+TEST_P(Schedules, VectorsThatMeetAWrapAreNotGathered) {
+  for (const int width : {8, 16, 17, 63, 64, 65, 301}) {
+    for (const char* dtype : {"u8", "i32", "f64"}) {
+      const std::string body = fmt::format(R"(%p: {0}[5, {1}] = pad.wrap(%x, before=[0, 5])
+        %a: {0}[5, {2}] = slice(%p, starts=[0, 0], steps=[1, 1])
+        %b: {0}[5, {2}] = slice(%p, starts=[0, 6], steps=[1, 1])
+        %y = sub(%a, %b)
+        output %y)",
+                                           dtype, width + 6, width);
+      check({5, width}, body, dtype);
+      if (!target.simd || width < 63 || dtype != std::string_view("i32")) continue;
+      const ir::Program program = detail::passes::compile(
+          ir::parse(fmt::format("kir 1\n%x: i32[5, {}] = input(0)\n{}", width, body)), target, {});
+      const auto& code = std::get<ir::Launch>(program.steps[0].action).kernel->code;
+      for (const auto& in : code) {
+        if (in.opcode != detail::kernel::Opcode::load) continue;
+        EXPECT_EQ(code[in.operands[0]].type.lanes, 1) << width;
+      }
+    }
+  }
+}
+
 TEST_P(Schedules, Stencils) {
   for (const int width : {5, 64, 255, 256, 600}) {
     for (const char* mode : {"edge", "reflect", "symmetric", "wrap"}) {

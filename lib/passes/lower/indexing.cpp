@@ -164,6 +164,22 @@ Affine Indexing::address(BufferId buffer, ir::Index index, Point& point) {
   return with_exact_offsets(pool_.sum(index), point, context_.is_on_chip(buffer));
 }
 
+bool Indexing::wraps_once(ir::Index index, const Point& point) const {
+  const Point* along = &point;
+  while (along != nullptr && along->coordinate.lanes == 1) along = along->parent;
+  if (along == nullptr || pool_.has_data(index)) return false;
+  const ir::Var var = along->coordinate.var;
+  int wraps = 0;
+  for (const ir::AtomId id : pool_.atoms_in(index)) {
+    const ir::Atom& it = pool_.atom(id);
+    if (it.kind == AtomKind::variable || (it.vars & ir::bit(var)) == 0) continue;
+    if (it.kind != AtomKind::mod || it.divisor < point.lanes() || pool_.slope(id, var) != 1)
+      return false;
+    ++wraps;
+  }
+  return wraps == 1 && pool_.slope(index, var) == 1;
+}
+
 Value Indexing::within(ir::Index index, std::int64_t extent, Point& point) {
   const Affine at = evaluate(index, point, true);
   if (at.base == no_value && at.stride == 0 && is_tiny(extent)) {

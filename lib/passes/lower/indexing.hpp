@@ -28,6 +28,8 @@ class Indexing {
   Value widened(Value index);
   /// One lane of an index, `widened`.
   Value lane_of(Value index, int lane);
+  /// Whether an index grows by one from lane to lane, apart from one wrap at most.
+  [[nodiscard]] bool wraps_once(ir::Index index, const Point& point) const;
   /// Whether `var` meets wraps or edges of views, with room for a few such tiles between them.
   [[nodiscard]] bool has_bends(ir::Var var, std::int64_t tile) const;
   /// How many elements from `first` on, up to `most`, meet none of those. Their accesses are plain

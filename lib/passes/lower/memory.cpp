@@ -18,6 +18,10 @@ constexpr std::int64_t max_stride = 4;
 /// The longest rows that are transposed as one dense block.
 constexpr int most_dense_width = 32;
 
+bool has_masked_loads(const ir::Target& target, DType dtype) {
+  return target.vector_bytes == 64 || (target.vector_bytes == 32 && size_of(dtype) >= 4);
+}
+
 bool is_streamed(const Context& context, BufferId buffer) {
   return std::ranges::count(context.loops.streamed, buffer) > 0;
 }
@@ -200,8 +204,27 @@ void Memory::crossing(const Job& job, const Family& family, Block block) {
   for (int i = 0; i < block.width; ++i) family.at(block.first + i)->value = vectors[i];
 }
 
+// The lanes before the wrap are one masked vector and the rest another, which costs far less than a
+// gather.
+Value Memory::load_across_wrap(const Job& job, const Element& element) {
+  const Value starts = b_.sub(indexing_.value(element.address, job.lanes),
+                              b_.lane_ids({context_.index_type, job.lanes}));
+  const Value is_before = b_.equal(starts, b_.extract(starts, 0));
+  const auto side = [&](int lane, Value is_there) {
+    return b_.load(job.access, indexing_.widened(b_.extract(starts, lane)), 0, job.lanes,
+                   b_.both(element.mask, is_there));
+  };
+  const Value before = side(0, is_before);
+  return b_.select(is_before, before, side(job.lanes - 1, b_.negate(is_before)));
+}
+
 void Memory::single(const Job& job, Element& element) {
   const Affine& address = element.address;
+  if (element.wraps_once && address.base != no_value && b_.lanes(address.base) > 1 &&
+      has_masked_loads(context_.target, job.buffer->dtype)) {
+    element.value = load_across_wrap(job, element);
+    return;
+  }
   kernel::Access access = job.access;
   Value index = base_of(address);
   int lanes = job.lanes;

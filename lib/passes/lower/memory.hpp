@@ -14,6 +14,7 @@ struct Element {
   Value mask = no_value;
   Value value = no_value;   ///< what is stored, or was loaded
   bool is_aligned = false;  ///< to a whole vector, although its address does not show it
+  bool wraps_once = false;  ///< a load's lanes are neighbours, but for at most one jump
 };
 
 /// Whether they are neighbours with one mask, from a multiple of their number, and so one access.
@@ -57,6 +58,7 @@ class Memory {
   void wide(const Job& job, const Family& family, Block block);
   void crossing(const Job& job, const Family& family, Block block);
   void single(const Job& job, Element& element);
+  Value load_across_wrap(const Job& job, const Element& element);
   Value base_of(const Affine& address);
 
   Context& context_;

@@ -76,6 +76,7 @@ void TermWriter::load(TermId id, TermId as, std::vector<Point>& points) {
     elements.push_back({emitter_.indexing.address(term.buffer, term.index, point),
                         masked ? is_needed(id, point) : no_value});
     elements.back().address.offset += term.imm;
+    elements.back().wraps_once = emitter_.indexing.wraps_once(term.index, point);
   }
   emitter_.memory.load(term.buffer, elements, points[0].lanes());
   for (std::size_t i = 0; i < points.size(); ++i) points[i].values[as] = {elements[i].value};
