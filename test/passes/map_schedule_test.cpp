@@ -43,6 +43,15 @@ TEST(Transposes, OfBytesLoadWholeVectors) {
   EXPECT_THAT(lanes, testing::AllOf(testing::Contains(64), testing::Each(64)));
 }
 
+TEST_P(Schedules, BytesThatMustBeGatheredAreNotTiled) {
+  check({70, 133}, R"(%r = roll(%x, axis=1, shift=50)
+    %t = transpose(%r, permutation=[1, 0])
+    output %t)",
+        "u8");
+  if (!target.simd) return;
+  EXPECT_THAT(seen, testing::Not(testing::HasSubstr("tiled")));
+}
+
 TEST_P(Schedules, LargeTransposesAreStreamedFromACopyOnChip) {
   for (const Shape& shape : {Shape{256, 64}, Shape{257, 49}, Shape{515, 101}, Shape{261, 400}}) {
     for (const char* dtype : {"f32", "i64"})

@@ -118,6 +118,20 @@ Schedule transposed_on_chip(Tiler tiler, const SchedulingContext& at) {
   return tiler.finish();
 }
 
+/// Rows of a square that may meet a wrap or an edge are gathered. Narrow elements are so a lane at
+/// a time, and thousands of those take many seconds to compile.
+bool gathers_narrow_rows(const SchedulingContext& at) {
+  const ir::IndexPool& pool = at.profile.nest->indices;
+  const auto bends = [&](ir::AtomId id) {
+    const ir::Atom& atom = pool.atom(id);
+    return atom.kind > ir::Atom::Kind::data && (atom.vars & ir::bit(at.major.var)) != 0;
+  };
+  return at.target.simd && std::ranges::any_of(at.profile.accesses, [&](const auto& access) {
+           return access.element_bytes < 4 && at.profile.stride(access, at.minor.var) > 1 &&
+                  std::ranges::any_of(pool.atoms_in(access.index), bends);
+         });
+}
+
 Schedule transposed(const SchedulingContext& at) {
   // A core follows this many rows of the result by itself.
   constexpr std::int64_t few_rows = 48;
@@ -146,7 +160,7 @@ void propose_cpu_maps(Proposals& proposals) {
   const int vector = lanes_for(proposals.profile(), proposals.target());
   const SchedulingContext* crossed = proposals.fused_for_transpose();
   if (crossed != nullptr && crossed->extent(crossed->minor) >= vector &&
-      !proposals.profile().has_loop) {
+      !proposals.profile().has_loop && !gathers_narrow_rows(*crossed)) {
     proposals.add(transposed(*crossed));
   }
   const SchedulingContext& plain = proposals.fused(vector);
