@@ -55,9 +55,16 @@ def reduction(model: Reduction, kinds: int, exact: bool = False, keeps: bool = F
     return draw
 
 
+def accurate_sum(data: Data, axes: Axes) -> Data:
+    """NumPy adds one row after another down a column, and so may round far more often than Kiln is allowed to."""
+    wider = {"f": np.longdouble, "c": np.clongdouble}.get(data.dtype.kind)
+    sums: Data = np.sum(data, axes, dtype=wider, keepdims=True)
+    return sums if wider is None else sums.astype(data.dtype)
+
+
 def total(x: Array, axes: Axes) -> Array:
     x = converted(x, x.type.total)
-    return summed(lambda data: np.sum(data, axes, keepdims=True), [x], depth_of(length_of(x, axes)))
+    return summed(lambda data: accurate_sum(data, axes), [x], depth_of(length_of(x, axes)))
 
 
 def nansum(x: Array, axes: Axes) -> Array:
@@ -155,7 +162,7 @@ def exponential(f: Callable[[Data, Data, Data], tuple[Data, Data]]) -> Reduction
         require(x.size > 0 and np.all(np.abs(wide.data) < 1e30))
         peak = np.max(wide.wide(), axes, keepdims=True)
         small = wide.wide() - peak
-        ideal, size = f(small, np.log(np.sum(np.exp(small), axes, keepdims=True)), peak)
+        ideal, size = f(small, np.log(accurate_sum(np.exp(small), axes)), peak)
         error = (depth_of(length_of(x, axes)) + 32) * (wide.type.eps + F64.eps) * size + wide.type.tiny
         return approximate(x.type.inexact, ideal, error, [x])
 
