@@ -468,7 +468,8 @@ TEST(Transforms, CombineWritesBuffersEachSegmentBetweenGaps) {
                   CombineWrites{}})
           .run(cpu_target(32));
   EXPECT_THAT(text,
-              testing::ContainsRegex("serial k1 [^\n]*\n[^\n]*\n *write buffer .* 40 along i0"));
+              testing::ContainsRegex(
+                  "serial k1 [^\n]*\n[^\n]*\n *write buffer .* 40 along i0, fetching ends 400 on"));
   EXPECT_THAT(text, testing::HasSubstr("drain out0 before i0 + 100 k1 - 64"));
 }
 

@@ -121,6 +121,8 @@ struct WriteBuffer {
   BufferId array = 0;
   ir::Var axis = 0;
   std::int64_t span = 1;
+  /// The lines at a range's ends must be read. It fetches those of the range so much further on.
+  std::int64_t ahead = 0;
 };
 
 /// Streams the lines of a write buffer that lie before an address, all of which must have been

@@ -149,8 +149,9 @@ class Printer {
          prefetch.lines > 1 ? fmt::format(", {} lines", prefetch.lines) : "");
   }
   void operator()(const WriteBuffer& it) {
-    line("write buffer {} for {}, {} along {}", buffer(it.array),
-         buffer(nest_.stores[it.store].buffer), it.span, axis_name(nest_, it.axis));
+    line("write buffer {} for {}, {} along {}{}", buffer(it.array),
+         buffer(nest_.stores[it.store].buffer), it.span, axis_name(nest_, it.axis),
+         it.ahead > 0 ? fmt::format(", fetching ends {} on", it.ahead) : "");
   }
   void operator()(const Rewind& rewind) {
     line("rewind {} for {} more", buffer(nest_.stores[rewind.store].buffer), rewind.length);

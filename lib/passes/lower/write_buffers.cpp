@@ -49,8 +49,10 @@ void WriteBuffers::open(const WriteBuffer& buffer, const Site& site) {
   it.head = b_.compute(ScalarOp::bit_and, {before, b_.like(before, -it.line)});
   it.origin = b_.variable(it.head);
   it.drained = b_.variable(b_.add(it.head, b_.like(before, it.line)));
-  for (const Value edge : {it.first, it.end})
+  for (const Value own : {it.first, it.end}) {
+    const Value edge = b_.add(own, emitter_.indexing.widened(context.size(buffer.ahead)));
     b_.if_then(cuts_line(it, edge), [&] { b_.prefetch(context.array(it.output, true), edge, 0); });
+  }
 }
 
 Value WriteBuffers::cuts_line(const Open& open, Value address) {

@@ -31,12 +31,14 @@ constexpr std::int64_t least_trips = 4, least_array_bytes = 8 << 10;
 /// Loops within a trip of this size need not check for room.
 constexpr std::int64_t small_bytes = 4 << 10;
 constexpr std::int64_t most_unrolled_lines = 8;
+constexpr std::int64_t segments_ahead = 4;
 
 /// Where a write buffer's statements go.
 struct Places {
   PathLevel buffer;   ///< the outermost level that has a segment
   PathLevel trip;     ///< the body of the innermost loop that fills it in order, or `buffer` again
   PathLevel rewound;  ///< the outermost from `buffer` to `trip` that is small, or else `trip`
+  std::int64_t apart = 0;  ///< how far the segments lie from each other, if a group has several
 };
 
 /// A row that is reduced twice before it is stored does most of its arithmetic in the second
@@ -79,6 +81,12 @@ std::optional<Places> find_places(LoopNest& loops, const CombineWrites& combine)
     return it.segment->length * element <= combine.most_trip_bytes;
   };
   Places places{*first, *first, *first};
+  if (first != path.begin() && first[-1].loop != nullptr) {
+    const Nest& nest = *loops.nest;
+    const For& loop = *first[-1].loop;
+    places.apart =
+        loop.step * nest.indices.slope(nest.stores[combine.store].address, loop.axis).value_or(0);
+  }
   for (auto level = first; level + 1 != path.end() && is_in_order(level[0], level[1]); ++level) {
     if (level[1].segment->length == level->segment->length) continue;
     places.trip = level[1];
@@ -142,7 +150,7 @@ void apply(const CombineWrites& combine, LoopNest& loops) {
   const std::int64_t line = combine.line_bytes / size_of(dtype);
   for (Block& kernel : loops.kernels) forget_prefetches(kernel, output);
 
-  const auto [buffer, trip, rewound] = find_places(loops, combine).value();
+  const auto [buffer, trip, rewound, apart] = find_places(loops, combine).value();
   if (trip.block != buffer.block) add_drain(nest, combine.store, trip, line);
   // A power of two, so that similar sizes share a kernel.
   auto capacity = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(rewound.segment->length));
@@ -153,10 +161,10 @@ void apply(const CombineWrites& combine, LoopNest& loops) {
   // Beside that, the array has the line at either end of the segment, and one that is incomplete.
   const BufferId array = nest.add_buffer(
       {.role = Buffer::Role::scratch, .dtype = dtype, .count = capacity + (3 * line)});
-  buffer.block->insert(
-      buffer.block->begin(),
-      {Allocate{array, kernel::Space::shared},
-       WriteBuffer{combine.store, array, buffer.segment->axis, buffer.segment->span}});
+  buffer.block->insert(buffer.block->begin(),
+                       {Allocate{array, kernel::Space::shared},
+                        WriteBuffer{combine.store, array, buffer.segment->axis,
+                                    buffer.segment->span, segments_ahead * apart}});
 }
 
 }  // namespace kiln::detail::passes::transform
